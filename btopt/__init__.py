@@ -1,0 +1,1 @@
+"""Author and optimise behaviour trees."""

@@ -1,0 +1,48 @@
+"""A Markov decision process as bare arrays: all that a learner or a solver sees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Mdp:
+    """Decision d offers the *pairs* `first[d]:first[d + 1]`, at least one. A policy is one pair for each."""
+
+    first: Indices
+    transitions: csr_array
+    """[pair, next decision] -> probability. What a row lacks of 1 is the chance that the episode ends."""
+    rewards: Floats
+    """The expected reward of each pair."""
+    start: Floats
+    """The chance of starting at each decision."""
+    discount: float
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The decision of each pair."""
+        return np.repeat(np.arange(len(self)), np.diff(self.first))
+
+    def backup(self, values: Floats) -> Floats:
+        """Q of each pair, if the decisions are worth `values` from the next step on."""
+        return np.asarray(self.rewards + self.discount * (self.transitions @ values))
+
+    def best(self, q: Floats) -> Floats:
+        return np.maximum.reduceat(q, self.first[:-1])
+
+    def greedy(self, q: Floats) -> Indices:
+        """The policy that takes each decision's first best pair."""
+        tops = np.flatnonzero(q == self.best(q)[self.owners])
+        return tops[np.searchsorted(tops, self.first[:-1])]

@@ -1,0 +1,1 @@
+"""What a tree is worth in a world: exactly, or by paired episodes."""

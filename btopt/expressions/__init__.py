@@ -1,0 +1,1 @@
+"""One syntax tree for every guard and rule: parse, evaluate, print."""

@@ -1,0 +1,117 @@
+"""Syntax tree to a function of the variables, over single values or over arrays of them."""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import cache, reduce
+from typing import Any
+
+from btopt.expressions.syntax import Apply, Expression, Literal, Name
+
+Evaluator = Callable[[Mapping[str, Any]], Any]
+Operations = Mapping[str, Callable[..., Any]]
+
+EQUAL_WITHIN = 1.1920929e-07
+"""BehaviorTree.CPP takes reals this close for equal."""
+
+
+def _equal(left: Any, right: Any) -> Any:
+    if isinstance(left, float) or isinstance(right, float):
+        return abs(left - right) <= EQUAL_WITHIN
+    return left == right
+
+
+_SCALARS: Operations = {
+    "+": operator.add,
+    "-": lambda left, right=None: -left if right is None else left - right,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "~": operator.invert,
+    "..": "{}{}".format,
+    "==": _equal,
+    "!=": lambda left, right: not _equal(left, right),
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "!": operator.not_,
+    "abs": abs,
+    "min": min,
+    "max": max,
+}
+
+
+def scalar_evaluator(expression: Expression) -> Evaluator:
+    """A function from a mapping of the variables to the value. A missing variable is a KeyError."""
+    return _evaluator(expression, _SCALARS)
+
+
+def array_evaluator(expression: Expression) -> Evaluator:
+    """The same over numpy arrays, element by element. A constant gives a single value."""
+    return _evaluator(expression, _arrays())
+
+
+@cache
+def _arrays() -> Operations:
+    import numpy as np
+
+    def equal(left: Any, right: Any) -> Any:
+        if "f" in (np.asarray(left).dtype.kind, np.asarray(right).dtype.kind):
+            return abs(left - right) <= EQUAL_WITHIN
+        return np.equal(left, right)
+
+    def counting(operation: Callable[..., Any]) -> Callable[..., Any]:
+        """Arithmetic takes booleans as 0 and 1, which numpy does not."""
+        return lambda *operands: operation(*(np.multiply(o, 1) for o in operands))
+
+    def folding(operation: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+        return lambda *operands: reduce(operation, operands)
+
+    return {
+        **_SCALARS,
+        **{symbol: counting(_SCALARS[symbol]) for symbol in ("+", "-", "*", "/", "//", "%", "~")},
+        "..": lambda left, right: np.char.add(np.asarray(left, str), np.asarray(right, str)),
+        "==": equal,
+        "!=": lambda left, right: np.logical_not(equal(left, right)),
+        "!": np.logical_not,
+        "&&": folding(np.logical_and),
+        "||": folding(np.logical_or),
+        "?": np.where,
+        "min": folding(np.minimum),
+        "max": folding(np.maximum),
+    }
+
+
+def _evaluator(expression: Expression, operations: Operations) -> Evaluator:
+    match expression:
+        case Literal(value):
+            return lambda variables: value
+        case Name(name):
+            return operator.itemgetter(name)
+        case Apply(symbol, (Name(name), Literal(value))) if symbol in operations:
+            test = operations[symbol]  # The usual guard, without the calls for its two operands.
+            return lambda variables: test(variables[name], value)
+    operands = [_evaluator(operand, operations) for operand in expression.operands]
+    if expression.operator not in operations:
+        return _short_circuit(expression.operator, operands)
+    operation = operations[expression.operator]
+    return lambda variables: operation(*[operand(variables) for operand in operands])
+
+
+def _short_circuit(symbol: str, operands: list[Evaluator]) -> Evaluator:
+    if symbol == "?":
+        test, then, otherwise = operands
+        return lambda variables: then(variables) if test(variables) else otherwise(variables)
+    decisive = symbol == "||"
+
+    def logic(variables: Mapping[str, Any]) -> bool:
+        for operand in operands:
+            if bool(operand(variables)) is decisive:
+                return decisive
+        return not decisive
+
+    return logic

@@ -1,0 +1,114 @@
+"""The syntax tree of an expression, and the ways to build and search one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+Value = bool | int | float | str
+
+OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+COMPARISONS = frozenset(OPPOSITES)
+
+
+@dataclass(frozen=True, slots=True)
+class Literal:
+    value: Value
+
+    def __eq__(self, other: object) -> bool:
+        # Python holds `True == 1`, but the two are printed differently.
+        return isinstance(other, Literal) and repr(self.value) == repr(other.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Apply:
+    """An operator or function on its operands.
+
+    `&&` and `||` take two or more, `?` takes three, and `-` with one operand is negation.
+    """
+
+    operator: str
+    operands: tuple[Expression, ...]
+
+
+Expression = Literal | Name | Apply
+
+TRUE, FALSE = Literal(True), Literal(False)
+
+
+def compare(variable: str, operator: str, value: Value) -> Expression:
+    return Apply(operator, (Name(variable), Literal(value)))
+
+
+def all_of(terms: Iterable[Expression]) -> Expression:
+    return _join("&&", terms, neutral=TRUE, decisive=FALSE)
+
+
+def any_of(terms: Iterable[Expression]) -> Expression:
+    return _join("||", terms, neutral=FALSE, decisive=TRUE)
+
+
+def _join(operator: str, terms: Iterable[Expression], neutral: Literal, decisive: Literal) -> Expression:
+    flat = [part for term in terms for part in split(term, operator) if part != neutral]
+    if decisive in flat:
+        return decisive
+    return Apply(operator, tuple(flat)) if len(flat) > 1 else flat[0] if flat else neutral
+
+
+def split(expression: Expression, operator: str) -> tuple[Expression, ...]:
+    """The terms that `operator` joins at the top of the expression, or else the whole of it."""
+    if isinstance(expression, Apply) and expression.operator == operator:
+        return expression.operands
+    return (expression,)
+
+
+def negate(expression: Expression) -> Expression:
+    """The opposite test, with the negation pushed in as far as it goes."""
+    match expression:
+        case Literal(value):
+            return Literal(not value)
+        case Apply("!", (operand,)):
+            return operand
+        case Apply("&&", terms):
+            return any_of(map(negate, terms))
+        case Apply("||", terms):
+            return all_of(map(negate, terms))
+        case Apply(operator, operands) if operator in OPPOSITES:
+            return Apply(OPPOSITES[operator], operands)
+    return Apply("!", (expression,))
+
+
+def walk(expression: Expression) -> Iterator[Expression]:
+    yield expression
+    if isinstance(expression, Apply):
+        for operand in expression.operands:
+            yield from walk(operand)
+
+
+def names(expression: Expression) -> tuple[str, ...]:
+    """The names that the expression reads, in order of appearance."""
+    return tuple(dict.fromkeys(part.id for part in walk(expression) if isinstance(part, Name)))
+
+
+def transform(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """The expression with `change` applied to every part, innermost first."""
+    if isinstance(expression, Apply):
+        expression = Apply(expression.operator, tuple(transform(o, change) for o in expression.operands))
+    return change(expression)
+
+
+def substitute(expression: Expression, meanings: Mapping[str, Expression]) -> Expression:
+    return transform(expression, lambda part: meanings.get(part.id, part) if isinstance(part, Name) else part)
+
+
+def count_tests(expression: Expression) -> int:
+    """How much there is to read: one for each bare boolean, and for each variable that is compared."""
+    if isinstance(expression, Apply) and expression.operator in ("&&", "||", "!", "?"):
+        return sum(map(count_tests, expression.operands))
+    mentions = sum(isinstance(part, Name) for part in walk(expression))
+    return max(mentions, isinstance(expression, Apply) and expression.operator in COMPARISONS)

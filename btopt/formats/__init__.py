@@ -1,0 +1,1 @@
+"""XML and py_trees objects, to and from the tree model."""

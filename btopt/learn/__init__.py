@@ -1,0 +1,1 @@
+"""Integers in, Q-table out. Knows no tree and no file."""

@@ -1,0 +1,19 @@
+"""What a learner hands back."""
+
+from dataclasses import dataclass
+
+from btopt.decisions.mdp import Floats, Indices, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class QTable:
+    q: Floats
+    """The estimated return of each pair, free of any exploration bonus."""
+    visits: Indices
+    known: Mask
+    """The pairs whose estimate rests on enough evidence to act on."""
+    learner: str
+    steps: int
+    converged: bool
+    curve: tuple[tuple[int, float], ...] = ()
+    """Steps taken, and the estimated return from the start at that time."""

@@ -1,0 +1,10 @@
+"""How long work reports on itself."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, float | None], None]
+"""Called with what is being done, and the share of it that is done where that is known."""
+
+
+def silent(task: str, share: float | None) -> None:
+    """The progress of those who do not ask for any."""

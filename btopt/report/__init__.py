@@ -1,0 +1,1 @@
+"""Pictures, diffs and pages."""

@@ -1,0 +1,1 @@
+"""The immutable node model and what ticking it means."""

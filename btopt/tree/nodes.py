@@ -1,0 +1,160 @@
+"""The immutable model of a tree, the same for every file format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+from btopt.errors import Location
+from btopt.expressions.printer import to_text
+from btopt.expressions.syntax import Expression, count_tests
+
+Position = tuple[int, ...]
+"""Child indices from the root down. Names repeat or are missing, so this is a node's identity."""
+
+GUARD_ATTRIBUTES = ("_failureIf", "_successIf", "_skipIf", "_while")
+"""In the order in which BehaviorTree.CPP reads them."""
+
+
+class Engine(Enum):
+    """Whose meaning a tree has."""
+
+    BTCPP = "BehaviorTree.CPP"
+    PY_TREES = "py_trees"
+
+
+class Kind(Enum):
+    SELECTOR = "selector"
+    SEQUENCE = "sequence"
+    PARALLEL = "parallel"
+    CONDITIONAL = "conditional"
+    """IfThenElse, WhileDoElse, Switch and TryCatch, where a child's position is its role."""
+    DECORATOR = "decorator"
+    SUBTREE = "subtree"
+    """A call. Its one child is the called tree; it has none if that tree was not found."""
+    UNKNOWN = "unknown"
+    """A composite or decorator whose meaning we do not know."""
+    CHECK = "check"
+    """A script or blackboard check, with its `test` where that can be read."""
+    CONSTANT = "constant"
+    """A leaf that always has one status."""
+    SCRIPT = "script"
+    """A built-in leaf that only writes to the blackboard."""
+    CONDITION = "condition"
+    ACTION = "action"
+    LEAF = "leaf"
+    """A custom leaf that is not declared a condition or an action."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    kind: Kind
+    type: str
+    """The XML tag or ID, or the Python class. For a subtree call, the ID of the tree."""
+    name: str = ""
+    ports: tuple[tuple[str, str], ...] = ()
+    """Settings, as written: every attribute but the name, the ID and those parsed below."""
+    children: tuple[Node, ...] = ()
+    builtin: str = ""
+    """The engine's own node whose meaning this one has, such as "Inverter". Empty for custom nodes."""
+    memory: bool = False
+    """Whether a selector or sequence resumes at its running child."""
+    test: Expression | None = None
+    """What a check, a Precondition or an EternalGuard tests, in the root blackboard's names."""
+    guards: tuple[tuple[str, Expression], ...] = ()
+    """The scripts in GUARD_ATTRIBUTES, likewise."""
+    writes: tuple[str, ...] = ()
+    """The variables that its scripts assign, likewise."""
+    origin: Position | None = field(default=None, compare=False)
+    """Where it stood in the tree that was read. None for a node that a rewrite made."""
+    location: Location | None = field(default=None, compare=False)
+
+    @property
+    def signature(self) -> str:
+        """The type with its ports, as a world names a leaf: `Patrol(speed=2)`."""
+        ports = sorted(f"{key}={value}" for key, value in self.ports if not key.startswith("_"))
+        return f"{self.type}({', '.join(ports)})" if ports else self.type
+
+    @property
+    def label(self) -> str:
+        """What to call the node in a sentence."""
+        if self.kind is Kind.CHECK and self.test is not None:
+            return to_text(self.test)
+        return self.name or self.signature
+
+    def port(self, key: str, default: str = "") -> str:
+        return dict(self.ports).get(key, default)
+
+    def with_children(self, children: Iterable[Node]) -> Node:
+        return replace(self, children=tuple(children))
+
+    def walk(self, position: Position = ()) -> Iterator[tuple[Position, Node]]:
+        """Depth first, parents before their children."""
+        stack = [(position, self)]
+        while stack:
+            position, node = stack.pop()
+            yield position, node
+            stack.extend(((*position, i), node.children[i]) for i in reversed(range(len(node.children))))
+
+    def at(self, position: Position) -> Node:
+        node = self
+        for index in position:
+            node = node.children[index]
+        return node
+
+    def replaced(self, position: Position, new: Node) -> Node:
+        """This tree with `new` in the place of the node at `position`."""
+        if not position:
+            return new
+        children = list(self.children)
+        children[position[0]] = children[position[0]].replaced(position[1:], new)
+        return self.with_children(children)
+
+    def transformed(self, change: Callable[[Node], Node]) -> Node:
+        """This tree with `change` applied to every node, children first."""
+        return change(self.with_children([child.transformed(change) for child in self.children]))
+
+    def expressions(self) -> Iterator[Expression]:
+        """What this node itself tests."""
+        yield from (test for _, test in self.guards)
+        if self.test is not None:
+            yield self.test
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    root: Node
+    engine: Engine
+    name: str = ""
+
+    def with_root(self, root: Node) -> Tree:
+        return replace(self, root=root)
+
+
+def selector(engine: Engine, children: Iterable[Node], *, memory: bool, name: str = "") -> Node:
+    btcpp = "Fallback" if memory else "ReactiveFallback"
+    tag = btcpp if engine is Engine.BTCPP else "Selector"
+    return Node(Kind.SELECTOR, tag, name, children=tuple(children), builtin=tag, memory=memory)
+
+
+def sequence(engine: Engine, children: Iterable[Node], *, memory: bool, name: str = "") -> Node:
+    tag = "ReactiveSequence" if engine is Engine.BTCPP and not memory else "Sequence"
+    return Node(Kind.SEQUENCE, tag, name, children=tuple(children), builtin=tag, memory=memory)
+
+
+def check(engine: Engine, test: Expression) -> Node:
+    """A leaf that tests an expression: the engine's ScriptCondition, or our Guard behaviour."""
+    tag = "ScriptCondition" if engine is Engine.BTCPP else "Guard"
+    return Node(Kind.CHECK, tag, builtin=tag, test=test)
+
+
+def tests_in(root: Node) -> int:
+    """A tree's size: comparisons, bare booleans and named conditions, in any attribute."""
+    return sum(_own_tests(node) for _, node in root.walk())
+
+
+def _own_tests(node: Node) -> int:
+    named = node.kind is Kind.CONDITION or (node.kind is Kind.CHECK and node.test is None)
+    switch = node.builtin.startswith("Switch")
+    return named + switch + sum(count_tests(e) for e in node.expressions() if not (named and e is node.test))

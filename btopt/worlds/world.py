@@ -1,0 +1,76 @@
+"""What every world tells about itself, and the arrays of one whose table is known."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from btopt.expressions.syntax import Expression
+from btopt.worlds.states import States
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The names by which a tree and a world meet. Expressions here read only the variables.
+
+    A leaf is looked up by its name, then its signature (`Patrol(speed=2)`), then its bare type.
+    """
+
+    actions: tuple[str, ...]
+    conditions: Mapping[str, Expression] = field(default_factory=dict)
+    needs: Mapping[str, Expression] = field(default_factory=dict)
+    """Where an action is available, for those that say so."""
+    definitions: Mapping[str, Expression] = field(default_factory=dict)
+    """Constants, derived values and bare enum values, which a tree's scripts may read."""
+    replaceable: frozenset[str] = frozenset()
+    """The conditions that an allow-list may replace."""
+
+
+@dataclass(frozen=True, eq=False)
+class TableWorld:
+    """A world with every state and step listed. States in which the episode has ended are left out."""
+
+    states: States
+    vocabulary: Vocabulary
+    discount: float
+    start: NDArray[np.float64]
+    """The chance of starting in each state."""
+    rows: NDArray[np.int32]
+    """[action, state] -> row of `transitions` and `rewards`, or -1 where the action is not available.
+
+    One more action follows the vocabulary's: the idle step.
+    """
+    transitions: csr_array
+    """[row, next state] -> probability. What a row lacks of 1 is the chance that the episode ends."""
+    rewards: NDArray[np.float64]
+    """The expected reward of each row."""
+    inputs: tuple[Path, ...] = ()
+    """The files that it was read from, the world file first."""
+
+    @cached_property
+    def possible(self) -> NDArray[np.bool_]:
+        """The states that some run of actions reaches from a start."""
+        available = self.rows.T >= 0
+        first = np.concatenate([[0], np.cumsum(available.sum(axis=1))])
+        return reachable(self.transitions[self.rows.T[available]], first, self.start > 0)
+
+
+def reachable(moves: csr_array, first: NDArray[np.int64], sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """What can be reached from `sources`, where state s owns rows `first[s]:first[s + 1]` of `moves`."""
+    if sources.all():
+        return sources
+    from scipy.sparse.csgraph import breadth_first_order
+
+    count = len(sources)  # One more vertex leads to all the sources.
+    targets = np.concatenate([moves.indices, np.flatnonzero(sources).astype(moves.indices.dtype)])
+    offsets = np.append(moves.indptr[first], len(targets)).astype(moves.indptr.dtype)
+    graph = csr_array((np.ones(len(targets)), targets, offsets), shape=(count + 1, count + 1))
+    reached = np.zeros(count + 1, bool)
+    reached[breadth_first_order(graph, count, return_predecessors=False)] = True
+    return reached[:count]
