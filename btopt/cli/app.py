@@ -1,0 +1,28 @@
+"""The `btopt` command. Each subcommand is a module that imports its work only when it runs."""
+
+import sys
+
+import typer
+
+from btopt.errors import InputError
+
+app = typer.Typer(
+    help="Author and optimise behaviour trees.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _options() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
