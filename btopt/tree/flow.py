@@ -1,0 +1,113 @@
+"""Every way that a tree can get from one world step to the next, as a graph with no cycles.
+
+An action takes one step and succeeds, or is not available and fails. A tick that runs no action takes
+an idle step. A *place* is where the tree stands between two steps, with all that its nodes remember.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from btopt.errors import InputError
+from btopt.expressions.syntax import Expression
+from btopt.tree.nodes import Kind, Node, Tree
+from btopt.tree.rules import FAILURE, SUCCESS, Key, Question
+from btopt.tree.ticking import Point, Ticker
+
+MAX_VERTICES = 100_000
+
+
+class Place(NamedTuple):
+    point: Point
+    acted: bool = False
+    """Whether an action has run in the tick so far."""
+
+
+@dataclass(eq=False, slots=True)
+class Fork:
+    """A test that the tree makes."""
+
+    key: Key
+    node: Node
+    test: Expression | None
+    yes: Vertex
+    no: Vertex
+
+
+@dataclass(eq=False, slots=True)
+class Act:
+    key: Key
+    node: Node
+    then: Place
+    refused: Vertex
+
+
+@dataclass(eq=False, slots=True)
+class Idle:
+    then: Place
+
+
+Vertex = Fork | Act | Idle
+
+
+class Flow:
+    """The tree's leaves must be told apart already: all but those of `Kind.ACTION` are tests."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._ticker = Ticker(tree)
+        self._vertices: dict[Place, Vertex] = {}
+        self._routes: dict[Place, list[Vertex]] = {}
+        self.start = Place(self._ticker.start)
+
+    def routes(self, place: Place) -> list[Vertex]:
+        """All that can be met from `place` before the next step, each vertex before its successors."""
+        if place not in self._routes:
+            self._routes[place] = self._explore(place)
+        return self._routes[place]
+
+    def _explore(self, place: Place) -> list[Vertex]:
+        finished: dict[Place, Vertex] = {}
+        stack = [self._advance(place)]
+        while stack:
+            here = stack[-1]
+            successors = self._successors(here)
+            if waiting := [successor for successor in successors if successor not in finished]:
+                stack.extend(waiting)
+                continue
+            if here not in self._vertices:
+                self._vertices[here] = self._vertex(here, [finished[s] for s in successors])
+            finished.setdefault(stack.pop(), self._vertices[here])
+            if len(self._vertices) > MAX_VERTICES:
+                raise InputError(
+                    f"the tree's nodes can remember too much: over {MAX_VERTICES:,} combinations. Lower "
+                    "its repeat counts, or describe a repeated part in the world as one action.",
+                    self.tree.root.location,
+                )
+        return list(reversed(finished.values()))
+
+    def _advance(self, place: Place) -> Place:
+        point = self._ticker.advance(place.point)
+        if place.acted and self._ticker.is_end(point):
+            return self._advance(Place(self._ticker.next_tick(point)))
+        return Place(point, place.acted)
+
+    def _successors(self, here: Place) -> list[Place]:
+        question = self._ticker.question(here.point)
+        answers = () if not question else (FAILURE,) if _is_action(question) else (SUCCESS, FAILURE)
+        return [self._advance(Place(here.point._replace(status=status), here.acted)) for status in answers]
+
+    def _vertex(self, here: Place, successors: list[Vertex]) -> Vertex:
+        question = self._ticker.question(here.point)
+        if question is None:
+            return Idle(Place(self._ticker.next_tick(here.point)))
+        if not _is_action(question):
+            return Fork(question.key, question.node, question.test, *successors)
+        point = self._ticker.unwind(here.point._replace(status=SUCCESS))
+        then = Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else Place(point, True)
+        return Act(question.key, question.node, then, *successors)
+
+
+def _is_action(question: Question) -> bool:
+    return question.node.kind is Kind.ACTION and not question.key[1]

@@ -1,0 +1,274 @@
+"""What each kind of node does when it is ticked, and when one of its children returns.
+
+A rule never calls its children. It names the next one to tick, or its own status, and keeps all that
+it must remember in a `Memory`. A tick can therefore be paused at any leaf, copied and compared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+from btopt.expressions.syntax import Expression
+from btopt.tree.nodes import Node, Position
+
+
+class Status(Enum):
+    SUCCESS = "SUCCESS"
+    FAILURE = "FAILURE"
+    RUNNING = "RUNNING"
+    SKIPPED = "SKIPPED"
+
+
+SUCCESS, FAILURE, RUNNING, SKIPPED = Status
+
+Key = tuple[Position, str]
+"""A node's position, and which part of the node is meant: itself ("") or one of its tests."""
+
+Move = int | Status
+"""The child to tick next, or the status to return."""
+
+
+class Memory(NamedTuple):
+    running: set[Key]
+    notes: dict[Key, Any]
+
+
+class Outcome(NamedTuple):
+    """What a child has just returned."""
+
+    child: int
+    status: Status
+    resumed: bool
+    """Whether it was running before this tick."""
+
+
+@dataclass(eq=False)
+class Rule:
+    key: Key
+    children: tuple[Rule, ...] = ()
+
+    def start(self, memory: Memory) -> Move:
+        return 0
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        return outcome.status
+
+    def forget(self, memory: Memory) -> None:
+        """Called when the node finishes, and when it is interrupted."""
+        memory.notes.pop(self.key, None)
+
+    def halt(self, memory: Memory) -> None:
+        if self.key in memory.running:
+            memory.running.remove(self.key)
+            self.forget(memory)
+            self.halt_children(memory)
+
+    def halt_children(self, memory: Memory, but: int | None = None) -> None:
+        for index, child in enumerate(self.children if memory.running else ()):
+            if index != but:
+                child.halt(memory)
+
+
+class Remembering(Rule):
+    """A node whose note outlives its run."""
+
+    def forget(self, memory: Memory) -> None:
+        pass
+
+
+@dataclass(eq=False, kw_only=True)
+class Question(Rule):
+    """A leaf, or a test that a node holds. Whoever drives the tick gives its status."""
+
+    node: Node
+    test: Expression | None
+
+
+@dataclass(eq=False, kw_only=True)
+class Constant(Rule):
+    status: Status
+
+    def start(self, memory: Memory) -> Move:
+        return self.status
+
+
+@dataclass(eq=False, kw_only=True)
+class Chain(Rule):
+    """A sequence, which goes on while its children succeed, or a selector, while they fail.
+
+    Its note is the child to resume at, and whether every child so far was skipped.
+    """
+
+    goes_on: Status
+    resumes: bool
+    yields: bool = False
+    """Whether it returns RUNNING between children."""
+
+    def start(self, memory: Memory) -> Move:
+        if not self.resumes:
+            self.forget(memory)
+        return int(memory.notes.get(self.key, (0,))[0]) if self.children else self.goes_on
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        child, status, resumed = outcome
+        all_skipped = child == 0 or memory.notes.get(self.key, (0, False))[1]
+        if status is RUNNING:
+            self.halt_children(memory, but=child)
+            self.note(memory, child, all_skipped and child > 0, stays=True)
+            return RUNNING
+        if status not in (self.goes_on, SKIPPED):
+            return self.stop(memory, child, status)
+        all_skipped = all_skipped and status is SKIPPED
+        if child + 1 == len(self.children):
+            memory.notes.pop(self.key, None)
+            return SKIPPED if all_skipped else self.goes_on
+        pauses = self.yields and status is not SKIPPED and not resumed
+        self.note(memory, child + 1, all_skipped, stays=pauses)
+        return RUNNING if pauses else child + 1
+
+    def note(self, memory: Memory, child: int, all_skipped: bool, stays: bool) -> None:
+        """Note no more than is needed, so that ticks with the same future compare equal."""
+        note = (child if stays and self.resumes else 0, all_skipped)
+        if any(note):
+            memory.notes[self.key] = note
+        else:
+            memory.notes.pop(self.key, None)
+
+    def stop(self, memory: Memory, child: int, status: Status) -> Move:
+        return status
+
+
+class LastingSequence(Remembering, Chain):
+    """SequenceWithMemory: keeps its place after a failure or an interruption."""
+
+    def stop(self, memory: Memory, child: int, status: Status) -> Move:
+        self.note(memory, child, all_skipped=False, stays=True)
+        return status
+
+
+class StarSequence(LastingSequence):
+    """SequenceStar: keeps its place after a failure, but not after an interruption."""
+
+    def halt(self, memory: Memory) -> None:
+        if self.key in memory.running:
+            memory.notes.pop(self.key, None)
+        super().halt(memory)
+
+
+@dataclass(eq=False, kw_only=True)
+class Arms(Rule):
+    """The first `tests` children choose one of the rest: IfThenElse, WhileDoElse and Switch."""
+
+    tests: int
+    rechecks: bool
+
+    def start(self, memory: Memory) -> Move:
+        if self.rechecks:
+            return 0
+        return next((i for i, child in enumerate(self.children) if child.key in memory.running), 0)
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        child, status, _ = outcome
+        if child >= self.tests or status in (RUNNING, SKIPPED):
+            return status
+        if status is FAILURE and child + 1 < self.tests:
+            return child + 1
+        arm = self.tests + child + (status is FAILURE)
+        self.halt_children(memory, but=arm)
+        return arm if arm < len(self.children) else FAILURE
+
+
+@dataclass(eq=False, kw_only=True)
+class Guarded(Rule):
+    """A test, then the node that it guards: guard attributes, and EternalGuard."""
+
+    passes: Status
+    """What the test must return for the node to be ticked."""
+    otherwise: Status
+    rechecks: bool
+
+    def start(self, memory: Memory) -> Move:
+        return 1 if self.children[1].key in memory.running and not self.rechecks else 0
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        if outcome.child == 1:
+            return outcome.status
+        return 1 if outcome.status is self.passes else self.otherwise
+
+
+class Precondition(Remembering, Guarded):
+    """Its test is not read again until the child finishes, even if the child is interrupted."""
+
+    def start(self, memory: Memory) -> Move:
+        return 1 if self.key in memory.notes else 0
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        if outcome.child == 1 and outcome.status in (SUCCESS, FAILURE):
+            memory.notes.pop(self.key, None)
+        elif outcome.child == 1:
+            memory.notes[self.key] = True
+        return super().resume(memory, outcome)
+
+
+@dataclass(eq=False, kw_only=True)
+class Relabel(Rule):
+    """A decorator that turns some of its child's statuses into others."""
+
+    changes: Mapping[Status, Status] = field(default_factory=dict)
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        return self.changes.get(outcome.status, outcome.status)
+
+
+@dataclass(eq=False, kw_only=True)
+class Loop(Rule):
+    """Repeat and Retry: run the child until it has returned `counted` so many times (-1: for ever)."""
+
+    counted: Status
+    times: int
+    restarts: bool
+    """Whether a child that had been running starts its next round in the same tick."""
+
+    def start(self, memory: Memory) -> Move:
+        return 0 if self.times else self.counted
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        if outcome.status is not self.counted:
+            return outcome.status
+        if self.times > 0:
+            memory.notes[self.key] = memory.notes.get(self.key, 0) + 1
+            if memory.notes[self.key] == self.times:
+                return self.counted
+        return 0 if self.restarts and outcome.resumed else RUNNING
+
+
+@dataclass(eq=False, kw_only=True)
+class Once(Remembering):
+    """RunOnce and OneShot: after the child has ended in one of `final`, it is never ticked again."""
+
+    final: tuple[Status, ...]
+    then_skips: bool
+
+    def start(self, memory: Memory) -> Move:
+        status: Status | None = memory.notes.get(self.key)
+        return status or 0
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        if outcome.status in self.final:
+            memory.notes[self.key] = SKIPPED if self.then_skips else outcome.status
+        return outcome.status
+
+
+class TryCatch(Rule):
+    """A sequence, and a last child that runs if that fails."""
+
+    def start(self, memory: Memory) -> Move:
+        return int(self.children[1].key in memory.running)
+
+    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        if outcome.child == 0:
+            return 1 if outcome.status is FAILURE else outcome.status
+        return RUNNING if outcome.status is RUNNING else FAILURE

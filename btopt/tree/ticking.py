@@ -1,0 +1,97 @@
+"""A tree's tick as a machine that stops at each leaf, and whose every state is a value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from btopt.tree.meaning import rule_for
+from btopt.tree.nodes import Tree
+from btopt.tree.rules import RUNNING, Key, Memory, Outcome, Question, Rule, Status
+
+
+class Point(NamedTuple):
+    """A moment in a tick: a rule is about to start, or has just returned `status`."""
+
+    key: Key
+    status: Status | None = None
+    running: frozenset[Key] = frozenset()
+    notes: frozenset[tuple[Key, Any]] = frozenset()
+
+
+class Ticker:
+    """One tick is one pass over the tree: `tickExactlyOnce`, or py_trees' `tick_once`."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._root = rule_for(tree.root, tree.engine)
+        self._rules: dict[Key, Rule] = {}
+        self._parents: dict[Key, tuple[Rule, int]] = {}
+        stack = [self._root]
+        while stack:
+            rule = stack.pop()
+            self._rules[rule.key] = rule
+            self._parents.update((child.key, (rule, i)) for i, child in enumerate(rule.children))
+            stack.extend(rule.children)
+        self.start = Point(self._root.key)
+
+    def question(self, point: Point) -> Question | None:
+        rule = self._rules[point.key]
+        return rule if point.status is None and isinstance(rule, Question) else None
+
+    def is_end(self, point: Point) -> bool:
+        return point.status is not None and point.key == self._root.key
+
+    def advance(self, point: Point) -> Point:
+        """The next question, or the end of the tick."""
+        while not (self.is_end(point) or self.question(point)):
+            point = self._move(point)
+        return point
+
+    def unwind(self, point: Point) -> Point:
+        """The last moment before the tick starts another node, or its end."""
+        while not self.is_end(point) and (following := self._move(point)).status is not None:
+            point = following
+        return point
+
+    def next_tick(self, end: Point) -> Point:
+        assert end.status is not None
+        memory = _thaw(end)
+        _record(self._root, end.status, memory)
+        return _freeze(self._root, None, memory)
+
+    def tick(self, point: Point, answer: Callable[[Question], Status]) -> Point:
+        """Run from `point` to the end of the tick."""
+        point = self.advance(point)
+        while question := self.question(point):
+            point = self.advance(point._replace(status=answer(question)))
+        return point
+
+    def _move(self, point: Point) -> Point:
+        rule, memory = self._rules[point.key], _thaw(point)
+        if point.status is None:
+            move = rule.start(memory)
+        else:
+            resumed = rule.key in memory.running
+            _record(rule, point.status, memory)
+            rule, child = self._parents[rule.key]
+            move = rule.resume(memory, Outcome(child, point.status, resumed))
+        if isinstance(move, Status):
+            return _freeze(rule, move, memory)
+        return _freeze(rule.children[move], None, memory)
+
+
+def _record(rule: Rule, status: Status, memory: Memory) -> None:
+    if status is RUNNING:
+        memory.running.add(rule.key)
+    else:
+        memory.running.discard(rule.key)
+        rule.forget(memory)
+        rule.halt_children(memory)
+
+
+def _thaw(point: Point) -> Memory:
+    return Memory(set(point.running), dict(point.notes))
+
+
+def _freeze(rule: Rule, status: Status | None, memory: Memory) -> Point:
+    return Point(rule.key, status, frozenset(memory.running), frozenset(memory.notes.items()))
