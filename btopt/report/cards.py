@@ -1,0 +1,140 @@
+"""What a picture says about a node, and the shape and colour that it gives it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from unicodedata import combining, east_asian_width
+
+from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node, Position, Tree
+from btopt.tree.wording import memory, printable, settings, shortened
+
+_COLUMNS = 36
+_MOST_ROWS = 5
+"""Of one text, once wrapped. The tooltip holds the rest."""
+_MOST_PORTS = 6
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A tree to draw, with a short note and a kind of change on any of its nodes."""
+
+    tree: Tree | None
+    """None leaves a gap, as for the old side of a tree that was added."""
+    title: str = ""
+    notes: Mapping[Position, str] = field(default_factory=dict)
+    marks: Mapping[Position, str] = field(default_factory=dict)
+
+
+class Look(NamedTuple):
+    shape: str
+    """Graphviz's name for it."""
+    fill: str
+    outline: str
+
+
+_TEST = Look("ellipse", "#eaf6e4", "#5b8f47")
+_LEAF = Look("ellipse", "#e4e7eb", "#6b7480")
+LOOKS = dict.fromkeys(Kind, _LEAF) | {
+    Kind.SELECTOR: Look("octagon", "#c9f3f7", "#16838f"),
+    Kind.SEQUENCE: Look("box", "#ffe0b5", "#b56a08"),
+    Kind.PARALLEL: Look("parallelogram", "#fff0a3", "#94790a"),
+    Kind.CONDITIONAL: Look("hexagon", "#e8defa", "#7756b5"),
+    Kind.DECORATOR: Look("ellipse", "#f8f8ff", "#6b7480"),
+    Kind.SUBTREE: Look("box3d", "#dce8fb", "#476ba8"),
+    Kind.UNKNOWN: Look("box", "#ffffff", "#6b7480"),
+    Kind.CHECK: _TEST,
+    Kind.CONDITION: _TEST,
+}
+"""py_trees' shapes and, paler, its colours; the rest are for nodes that py_trees lacks."""
+
+
+class Mark(NamedTuple):
+    sign: str
+    colour: str
+
+
+MARKS = {
+    "moved": Mark("↕", "#1d5fd1"),
+    "added": Mark("+", "#157a36"),
+    "removed": Mark("−", "#c2261e"),
+    "changed": Mark("~", "#9c27a8"),
+}
+"""A node's mark is one of these kinds, or several with spaces between."""
+
+
+class Line(NamedTuple):
+    style: str
+    """One of title, caption, guard, port and note."""
+    text: str
+
+
+def is_opaque(node: Node) -> bool:
+    """Whether we cannot tell what happens here: an unknown composite, or a subtree that was not found."""
+    return node.kind is Kind.UNKNOWN or (node.kind is Kind.SUBTREE and not node.children)
+
+
+def card(node: Node, note: str = "") -> list[Line]:
+    """Everything to say about the node, uncut."""
+    details = settings(node)
+    test = details.pop("test", "")
+    headed_by_test = node.kind is Kind.CHECK and test and not node.name
+    title = test if headed_by_test else node.name or node.type
+    caption = ["" if headed_by_test or title == node.type else node.type, _nature(node)]
+    lines = [
+        Line("title", title),
+        Line("caption", " · ".join(filter(None, caption))),
+        Line("guard", "" if headed_by_test else test),
+        *(Line("guard", f"{key}: {text}") for key, text in details.items() if key in GUARD_ATTRIBUTES),
+        *(Line("port", f"{key}={text}") for key, text in details.items() if key not in GUARD_ATTRIBUTES),
+        Line("note", note),
+    ]
+    return [Line(style, printable(text)) for style, text in lines if text or style == "title"]
+
+
+def _nature(node: Node) -> str:
+    match node.kind:
+        case Kind.SUBTREE:
+            return "subtree" if node.children else "unresolved subtree"
+        case Kind.UNKNOWN:
+            return "unknown meaning"
+        case Kind.CHECK | Kind.CONDITION:
+            return "condition"
+    return memory(node)
+
+
+def fitted(lines: list[Line]) -> list[Line]:
+    """The card wrapped and cut to fit in a shape."""
+    ports = [line for line in lines if line.style == "port"]
+    if len(ports) > _MOST_PORTS:
+        cut = lines.index(ports[_MOST_PORTS - 1])
+        rest = len(ports) - _MOST_PORTS + 1
+        lines = [*lines[:cut], Line("port", f"… {rest} more"), *lines[cut + rest :]]
+    return [Line(style, row) for style, text in lines for row in wrapped(text)]
+
+
+def wrapped(text: str, width: int = _COLUMNS) -> list[str]:
+    """Rows that end, where they can, after `&&` or `||`, and else at a space."""
+    rows: list[str] = []
+    while columns(text[: 2 * width]) > width:
+        end = max(n for n in range(1, 2 * width) if columns(text[:n]) <= width)
+        if len(rows) == _MOST_ROWS - 1:
+            return [*rows, shortened(text, end)]
+        for gap in (r"(&&|\|\||;) ", " ", r"[,/=_.]"):
+            if ends := [
+                m.end() for m in re.finditer(gap, text[: end + (gap[-1] == " ")]) if m.end() > end // 3
+            ]:
+                end = ends[-1]
+                break
+        rows.append(text[:end].rstrip())
+        text = text[end:]
+    return [*rows, text]
+
+
+def columns(text: str) -> int:
+    """The text's width in a fixed-width font, where Chinese characters take two columns."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)

@@ -1,0 +1,49 @@
+"""How a node, its settings and its place among its siblings are put into words."""
+
+from btopt.expressions.printer import to_text
+from btopt.tree.nodes import Kind, Node
+
+
+def settings(node: Node) -> dict[str, str]:
+    """All that is set on the node itself but its type, name and memory: its test, guards and ports."""
+    tested = {} if node.test is None else {"test": to_text(node.test)}
+    ports = {f"port {key}" if key in _OWN_KEYS else key: value for key, value in node.ports}
+    return tested | {key: to_text(guard) for key, guard in node.guards} | ports
+
+
+_OWN_KEYS = ("type", "name", "memory", "test")
+"""A port may bear one of these names too, and must not be taken for the node's own."""
+
+
+def memory(node: Node) -> str:
+    """Whether a selector or sequence resumes at its running child. Empty for other nodes."""
+    if node.kind not in (Kind.SELECTOR, Kind.SEQUENCE):
+        return ""
+    return "memory" if node.memory else "reactive"
+
+
+def role(parent: Node, index: int) -> str:
+    """What a child is to its parent: a rank from 1, a role such as "else", or nothing for a wrapped node."""
+    last = index == len(parent.children) - 1
+    if parent.builtin.startswith("Switch"):
+        return "default" if last else f"case {parent.port(f'case_{index + 1}')}"
+    if parent.builtin == "TryCatch":
+        return "catch" if last else f"try {index + 1}"
+    if parent.builtin in _ROLES and index < 3:
+        return _ROLES[parent.builtin][index]
+    wraps = parent.kind in (Kind.DECORATOR, Kind.SUBTREE) and len(parent.children) == 1
+    return "" if wraps else str(index + 1)
+
+
+_ROLES = {"IfThenElse": ("if", "then", "else"), "WhileDoElse": ("while", "do", "else")}
+
+
+def printable(text: str) -> str:
+    """The text on one line, with control characters spelt out so that no terminal or parser obeys them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(text.split()))
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
