@@ -1,0 +1,150 @@
+"""XML as tinyxml2 accepts it, with every element's place in the text.
+
+Real trees hold raw `&&` and `<` in attributes and `--` in comments, which strict parsers refuse or
+silently change, and none of them tells where an element's bytes lie.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from btopt.errors import InputError, Location
+from btopt.formats.document import MAX_DEPTH, MAX_NODES
+
+NAME = r"[A-Za-z_:\x80-\U0010ffff][-.0-9A-Za-z_:\x80-\U0010ffff]*+"
+ATTRIBUTE = re.compile(rf"""(\s*+)({NAME})\s*+=\s*+("[^"]*+"|'[^']*+')""", re.ASCII)
+COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_TAG = re.compile(
+    rf"""<\s*+(/?)({NAME})((?:\s*+{NAME}\s*+=\s*+(?:"[^"]*+"|'[^']*+'))*+)\s*+(/?)>""", re.ASCII
+)
+_SKIPPED = (("<!--", "-->"), ("<![CDATA[", "]]>"), ("<?", "?>"), ("<!", ">"))
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
+_REFERENCE = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#([0-9]{1,7})|#x([0-9a-fA-F]{1,6}));|\r\n?")
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"})
+MAX_MARKS = 4 * MAX_NODES
+"""Of `<` and of `=`, which bounds the tags, comments and attributes before any is parsed."""
+
+
+@dataclass(slots=True, eq=False)
+class Element:
+    tag: str
+    attributes: dict[str, str]
+    location: Location
+    text: str
+    """The whole file, which the offsets below point into."""
+    start: int
+    content_start: int
+    content_end: int
+    end: int
+    children: list[Element] = field(default_factory=list)
+
+    @property
+    def start_tag(self) -> str:
+        return self.text[self.start : self.content_start]
+
+    def descendants(self) -> Iterator[Element]:
+        stack = self.children[::-1]
+        while stack:
+            element = stack.pop()
+            yield element
+            stack += element.children[::-1]
+
+
+def parse(text: str, file: str) -> Element:
+    """The file's top element."""
+    if max(text.count("<"), text.count("=")) > MAX_MARKS:
+        raise InputError(f"is over the limit of {MAX_MARKS:,} tags or attributes. Split it.", Location(file))
+    document = Element("", {}, Location(file), text, 0, 0, 0, 0)
+    stack, end, line, counted = [document], 0, 1, 0
+    while (start := text.find("<", end)) >= 0:
+        line, counted = line + text.count("\n", counted, start), start
+        location = Location(file, line)
+        if not (match := _TAG.match(text, start)):
+            end = _skip(text, start, location)
+            continue
+        closing, tag, attributes, empty = match.groups()
+        end = match.end()
+        if closing:
+            element = stack.pop()
+            if element.tag != tag:
+                raise _mismatch(element, tag, location)
+            element.content_end, element.end = start, end
+            continue
+        element = Element(tag, _attributes(attributes, location), location, text, start, end, end, end)
+        stack[-1].children.append(element)
+        if not empty:
+            stack.append(element)
+            if len(stack) > MAX_DEPTH + 3:
+                raise InputError(f"nodes nest over the limit of {MAX_DEPTH} deep. Flatten them.", location)
+    if len(stack) > 1:
+        tag = stack[-1].tag
+        raise InputError(f"<{tag}> is never closed. Add </{tag}>, or end it with '/>'.", stack[-1].location)
+    if not document.children:
+        raise InputError("holds no XML, and so no tree. Check the path.", Location(file))
+    if len(document.children) > 1:
+        extra = document.children[1]
+        raise InputError(f"<{extra.tag}> stands outside <root>. Move it inside.", extra.location)
+    return document.children[0]
+
+
+def quoted(value: str, quote: str = '"') -> str:
+    """An attribute's value as it is written."""
+    return quote + value.translate(_ESCAPES).replace(quote, "&quot;" if quote == '"' else "&apos;") + quote
+
+
+def with_attributes(start_tag: str, changes: Mapping[str, str | None]) -> str:
+    """The tag with attributes set, or removed where None. The others keep their text and order."""
+    match = _TAG.match(start_tag)
+    assert match is not None
+    pieces, added = [], dict(changes)
+    for attribute in ATTRIBUTE.finditer(match[3]):
+        if attribute[2] not in added:
+            pieces.append(attribute[0])
+        elif (value := added.pop(attribute[2])) is not None:
+            pieces.append(attribute[0].removesuffix(attribute[3]) + quoted(value, attribute[3][0]))
+    pieces += [f" {key}={quoted(value)}" for key, value in added.items() if value is not None]
+    return start_tag[: match.start(3)] + "".join(pieces) + start_tag[match.end(3) :]
+
+
+def _skip(text: str, start: int, location: Location) -> int:
+    """The end of the comment or declaration at `start`."""
+    if text.startswith("<!ENTITY", start):
+        raise InputError("entities are never expanded. Write this one's text where it is used.", location)
+    for opener, closer in _SKIPPED:
+        if text.startswith(opener, start):
+            end = text.find(closer, start + len(opener))
+            if end < 0:
+                raise InputError(f"'{opener}' is never closed. Add '{closer}'.", location)
+            # A DOCTYPE's own declarations begin before its first '>'.
+            inner = text.find("<", start + 1, end) if opener == "<!" else -1
+            return inner if inner >= 0 else end + len(closer)
+    shown = text[start : start + 60].splitlines()[0]
+    fix = 'Write it as <Name key="value"/>, with straight quotes around each value.'
+    raise InputError(f"cannot read the tag that starts with {shown!r}. {fix}", location)
+
+
+def _mismatch(element: Element, tag: str, location: Location) -> InputError:
+    if not element.tag:
+        return InputError(f"</{tag}> closes nothing. Remove it.", location)
+    cause = f"found </{tag}> while <{element.tag}> of line {element.location.line} is still open"
+    return InputError(f"{cause}. Close that with </{element.tag}>, or end it with '/>'.", location)
+
+
+def _attributes(text: str, location: Location) -> dict[str, str]:
+    attributes: dict[str, str] = {}
+    for _, key, value in ATTRIBUTE.findall(text):
+        if key in attributes:
+            raise InputError(f"the attribute '{key}' is given twice. Remove one.", location)
+        attributes[key] = _REFERENCE.sub(_character, value[1:-1])
+    return attributes
+
+
+def _character(reference: re.Match[str]) -> str:
+    entity, decimal, hexadecimal = reference.groups()
+    if not (decimal or hexadecimal):
+        return _ENTITIES.get(entity, "\n")
+    code = int(decimal) if decimal else int(hexadecimal, 16)
+    return chr(code) if 0 < code <= sys.maxunicode and not 0xD800 <= code <= 0xDFFF else reference.group()
