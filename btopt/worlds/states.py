@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from btopt.expressions.evaluator import array_evaluator
 from btopt.expressions.printer import literal_text
-from btopt.expressions.syntax import Expression, Value, names
+from btopt.expressions.syntax import Apply, Expression, Literal, Name, Value, transform, walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +41,31 @@ class States:
 
     def evaluate(self, expression: Expression) -> NDArray[Any]:
         """The expression's value in every state."""
-        read = names(expression)
-        columns = {
-            v.name: v.values[c] for v, c in zip(self.variables, self.codes, strict=True) if v.name in read
-        }
-        return np.broadcast_to(array_evaluator(expression)(columns), len(self))
+        texts, values = self.evaluate_coded(expression)
+        return values if texts is None else texts[values]
+
+    def evaluate_coded(self, expression: Expression) -> tuple[NDArray[np.str_] | None, NDArray[Any]]:
+        """None and the values or, where those are text, the texts and each state's index into them."""
+        parts = list(walk(expression))
+        read = {part.id for part in parts if isinstance(part, Name)}
+        tables = {v.name: v.values for v in self.variables if v.name in read}
+        enums = {name: values for name, values in tables.items() if values.dtype.kind == "U"}
+        literals = [part.value for part in parts if isinstance(part, Literal) and isinstance(part.value, str)]
+        texts = np.unique(np.concatenate([np.array(literals, str), *enums.values()]))
+        gives_text = _gives_text(expression, enums)
+        if texts.size and not any(isinstance(part, Apply) and part.operator == ".." for part in parts):
+            # Each text stands in as its rank, so that no array of strings is made.
+            ranks = {text: Literal(rank) for rank, text in enumerate(texts.tolist())}
+            expression = transform(
+                expression, lambda p: ranks.get(p.value, p) if isinstance(p, Literal) else p
+            )
+            tables |= {name: texts.searchsorted(values).astype(np.int32) for name, values in enums.items()}
+        columns = {n: tables[n].take(c) for n, c in zip(self.names, self.codes, strict=True) if n in tables}
+        with np.errstate(all="ignore"):  # Both sides of a `?` are computed, also the one that is not taken.
+            values = np.broadcast_to(array_evaluator(expression)(columns), len(self))
+        if values.dtype.kind == "U":
+            return np.unique(values, return_inverse=True)
+        return texts if gives_text else None, values
 
     def holds(self, test: Expression) -> NDArray[np.bool_]:
         return self.evaluate(test).astype(bool)
@@ -54,3 +75,12 @@ class States:
 
     def describe(self, state: int) -> str:
         return ", ".join(f"{name}={literal_text(value)}" for name, value in self.values(state).items())
+
+
+def _gives_text(expression: Expression, enums: Container[str]) -> bool:
+    match expression:
+        case Literal(value):
+            return isinstance(value, str)
+        case Name(name):
+            return name in enums
+    return expression.operator == "?" and _gives_text(expression.operands[1], enums)

@@ -14,6 +14,9 @@ from scipy.sparse import csr_array
 from btopt.expressions.syntax import Expression
 from btopt.worlds.states import States
 
+_SWEEP_BUDGET = 10_000_000
+"""Sweeping over this many edges takes less time than importing scipy's graph search."""
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -30,6 +33,8 @@ class Vocabulary:
     """Constants, derived values and bare enum values, which a tree's scripts may read."""
     replaceable: frozenset[str] = frozenset()
     """The conditions that an allow-list may replace."""
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """What custom node types are: "action", "condition", "selector" or "sequence"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +70,18 @@ def reachable(moves: csr_array, first: NDArray[np.int64], sources: NDArray[np.bo
     """What can be reached from `sources`, where state s owns rows `first[s]:first[s + 1]` of `moves`."""
     if sources.all():
         return sources
-    from scipy.sparse.csgraph import breadth_first_order
-
     count = len(sources)  # One more vertex leads to all the sources.
     targets = np.concatenate([moves.indices, np.flatnonzero(sources).astype(moves.indices.dtype)])
     offsets = np.append(moves.indptr[first], len(targets)).astype(moves.indptr.dtype)
-    graph = csr_array((np.ones(len(targets)), targets, offsets), shape=(count + 1, count + 1))
-    reached = np.zeros(count + 1, bool)
+    graph = csr_array((np.broadcast_to(1.0, len(targets)), targets, offsets), shape=(count + 1, count + 1))
+    reached = np.arange(count + 1) == count
+    backwards = graph.T
+    for _ in range(_SWEEP_BUDGET // (len(targets) + 10_000)):
+        grown = reached | (backwards @ reached > 0)
+        if (grown == reached).all():
+            return reached[:count]
+        reached = grown
+    from scipy.sparse.csgraph import breadth_first_order
+
     reached[breadth_first_order(graph, count, return_predecessors=False)] = True
     return reached[:count]

@@ -1,0 +1,270 @@
+"""What every form of world file declares: its discount, variables, names and start."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from btopt.errors import suggest
+from btopt.expressions.parser import parse_rule
+from btopt.expressions.syntax import FALSE, TRUE, Expression, Literal, Value, names
+from btopt.worlds.checking import Type, check_divisions, check_size, enum_values, quoted, resolve_as
+from btopt.worlds.entries import Entry, read_toml
+from btopt.worlds.states import States, Variable
+from btopt.worlds.world import Vocabulary
+
+VERSION = 1
+MAX_STATES = 20_000_000
+MAX_INTEGER = 2**53
+
+KEYS = (
+    *("version", "discount", "start", "end", "replace", "idle", "table"),
+    *("variables", "define", "conditions", "actions", "events", "nodes"),
+)
+NODE_KINDS = ("action", "condition", "selector", "sequence")
+_NAME = re.compile(r"(?!(?i:true|false|and|or|not|in)$)[^\W\d]\w*(\.[^\W\d]\w*)*")
+_NUMBER = Type()
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A checked expression, and the entry to blame for a bad value."""
+
+    expression: Expression
+    entry: Entry
+
+    def check(self, states: States) -> None:
+        with self.entry.blamed():
+            check_divisions(self.expression, states)
+
+    def texts(self, states: States) -> tuple[NDArray[np.str_], NDArray[Any]]:
+        """The texts that it can give, and each state's index into them."""
+        self.check(states)
+        texts, indices = states.evaluate_coded(self.expression)
+        assert texts is not None
+        return texts, indices
+
+    def numbers(self, states: States) -> NDArray[Any]:
+        self.check(states)
+        values = states.evaluate(self.expression)
+        if values.dtype.kind == "f":
+            self.refuse(~np.isfinite(values), values, states, "Keep it a finite number.")
+        return values
+
+    def holds(self, states: States) -> NDArray[np.bool_]:
+        return self.numbers(states).astype(bool)
+
+    def refuse(self, bad: NDArray[np.bool_], values: NDArray[Any], states: States, fix: str) -> None:
+        if bad.any():
+            state = int(bad.argmax())
+            value = f"{values[state].item():.10g}" if values.dtype.kind == "f" else repr(values[state].item())
+            self.entry.fail(f"'{self.entry.name}' is {value} where {states.describe(state)}. {fix}")
+
+
+def read_world_file(path: Path) -> Entry:
+    """The file's top level, with its version and keys checked."""
+    file = read_toml(path)
+    if file["version"] and file["version"].expect(int, f"version = {VERSION}") != VERSION:
+        file["version"].fail(f"this btopt reads world files of version {VERSION}. Upgrade btopt.")
+    file.table(KEYS)
+    # TOML puts a key that is typed below a [section] into that section.
+    for section in ("define", "conditions"):
+        for key in ("discount", "start", "end", "replace", "table"):
+            if file[section][key] and not file[key]:
+                file[section][key].fail(f"'{key}' falls under [{section}]. Move it to the top, or rename it.")
+    return file
+
+
+def read_discount(file: Entry) -> float:
+    discount = file["discount"].expect((int, float), "a number such as discount = 0.95")
+    if not 0 < discount < 1:
+        file["discount"].fail(f"the discount is {discount}. Choose one above 0 and below 1, such as 0.99.")
+    return float(discount)
+
+
+def read_variables(file: Entry) -> tuple[Variable, ...]:
+    """The declared variables. A rule world's are refused if together they make too many states."""
+    domains = {check_name(name, e): _domain(e) for name, e in file["variables"].table().items()}
+    sizes = {name: len(domain) for name, domain in domains.items()}
+    count = max(sizes.values(), default=0) if file["table"] else math.prod(sizes.values())
+    if count > MAX_STATES:
+        largest = sorted(sizes, key=lambda name: -sizes[name])
+        listed = ", ".join(f"{name} ({sizes[name]:,} values)" for name in largest[:6]) + ", ..." * (
+            len(sizes) > 6
+        )
+        amount = f"{count:,}" if count < 10**18 else f"about 10^{math.log10(count):.0f}"
+        file["variables"][largest[0]].fail(
+            f"the variables make {amount} states, over the limit of {MAX_STATES:,}. "
+            f"The largest are {listed}. Use coarser steps, or fewer variables."
+        )
+    return tuple(
+        Variable(name, np.arange(d.start, d.stop) if isinstance(d, range) else np.array(d))
+        for name, d in domains.items()
+    )
+
+
+def check_name(name: str, entry: Entry) -> str:
+    if not _NAME.fullmatch(name):
+        entry.fail(f"expressions cannot read the name '{name}'. Use letters, digits and _, and no keyword.")
+    return name
+
+
+def _domain(entry: Entry) -> Sequence[Value]:
+    if entry.value == "bool":
+        return (False, True)
+    entry.expect((dict, list), '"bool", a range { min = 0, max = 9 } or a list ["near", "far"]')
+    if isinstance(entry.value, dict):
+        entry.table(("min", "max"))
+        low, high = (_bounded(entry[key], int, "a whole number") for key in ("min", "max"))
+        if low > high:
+            entry.fail(f"the min of '{entry.name}' is above its max. Swap them.")
+        return range(low, high + 1)
+    items = entry.items()
+    first = type(items[0].value) if items else entry.fail(f"'{entry.name}' has no values. List them.")
+    alike = "values that are all texts, or all numbers"
+    values = [
+        i.expect(first, alike) if first in (str, bool) else _bounded(i, (int, float), alike) for i in items
+    ]
+    if len(set(values)) < len(values):
+        entry.fail(f"'{entry.name}' lists a value twice. Remove one.")
+    return values if first is str else sorted(values)
+
+
+def _bounded(entry: Entry, types: type | tuple[type, ...], wanted: str) -> Any:
+    if not abs(entry.expect(types, wanted)) < MAX_INTEGER:
+        entry.fail(f"a number in '{entry.name}' is not within ±2^53. Use a smaller one.")
+    return entry.value
+
+
+def leaf_name(text: str) -> str:
+    """A leaf as `Node.signature` writes it: `Patrol(speed = 2,a='b')` is `Patrol(a=b, speed=2)`."""
+    if not (leaf := re.fullmatch(r"([^()]+)\(\s*(\w+\s*=.*)?\)", text.strip(), re.DOTALL)):
+        return text.strip()
+    ports = [port.partition("=") for port in re.split(r",(?=\s*\w+\s*=)", leaf[2] or "") if port]
+    unquoted = [(key, re.sub(r"""^(['"])(.*)\1$""", r"\2", value.strip())) for key, _, value in ports]
+    written = ", ".join(sorted(f"{key.strip()}={value}" for key, value in unquoted))
+    return leaf[1].strip() + f"({written})" * bool(ports)
+
+
+def leaves(section: Entry) -> dict[str, Entry]:
+    """The entries of [actions] or [conditions], by `leaf_name`."""
+    entries: dict[str, Entry] = {}
+    for key, entry in section.table().items():
+        if entries.setdefault(leaf_name(key), entry) is not entry:
+            entry.fail(f"'{leaf_name(key)}' is described twice. Remove one.")
+    return entries
+
+
+def parse(entry: Entry) -> Expression:
+    value = entry.expect((str, bool, int, float), 'a number, true, false or an "expression"')
+    if not isinstance(value, str):
+        return Literal(_bounded(entry, (bool, int, float), "a number"))
+    with entry.blamed():
+        expression = parse_rule(value)
+        check_size(expression)
+    return expression
+
+
+class Declarations:
+    """A world file's names and tests, once its variables and actions are known."""
+
+    def __init__(self, file: Entry, variables: tuple[Variable, ...], actions: Sequence[str]) -> None:
+        self.file, self.variables = file, variables
+        meanings = enum_values(variables)
+        self.vocabulary = Vocabulary(tuple(actions), definitions=meanings)
+        conditions = leaves(file["conditions"])
+        self._define(conditions, meanings)
+        self.conditions = {name: Formula(meanings.pop(name), entry) for name, entry in conditions.items()}
+        tests = {name: formula.expression for name, formula in self.conditions.items()}
+        self.vocabulary = replace(self.vocabulary, conditions=tests)
+        self.end = self.formula(file["end"], FALSE)
+        self.needs = {
+            name: self.formula(action["needs"])
+            for name, action in leaves(file["actions"]).items()
+            if action["needs"]
+        }
+        self.vocabulary = replace(
+            self.vocabulary,
+            needs={name: formula.expression for name, formula in self.needs.items()},
+            replaceable=self._replaceable(),
+            kinds=self._kinds(),
+        )
+
+    def formula(
+        self, entry: Entry, default: Expression = TRUE, wanted: Type | None = _NUMBER, random: bool = False
+    ) -> Formula:
+        if not entry:
+            return Formula(default, entry)
+        if wanted and entry.value in (wanted.texts or ()) and not _NAME.fullmatch(entry.value):
+            return Formula(Literal(entry.value), entry)  # A bare value such as "semi-auto".
+        with entry.blamed():
+            return Formula(resolve_as(wanted, parse(entry), self.variables, self.vocabulary, random), entry)
+
+    def start(self, states: States) -> NDArray[np.float64]:
+        """The chance of starting in each of the states that have not ended."""
+        start = self.formula(self.file["start"])
+        weights = start.numbers(states).astype(float)
+        start.refuse(weights < 0, weights, states, "A weight cannot be negative.")
+        if not len(states):
+            self.end.entry.fail("'end' holds in every state. Narrow it.")
+        if not weights.any():
+            start.entry.fail(
+                f"{quoted(start.expression)} holds in no state that has not ended. Widen 'start'."
+            )
+        weights /= weights.max()
+        return weights / float(weights.sum())
+
+    def check_conditions(self, states: States) -> None:
+        for condition in self.conditions.values():
+            condition.check(states)
+
+    def _define(self, conditions: dict[str, Entry], meanings: dict[str, Expression]) -> None:
+        """Add definitions and conditions to `meanings`, each after those that it reads."""
+        definitions = {check_name(name, entry): entry for name, entry in self.file["define"].table().items()}
+        variables = {variable.name for variable in self.variables}
+        for name, entry in definitions.items():
+            if name in variables or name in conditions:
+                entry.fail(f"'{name}' is also a variable or a condition. Rename one.")
+        for name in filter(conditions.__contains__, self.vocabulary.actions):
+            conditions[name].fail(f"'{name}' is both a condition and an action. Rename one.")
+        entries = definitions | conditions
+        reads = {
+            n: [r for r in names(parse(e)) if r in entries and r not in variables] for n, e in entries.items()
+        }
+        try:
+            order = list(TopologicalSorter(reads).static_order())
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            entries[cycle[0]].fail(f"definitions go round in a circle: {' -> '.join(cycle)}. Break it.")
+        for name in order:
+            meanings[name] = self.formula(
+                entries[name], wanted=_NUMBER if name in conditions else None
+            ).expression
+
+    def _replaceable(self) -> frozenset[str]:
+        entry = self.file["replace"]
+        if not entry or isinstance(entry.expect((bool, list), "true, or a list of conditions"), bool):
+            return frozenset(self.conditions if entry.value else ())
+        chosen: set[str] = set()
+        for item in entry.items():
+            name = leaf_name(item.expect(str, "the name of a condition"))
+            meant = {known for known in self.conditions if name in (known, known.partition("(")[0])}
+            if not meant:
+                item.fail(
+                    f"'{name}' is not under [conditions].{suggest(name, self.conditions) or ' Add it.'}"
+                )
+            chosen |= meant
+        return frozenset(chosen)
+
+    def _kinds(self) -> dict[str, str]:
+        entries = self.file["nodes"].table()
+        for entry in entries.values():
+            if (kind := entry.expect(str, f"one of {', '.join(NODE_KINDS)}")) not in NODE_KINDS:
+                entry.fail(f"unknown kind of node '{kind}'.{suggest(kind, NODE_KINDS)}")
+        return {name: entry.value for name, entry in entries.items()}

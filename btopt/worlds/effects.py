@@ -1,0 +1,193 @@
+"""A rule's effects: read from the file, and applied to many states at once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from btopt.errors import suggest
+from btopt.expressions.evaluator import EQUAL_WITHIN
+from btopt.expressions.syntax import TRUE, Apply, Expression, Name, transform
+from btopt.worlds.checking import type_of
+from btopt.worlds.declarations import MAX_INTEGER, Declarations, Formula
+from btopt.worlds.entries import Entry
+from btopt.worlds.states import States, Variable
+
+ROUNDING = 1e-9
+"""How far a sum of chances may miss its bounds through floating-point error."""
+
+
+class Move(NamedTuple):
+    """Where some states lead, each with its chance and the reward on the way."""
+
+    sources: NDArray[Any]
+    shifts: NDArray[np.int32]
+    """What is added to each source's number, which counts through all the variables' values."""
+    chances: NDArray[np.float64]
+    rewards: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A call of `randint`, which the assignments read as one more variable."""
+
+    name: str
+    low: Formula
+    high: Formula
+
+
+@dataclass(frozen=True)
+class Outcome:
+    chance: Formula
+    rewards: tuple[Formula, ...]
+    assignments: dict[str, Formula]
+    draws: tuple[Draw, ...]
+
+
+@dataclass(frozen=True)
+class Effect:
+    when: Formula
+    chance: Formula
+    outcomes: tuple[Outcome, ...]
+    otherwise: Outcome
+    """What happens when none of `outcomes` is picked: the effect's own `set` and `reward`."""
+    entry: Entry
+
+    def moves(self, states: States, check_count: Callable[[float], None]) -> Iterator[Move]:
+        """All that can happen in these states. `check_count` is told of each number of draws to come."""
+        sources = np.flatnonzero(self.when.holds(states)).astype(np.int32)
+        inside = states.subset(sources)
+        happens = _chances(self.chance, inside)
+        left = np.ones(len(inside))
+        for outcome in self.outcomes:
+            share = _chances(outcome.chance, inside)
+            left -= share
+            yield _move(outcome, inside, sources, happens * share, check_count)
+        if (over := left < -ROUNDING).any():
+            state = int(over.argmax())
+            cause = f"the chances add up to {1 - left[state]:.10g} where {inside.describe(state)}"
+            self.entry["one_of"].fail(f"{cause}. Give each outcome a chance, with 1 at most in all.")
+        yield _move(self.otherwise, inside, sources, happens * left * (left > 1e-12), check_count)
+        stays = np.ones(len(states))
+        stays[sources] -= happens
+        still = np.flatnonzero(stays > 1e-12).astype(np.int32)
+        yield Move(still, np.zeros(len(still), np.int32), stays[still], np.zeros(len(still)))
+
+
+def read_effects(entries: Entry, declared: Declarations) -> list[Effect]:
+    return [_effect(entry, declared) for entry in entries.items()]
+
+
+def _effect(entry: Entry, declared: Declarations) -> Effect:
+    entry.table(("when", "chance", "set", "reward", "one_of"))
+    options = entry["one_of"].items()
+    for option in options:
+        option.table(("chance", "set", "reward"))
+    outcomes = tuple(_outcome(declared.formula(o["chance"]), [entry, o], declared) for o in options)
+    otherwise = _outcome(Formula(TRUE, entry), [entry], declared)
+    return Effect(
+        declared.formula(entry["when"]), declared.formula(entry["chance"]), outcomes, otherwise, entry
+    )
+
+
+def _outcome(chance: Formula, parts: list[Entry], declared: Declarations) -> Outcome:
+    variables = {variable.name: variable for variable in declared.variables}
+    assignments: dict[str, Formula] = {}
+    draws: list[Draw] = []
+    for name, entry in (item for part in parts for item in part["set"].table().items()):
+        if name not in variables:
+            entry.fail(f"unknown variable '{name}' in `set`.{suggest(name, variables)}")
+        if name in assignments:
+            entry.fail(f"'{name}' is set both by this outcome and by its effect. Remove one.")
+        formula = declared.formula(entry, wanted=type_of(variables[name]), random=True)
+        assignments[name] = _with_draws_named(formula, draws)
+    rewards = tuple(declared.formula(part["reward"]) for part in parts if part["reward"])
+    return Outcome(chance, rewards, assignments, tuple(draws))
+
+
+def _with_draws_named(formula: Formula, draws: list[Draw]) -> Formula:
+    def named(part: Expression) -> Expression:
+        if not (isinstance(part, Apply) and part.operator == "randint"):
+            return part
+        low, high = (Formula(bound, formula.entry) for bound in part.operands)
+        draws.append(Draw(f"randint#{len(draws) + 1}", low, high))
+        return Name(draws[-1].name)
+
+    return replace(formula, expression=transform(formula.expression, named))
+
+
+def _chances(chance: Formula, states: States) -> NDArray[np.float64]:
+    values = chance.numbers(states)
+    chance.refuse((values < -ROUNDING) | (values > 1 + ROUNDING), values, states, "Keep it from 0 to 1.")
+    return np.clip(values, 0.0, 1.0, dtype=np.float64)
+
+
+def _move(
+    outcome: Outcome,
+    states: States,
+    sources: NDArray[Any],
+    chances: NDArray[np.float64],
+    check_count: Callable[[float], None],
+) -> Move:
+    variables = states.variables
+    if not (possible := chances > 0).all():
+        states, sources, chances = states.subset(possible), sources[possible], chances[possible]
+    for draw in outcome.draws if len(states) else ():
+        states, counts = _drawn(draw, states, check_count)
+        sources, chances = sources.repeat(counts), (chances / counts).repeat(counts)
+    shifts, stride = np.zeros(len(states), np.int32), 1
+    for index, variable in reversed(list(enumerate(variables))):
+        if variable.name in outcome.assignments and len(states):
+            shifts += (
+                _codes(outcome.assignments[variable.name], variable, states) - states.codes[index]
+            ) * stride
+        stride *= len(variable.values)
+    return Move(
+        sources, shifts, chances, sum((r.numbers(states) for r in outcome.rewards), np.zeros(len(states)))
+    )
+
+
+def _drawn(draw: Draw, states: States, check_count: Callable[[float], None]) -> tuple[States, NDArray[Any]]:
+    """Each state once for every number that it can draw, and how many those are."""
+    low, high = (
+        _whole(bound, states).clip(-MAX_INTEGER, MAX_INTEGER).astype(int) for bound in (draw.low, draw.high)
+    )
+    if (empty := high < low).any():
+        state = int(empty.argmax())
+        cause = f"randint({low[state]}, {high[state]}) has no number to draw where {states.describe(state)}"
+        draw.low.entry.fail(f"{cause}. Put the lower bound first.")
+    counts = high - low + 1
+    check_count(counts.sum(dtype=float))
+    drawn = np.arange(counts.sum()) + (low + counts - counts.cumsum()).repeat(counts)
+    codes = np.vstack([states.codes.repeat(counts, axis=1), np.arange(len(drawn), dtype=np.int32)])
+    return States((*states.variables, Variable(draw.name, drawn)), codes), counts
+
+
+def _whole(formula: Formula, states: States) -> NDArray[Any]:
+    values = formula.numbers(states)
+    if values.dtype.kind != "f":
+        return values.astype(int, copy=False)
+    rounded = values.round()
+    formula.refuse(abs(values - rounded) > ROUNDING, values, states, "It must be whole: round down with //.")
+    return rounded
+
+
+def _codes(formula: Formula, variable: Variable, states: States) -> NDArray[np.int32]:
+    """The variable's new code in each state."""
+    known = variable.values
+    fix = f"That is none of its values: {', '.join(map(str, known[:12].tolist()))}."
+    if known.dtype.kind == "U":
+        texts, indices = formula.texts(states)
+        code_of = {text: code for code, text in enumerate(known.tolist())}
+        codes = np.array([code_of.get(text, -1) for text in texts.tolist()], np.int32)[indices]
+        if (unknown := codes < 0).any():
+            formula.refuse(unknown, texts[indices], states, fix)
+        return codes
+    if known.dtype.kind == "i" and known[-1] - known[0] + 1 == len(known):
+        return np.asarray(_whole(formula, states).clip(known[0], known[-1]) - known[0], np.int32)
+    values, known = formula.numbers(states), known.astype(float)
+    codes = known.searchsorted(values - EQUAL_WITHIN).clip(max=len(known) - 1).astype(np.int32)
+    formula.refuse(abs(known[codes] - values) > EQUAL_WITHIN, values, states, fix)
+    return codes

@@ -1,0 +1,163 @@
+"""A TOML file as entries that know their line, and that refuse a value of the wrong type."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections import Counter, deque
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from btopt.errors import InputError, Location, suggest
+from btopt.files import decode, read_bytes
+
+MAX_BYTES = 4 << 20
+
+Keys = tuple[str | int, ...]
+
+_TOKEN = re.compile(
+    r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*"'
+    r"|'''.*?'{3,5}|'[^']*'"
+    r"""|#[^\n]*|[\[\]{}=,\n]|[^\s\[\]{}=,#"']+""",
+    re.DOTALL,
+)
+_SYNTAX_FIXES = {
+    "Invalid value": 'Put text and expressions in straight "quotes"; write numbers as 0.5, and true in lower case.',
+    "Cannot overwrite": "Give each key once.",
+    "Cannot declare": "Give each section once; a list of them is written [[events]].",
+    "Expected ']'": 'Quote a name with ports or spaces: [actions."Patrol(speed=2)"].',
+    "Expected newline": 'Put an expression in "quotes", and write decimals with a point.',
+    "Invalid initial character": "Keep each { ... } on one line, with no comma before its end.",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: Any
+    """None for a key that the file leaves out."""
+    keys: Keys
+    path: Path
+    source: str = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def __getitem__(self, key: str) -> Entry:
+        return self._child(key, self.expect(dict, "a table").get(key) if self else None)
+
+    @property
+    def name(self) -> str:
+        return next((key for key in reversed(self.keys) if isinstance(key, str)), "")
+
+    @property
+    def location(self) -> Location:
+        offsets, keys = _Locator(self.source).offsets, self.keys
+        while keys and keys not in offsets:
+            keys = keys[:-1]
+        return Location(str(self.path), self.source.count("\n", 0, offsets[keys]) + 1 if keys else None)
+
+    def fail(self, message: str) -> NoReturn:
+        raise InputError(message, self.location)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Place at this entry any error that has no place yet."""
+        try:
+            yield
+        except InputError as error:
+            raise error.at(self.location) from None
+
+    def expect(self, types: type | tuple[type, ...], wanted: str) -> Any:
+        if not self:
+            self.fail(f"'{self.name}' is missing. Add it: {wanted}.")
+        if type(self.value) not in (types if isinstance(types, tuple) else (types,)):
+            found = {dict: "a table", list: "a list"}.get(type(self.value)) or repr(self.value)[:60]
+            self.fail(f"found {found} in '{self.name}'. Write {wanted}.")
+        return self.value
+
+    def table(self, known: Collection[str] | None = None) -> dict[str, Entry]:
+        """The entries under this one, whose keys must all be `known`."""
+        entries = {key: self[key] for key in self.expect(dict, "a table of key = value")} if self else {}
+        for key, entry in entries.items():
+            if known is not None and key not in known:
+                entry.fail(f"unknown key '{key}'.{suggest(key, known)}")
+        return entries
+
+    def items(self) -> list[Entry]:
+        values = self.expect(list, "a list in [brackets]") if self else []
+        return [self._child(index, value) for index, value in enumerate(values)]
+
+    def _child(self, key: str | int, value: Any) -> Entry:
+        return Entry(value, (*self.keys, key), self.path, self.source)
+
+
+def read_toml(path: Path) -> Entry:
+    source = decode(read_bytes(path, MAX_BYTES), path)
+    try:
+        return Entry(tomllib.loads(source), (), path, source)
+    except RecursionError:
+        raise InputError("nests its brackets too deeply. Flatten them.", Location(str(path))) from None
+    except ValueError as error:
+        cause, _, place = str(error).partition(" (at ")
+        line = int(found[1]) if (found := re.match(r"line (\d+)", place)) else source.rstrip().count("\n") + 1
+        fixes = (fix for start, fix in _SYNTAX_FIXES.items() if cause.startswith(start))
+        message = f"is not valid TOML: {cause}. {next(fixes, 'Check the quotes, commas and brackets.')}"
+        raise InputError(message, Location(str(path), line)) from None
+
+
+class _Locator:
+    """Where each key and list item begins in a valid TOML text, which tomllib does not tell."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.tokens = deque(token for token in _TOKEN.finditer(source + "\n") if token[0][0] != "#")
+        self.offsets: dict[Keys, int] = {}
+        self.repeats: Counter[Keys] = Counter()
+        section: Keys = ()
+        while self.skip("\n"):
+            if self.tokens[0][0] == "[":
+                section = self.header()
+            else:
+                self.value(self.key(section))
+
+    def skip(self, *symbols: str) -> str:
+        """Pass over these symbols, and return the token after them."""
+        while self.tokens and self.tokens[0][0] in symbols:
+            self.tokens.popleft()
+        return self.tokens[0][0] if self.tokens else ""
+
+    def header(self) -> Keys:
+        repeated = self.tokens[1][0] == "["
+        self.skip("[")
+        section = self.key((), repeated)
+        self.skip("]")
+        return section
+
+    def key(self, keys: Keys, repeated: bool = False) -> Keys:
+        start = self.tokens[0].start()
+        while (token := self.tokens.popleft())[0] not in ("=", "]"):
+            pass
+        nested = tomllib.loads(self.source[start : token.start()] + "= 0")
+        while nested:
+            name, nested = nested.popitem()
+            keys = (*keys, name)
+            self.offsets.setdefault(keys, start)
+            self.repeats[keys] += repeated and not nested
+            if self.repeats[keys]:
+                keys = (*keys, self.repeats[keys] - 1)
+                self.offsets.setdefault(keys, start)
+        return keys
+
+    def value(self, keys: Keys) -> None:
+        self.offsets.setdefault(keys, self.tokens[0].start())
+        opener, index = self.tokens.popleft()[0], 0
+        if opener in ("[", "{"):
+            while self.skip(",", "\n") not in ("]", "}"):
+                self.value((*keys, index) if opener == "[" else self.key(keys))
+                index += 1
+            self.tokens.popleft()
+        while self.tokens[0][0] not in (",", "]", "}", "\n"):
+            self.tokens.popleft()

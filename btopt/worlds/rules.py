@@ -1,0 +1,165 @@
+"""Compile a rule world.
+
+Each effect is a sparse matrix from states to states, and a step is their product. An effect is
+evaluated only in the states that the earlier ones lead to, and the events once for all actions.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from btopt.worlds.declarations import Declarations, leaves, read_discount, read_variables
+from btopt.worlds.effects import Effect, read_effects
+from btopt.worlds.entries import Entry
+from btopt.worlds.states import States, Variable
+from btopt.worlds.world import TableWorld
+
+MAX_OUTCOMES = 250_000_000
+_TRIAL_STATES = 100
+_TRIAL_FROM = 2_000
+
+
+class _Flow(NamedTuple):
+    """Where some states have got to after some effects."""
+
+    chances: csr_array
+    """[source, i] -> the chance of being in state `reached[i]`."""
+    reached: NDArray[Any]
+    rewards: NDArray[np.float64]
+
+
+def compile_rules(file: Entry) -> TableWorld:
+    discount, variables, actions = read_discount(file), read_variables(file), leaves(file["actions"])
+    if not variables or not actions:
+        file.fail('a world needs [variables] and [actions.<Name>], or else table = "file.csv". Add them.')
+    if file["idle"]:
+        file["idle"].fail("in a rule world an idle step runs only the events. Remove 'idle'.")
+    for action in actions.values():
+        action.table(("needs", "effects"))
+    declared = Declarations(file, variables, list(actions))
+    effects = {name: read_effects(action["effects"], declared) for name, action in actions.items()}
+    events = read_effects(file["events"], declared)
+
+    count = math.prod(len(variable.values) for variable in variables)
+    if count > _TRIAL_FROM:  # A few states show at once whether the outcomes of all would be too many.
+        sample = np.unique(np.random.default_rng(0).integers(count, size=_TRIAL_STATES, dtype=np.int32))
+        _Compiler(declared, effects, events, count, count / len(sample)).trial(sample)
+    return _Compiler(declared, effects, events, count).world(discount)
+
+
+@dataclass(frozen=True)
+class _Compiler:
+    declared: Declarations
+    effects: dict[str, list[Effect]]
+    events: list[Effect]
+    count: int
+    """The number of states, ended ones included. Each is known by its number below this."""
+    scale: float = 1.0
+    """How many states each compiled one stands for."""
+
+    def world(self, discount: float) -> TableWorld:
+        alive = self.alive(np.arange(self.count, dtype=np.int32))
+        states = _numbered(self.declared.variables, alive)
+        start = self.declared.start(states)
+        self.declared.check_conditions(states)
+        available = np.array(
+            [*(self.available(name, states) for name in self.effects), np.ones(len(alive), bool)]
+        )
+        rows = np.where(available, available.cumsum(dtype=np.int32).reshape(available.shape) - 1, -1)
+
+        flows = [self.flow(alive[a], e) for a, e in zip(available, [*self.effects.values(), []], strict=True)]
+        rewards = np.concatenate([flow.rewards for flow in flows])
+        between, position = self.distinct(np.concatenate([flow.reached for flow in flows]))
+        acted = vstack([_moved(f.chances, position[f.reached], len(between)) for f in flows], format="csr")
+        del flows
+        events = self.flow(between, self.events)
+        rewards += acted @ events.rewards
+        survives = csr_array(
+            (np.ones(len(alive)), (alive, np.arange(len(alive), dtype=np.int32))), (self.count, len(alive))
+        )
+        after = events.chances @ survives[events.reached]
+        del events
+        transitions = acted @ after
+        transitions.sort_indices()
+        vocabulary, inputs = self.declared.vocabulary, (self.declared.file.path,)
+        return TableWorld(states, vocabulary, discount, start, rows, transitions, rewards, inputs)
+
+    def trial(self, sample: NDArray[Any]) -> None:
+        alive = self.alive(sample)
+        states, outcomes = _numbered(self.declared.variables, alive), 0
+        for name, effects in self.effects.items():
+            outcomes += self.flow(alive[self.available(name, states)], effects + self.events).chances.nnz
+            self.check_count(outcomes * self.scale, effects + self.events, self.declared.file["actions"])
+
+    def alive(self, numbers: NDArray[Any]) -> NDArray[Any]:
+        return np.compress(~self.declared.end.holds(_numbered(self.declared.variables, numbers)), numbers)
+
+    def available(self, action: str, states: States) -> NDArray[np.bool_]:
+        needs = self.declared.needs.get(action)
+        return needs.holds(states) if needs else np.ones(len(states), bool)
+
+    def flow(self, sources: NDArray[Any], effects: list[Effect]) -> _Flow:
+        places = np.arange(len(sources) + 1, dtype=np.int32)
+        flow = _Flow(
+            csr_array((np.ones(len(sources)), places[:-1], places), (len(sources),) * 2),
+            sources,
+            np.zeros(len(sources)),
+        )
+        for done, effect in enumerate(effects, 1):
+            step = self.step(flow.reached, effect)
+            flow = _Flow(
+                flow.chances @ step.chances, step.reached, flow.rewards + flow.chances @ step.rewards
+            )
+            self.check_count(flow.chances.nnz * self.scale, effects[:done], effect.entry)
+        return flow
+
+    def step(self, numbers: NDArray[Any], effect: Effect) -> _Flow:
+        """One effect's flow from these states."""
+        scale = min(self.scale, self.count / max(len(numbers), 1))
+        states = _numbered(self.declared.variables, numbers)
+        moves = effect.moves(states, lambda count: self.check_count(count * scale, [effect], effect.entry))
+        sources, shifts, chances, rewards = map(np.concatenate, zip(*moves, strict=True))
+        targets = numbers[sources] + shifts
+        reached, position = self.distinct(targets)
+        matrix = csr_array((chances, (sources, position[targets])), (len(numbers), len(reached)))
+        return _Flow(matrix, reached, np.bincount(sources, chances * rewards, len(numbers)).astype(float))
+
+    def distinct(self, numbers: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """These states without repeats, and a table from a state's number to its position among them."""
+        met, position = np.zeros(self.count, bool), np.empty(self.count, np.int32)
+        met[numbers] = True
+        distinct = np.flatnonzero(met).astype(np.int32)
+        position[distinct] = np.arange(len(distinct))
+        return distinct, position
+
+    def check_count(self, outcomes: float, effects: list[Effect], entry: Entry) -> None:
+        if outcomes > MAX_OUTCOMES:
+            self.refuse(effects, entry)
+
+    def refuse(self, effects: list[Effect], entry: Entry) -> NoReturn:
+        changed = {name for e in effects for o in (*e.outcomes, e.otherwise) for name in o.assignments}
+        variables = sorted(self.declared.variables, key=lambda v: (v.name not in changed, -len(v.values)))
+        listed = ", ".join(f"{v.name} ({len(v.values):,} values)" for v in variables[:6])
+        entry.fail(
+            f"the steps from {self.count:,} states have more outcomes than the limit of {MAX_OUTCOMES:,}. "
+            f"They spread over {listed}. Use coarser steps, or fewer random effects."
+        )
+
+
+def _numbered(variables: tuple[Variable, ...], numbers: NDArray[Any]) -> States:
+    """The states with these numbers, which count through the last variable fastest."""
+    codes = np.empty((len(variables), len(numbers)), np.int32)
+    for row, variable in zip(codes[::-1], variables[::-1], strict=True):
+        higher = numbers // len(variable.values)
+        np.subtract(numbers, higher * len(variable.values), out=row)
+        numbers = higher
+    return States(variables, codes)
+
+
+def _moved(matrix: csr_array, columns: NDArray[np.int32], width: int) -> csr_array:
+    """The matrix with each column i moved to `columns[i]`."""
+    return csr_array((matrix.data, columns[matrix.indices], matrix.indptr), (matrix.shape[0], width))
