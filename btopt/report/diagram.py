@@ -135,11 +135,11 @@ def _outline(shape: str, w: int, h: int) -> str:
 
 
 def _texts(box: Box) -> Iterator[str]:
-    y = -text_height(box.lines) // 2
+    x, y = box.width // 2, -text_height(box.lines) // 2
     for style, text in box.lines:
         size = FONT_SIZES[style]
         y += size + LEADING
-        yield f'<text x="{box.width // 2}" y="{y - 3}" font-size="{size}" {_STYLES[style]}>{escape(text)}</text>'
+        yield f'<text x="{x}" y="{y - 3}" font-size="{size}" {_STYLES[style]}>{escape(text)}</text>'
 
 
 def _badges(box: Box, kinds: list[str]) -> Iterator[str]:

@@ -1,7 +1,15 @@
 """How a node, its settings and its place among its siblings are put into words."""
 
+import re
+
 from btopt.expressions.printer import to_text
-from btopt.tree.nodes import Kind, Node
+from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node
+
+_OWN_KEYS = ("type", "name", "memory", "test")
+"""A port may bear one of these names too, and must not be taken for the node's own."""
+_SCRIPTS = {"_onSuccess", "_onFailure", "_onHalted", "_post", *GUARD_ATTRIBUTES}
+_BUILTIN_SCRIPTS = {*_SCRIPTS, "code", "if"}
+_SCRIPT_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[\w.@]+|\S""")
 
 
 def settings(node: Node) -> dict[str, str]:
@@ -11,8 +19,18 @@ def settings(node: Node) -> dict[str, str]:
     return tested | {key: to_text(guard) for key, guard in node.guards} | ports
 
 
-_OWN_KEYS = ("type", "name", "memory", "test")
-"""A port may bear one of these names too, and must not be taken for the node's own."""
+def traits(node: Node) -> dict[str, str]:
+    """All that a diff compares. How a leaf was declared, and the order of attributes, are formatting."""
+    kind = f"SubTree {node.type}" if node.kind is Kind.SUBTREE else node.type
+    own = {"type": kind, "name": node.name, "memory": memory(node)}
+    return {key: text for key, text in own.items() if text} | settings(node)
+
+
+def essence(node: Node, key: str, text: str) -> str:
+    """A trait without the spacing that a script ignores."""
+    if key in (_BUILTIN_SCRIPTS if node.builtin else _SCRIPTS):
+        return " ".join(_SCRIPT_TOKEN.findall(text)).removesuffix(" ;")
+    return text
 
 
 def memory(node: Node) -> str:
