@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from btopt.cli.diff import diff
+from btopt.cli.show import show
 from btopt.errors import InputError
 
 app = typer.Typer(
@@ -13,6 +15,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+app.command()(show)
+app.command()(diff)
 
 
 @app.callback()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from unicodedata import combining, east_asian_width
@@ -26,6 +26,14 @@ class Figure:
     title: str = ""
     notes: Mapping[Position, str] = field(default_factory=dict)
     marks: Mapping[Position, str] = field(default_factory=dict)
+    elsewhere: Collection[str] = ()
+    """The subtrees whose calls are left unexpanded, though they were found."""
+
+    def is_opaque(self, node: Node) -> bool:
+        """Whether we cannot tell what happens here: an unknown composite, or a subtree not found."""
+        if node.kind is Kind.SUBTREE:
+            return not node.children and node.type not in self.elsewhere
+        return node.kind is Kind.UNKNOWN
 
 
 class Look(NamedTuple):
@@ -71,33 +79,28 @@ class Line(NamedTuple):
     text: str
 
 
-def is_opaque(node: Node) -> bool:
-    """Whether we cannot tell what happens here: an unknown composite, or a subtree that was not found."""
-    return node.kind is Kind.UNKNOWN or (node.kind is Kind.SUBTREE and not node.children)
-
-
-def card(node: Node, note: str = "") -> list[Line]:
+def card(figure: Figure, position: Position, node: Node) -> list[Line]:
     """Everything to say about the node, uncut."""
     details = settings(node)
     test = details.pop("test", "")
     headed_by_test = node.kind is Kind.CHECK and test and not node.name
     title = test if headed_by_test else node.name or node.type
-    caption = ["" if headed_by_test or title == node.type else node.type, _nature(node)]
+    caption = ["" if headed_by_test or title == node.type else node.type, _nature(figure, node)]
     lines = [
         Line("title", title),
         Line("caption", " · ".join(filter(None, caption))),
         Line("guard", "" if headed_by_test else test),
         *(Line("guard", f"{key}: {text}") for key, text in details.items() if key in GUARD_ATTRIBUTES),
         *(Line("port", f"{key}={text}") for key, text in details.items() if key not in GUARD_ATTRIBUTES),
-        Line("note", note),
+        Line("note", figure.notes.get(position, "")),
     ]
     return [Line(style, printable(text)) for style, text in lines if text or style == "title"]
 
 
-def _nature(node: Node) -> str:
+def _nature(figure: Figure, node: Node) -> str:
     match node.kind:
         case Kind.SUBTREE:
-            return "subtree" if node.children else "unresolved subtree"
+            return "unresolved subtree" if figure.is_opaque(node) else "subtree"
         case Kind.UNKNOWN:
             return "unknown meaning"
         case Kind.CHECK | Kind.CONDITION:

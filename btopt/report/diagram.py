@@ -5,7 +5,7 @@ from html import escape
 from math import ceil
 from typing import NamedTuple
 
-from btopt.report.cards import LOOKS, MARKS, Figure, is_opaque
+from btopt.report.cards import LOOKS, MARKS, Figure, wrapped
 from btopt.report.layout import (
     BADGE_HEIGHT,
     BEND,
@@ -60,8 +60,8 @@ def svg(
     return sheet([[Figure(tree, title, notes or {}, marks or {})]]).svg()
 
 
-def sheet(rows: Sequence[Sequence[Figure]]) -> Picture:
-    """Figures in a grid."""
+def sheet(rows: Sequence[Sequence[Figure]], footnotes: Sequence[str] = ()) -> Picture:
+    """Figures in a grid, with any sentences beneath."""
     pictures = [[_picture(figure) for figure in row] for row in rows]
     widths = [max(p.width for p in column) + 2 * _MARGIN for column in zip(*pictures, strict=True)]
     parts, top = [], 0
@@ -70,7 +70,14 @@ def sheet(rows: Sequence[Sequence[Figure]]) -> Picture:
             corner = f"{sum(widths[:i]) + _MARGIN} {top + _MARGIN}"
             parts.append(f'<g class="tree" transform="translate({corner})">\n{picture.body}</g>\n')
         top += max(picture.height for picture in row) + 2 * _MARGIN
-    return Picture("".join(parts), sum(widths), top)
+    width = max(sum(widths), 480 if footnotes else 1)
+    columns = int((width - 2 * _MARGIN) / text_width("m", 12)) - 2
+    for footnote in footnotes:
+        for i, text in enumerate(wrapped(footnote, columns)):
+            place = f'x="{_MARGIN + 14 * (i > 0)}" y="{top + 12}"'
+            parts.append(f'<text {place} font-size="12" text-anchor="start">{escape(text)}</text>\n')
+            top += 18
+    return Picture("".join(parts), width, max(1, top + _MARGIN * bool(footnotes)))
 
 
 def position_key(position: Position) -> str:
@@ -88,7 +95,7 @@ def _picture(figure: Figure) -> Picture:
     parts = [
         f"{heading}{escape(title)}</text>\n" if title else "",
         f'<path class="edges" d="{edges}" fill="none" stroke="#8c96a3" stroke-width="1.5"/>\n',
-        *map(_node, boxes),
+        *(_node(figure, box) for box in boxes),
     ]
     right = (box.x + max(box.width, sum(map(_badge_width, box.mark.split()))) for box in boxes)
     width = max([ceil(text_width(title, _TITLE_SIZE)), *right])
@@ -101,14 +108,15 @@ def _edge(parent: Box, child: Box) -> str:
     return f"M{parent.fork} {parent.y}V{child.y - BEND}q0 {BEND} {BEND} {BEND}H{child.x + 8}"
 
 
-def _node(box: Box) -> str:
+def _node(figure: Figure, box: Box) -> str:
     look, kinds = LOOKS[box.node.kind], box.mark.split()
     outline, weight = (MARKS[kinds[0]].colour, 2.5) if kinds else (look.outline, 1.2)
-    dashes = ' stroke-dasharray="5 3"' if is_opaque(box.node) else ""
+    dashes = ' stroke-dasharray="5 3"' if figure.is_opaque(box.node) else ""
+    mark = f' data-mark="{box.mark}"' if kinds else ""
     tooltip = escape("\n".join(line.text for line in box.whole))
     role = f'<text x="-6" y="-5" font-size="{ROLE_SIZE}" text-anchor="end" fill="{_FAINT}">'
     return (
-        f'<g class="node" data-position="{position_key(box.position)}" '
+        f'<g class="node" data-position="{position_key(box.position)}"{mark} '
         f'data-box="{box.x} {box.width} {box.room} {box.fork}" transform="translate({box.x} {box.y})">'
         f"<title>{tooltip}</title>"
         f'<path class="shape" d="{_outline(look.shape, box.width, box.height // 2)}" fill="{look.fill}" '

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from btopt.report.cards import LOOKS, Figure, card, fitted, is_opaque
+from btopt.report.cards import LOOKS, Figure, card, fitted
 from btopt.report.diagram import position_key
 from btopt.tree.wording import printable, role, shortened
 
@@ -19,8 +19,8 @@ def dot(figures: Sequence[Figure]) -> str:
 def _statements(figure: Figure, prefix: str) -> Iterator[str]:
     for position, node in figure.tree.root.walk() if figure.tree else ():
         name, look = f'"{prefix}{position_key(position)}"', LOOKS[node.kind]
-        label = _quoted(*(line.text for line in fitted(card(node, figure.notes.get(position, "")))))
-        style = "filled,dashed" if is_opaque(node) else "filled"
+        label = _quoted(*(line.text for line in fitted(card(figure, position, node))))
+        style = "filled,dashed" if figure.is_opaque(node) else "filled"
         yield f'{name} [label={label}, shape={look.shape}, style="{style}", fillcolor="{look.fill}"]'
         for i in range(len(node.children)):
             yield f'{name} -> "{prefix}{position_key((*position, i))}" [label={_quoted(role(node, i))}]'

@@ -89,7 +89,7 @@ def _set_columns(siblings: list[Box], x: int) -> None:
 
 
 def _box(figure: Figure, position: Position, node: Node, parent: Box | None) -> Box:
-    whole = card(node, figure.notes.get(position, ""))
+    whole = card(figure, position, node)
     lines = fitted(whole)
     label = shortened(printable(role(parent.node, position[-1])), 24) if parent else ""
     size = _size(LOOKS[node.kind].shape, lines)

@@ -93,16 +93,18 @@ def _pair_parents(pairing: Pairing) -> None:
 
 def _pair_children(pairing: Pairing, *, loosely: bool) -> None:
     old, new = pairing.old, pairing.new
-    keys = [(old.shape, new.shape), (old.label, new.label), (old.title, new.title)]
+    keys: list[_Key] = [lambda side: side.shape, lambda side: side.label]
+    if loosely:
+        keys += [lambda side: side.title, lambda side: side.is_leaf]
     for u in range(len(old.nodes)):
         if old.mate[u] == ALONE or not old.children[u]:
             continue
         us, vs = old.children[u], new.children[old.mate[u]]
-        for old_keys, new_keys in [*keys, (old.is_leaf, new.is_leaf)] if loosely else keys[:2]:
+        for key in keys:
             us, vs = [a for a in us if old.mate[a] == ALONE], [b for b in vs if new.mate[b] == ALONE]
             if not (us and vs):
                 break
-            for a, b in in_order(us, vs, old_keys, new_keys):
+            for a, b in in_order(us, vs, key(old), key(new)):
                 if old.shape[a] == new.shape[b]:
                     _pair_whole(pairing, a, b)
                 elif loosely or _overlap(pairing, a, b):

@@ -44,7 +44,7 @@ def _trades(pairing: Pairing, costs: list[int]) -> Iterator[_Trade]:
 
 
 def _suspects(pairing: Pairing, costs: list[int]) -> tuple[list[int], list[int]]:
-    """The nodes at which something changed, and those directly beneath them."""
+    """The nodes at which something changed, those directly beneath them, and their partners."""
     us: set[int] = set()
     vs: set[int] = set()
     for u, cost in enumerate(costs):
@@ -52,7 +52,9 @@ def _suspects(pairing: Pairing, costs: list[int]) -> tuple[list[int], list[int]]
             v = pairing.old.mate[u]
             us.update([u], *pairing.old.below(u))
             vs.update([v], *pairing.new.below(v))
-    return sorted(us - {0}), sorted(vs - {0})
+    us.update([pairing.new.mate[v] for v in vs])
+    vs.update([pairing.old.mate[u] for u in us - {ALONE}])
+    return sorted(us - {0, ALONE}), sorted(vs - {0, ALONE})
 
 
 def _may_part(pairing: Pairing, u: int) -> bool:

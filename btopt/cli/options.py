@@ -1,0 +1,51 @@
+"""The arguments that several commands share."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from btopt.errors import InputError, Location
+
+if TYPE_CHECKING:
+    from btopt.formats.document import Document
+
+TreeArgument = Annotated[str, typer.Argument(metavar="TREE", help="x.xml[:TreeID], or x.py[:name].")]
+NodeOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--node",
+        metavar="TYPE=KIND",
+        help="Say that a custom node is an action, condition, selector or sequence. Repeatable.",
+    ),
+]
+ModelOption = Annotated[
+    list[Path] | None,
+    typer.Option("--model", metavar="FILE", help="A Groot node model for the custom nodes. Repeatable."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+
+
+def open_tree(source: str, nodes: list[str] | None, models: list[Path] | None) -> "Document":
+    """The tree, read with what `--node` and `--model` say."""
+    from btopt.formats.load import load_tree
+
+    kinds = {}
+    for declaration in nodes or ():
+        node_type, _, kind = map(str.strip, declaration.rpartition("="))
+        if not node_type:
+            raise InputError(f"--node takes TYPE=KIND, as in --node IsNear=condition, not '{declaration}'.")
+        kinds[node_type] = kind
+    return load_tree(source, kinds=kinds, models=models or ())
+
+
+def output_format(output: Path, formats: Collection[str]) -> str:
+    """The output's extension, which must be one of `formats`."""
+    extension = output.suffix.lower().removeprefix(".")
+    if extension not in formats:
+        endings = ", ".join(f".{name}" for name in formats)
+        raise InputError(
+            f"is not a format that this writes. End it with one of {endings}.", Location(str(output))
+        )
+    return extension

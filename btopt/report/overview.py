@@ -1,0 +1,39 @@
+"""A whole file at a glance: which of its trees to draw, and its trees as JSON."""
+
+from btopt.formats.document import Document
+from btopt.report.cards import Figure
+from btopt.report.diagram import sheet
+from btopt.tree.nodes import Kind, Node
+from btopt.tree.wording import settings
+
+
+def figures(document: Document) -> list[Figure]:
+    """The main tree, then the others that nothing calls. The rest appear where they are called."""
+    nodes = (node for tree in document.trees for _, node in tree.root.walk())
+    called = {node.type for node in nodes if node.kind is Kind.SUBTREE and node.children}
+    others = [tree for tree in document.trees if tree is not document.main and tree.name not in called]
+    return [Figure(tree, tree.name) for tree in (document.main, *others) if tree]
+
+
+def svg(document: Document) -> str:
+    return sheet([[figure] for figure in figures(document)]).svg()
+
+
+def as_json(document: Document) -> dict[str, object]:
+    return {
+        "nodes": document.node_count,
+        "main": document.main and document.main.name,
+        "trees": [{"name": t.name, "engine": t.engine.value, "root": _node(t.root)} for t in document.trees],
+    }
+
+
+def _node(node: Node) -> dict[str, object]:
+    return {
+        "kind": node.kind.value,
+        "type": node.type,
+        "name": node.name,
+        "memory": node.memory,
+        "settings": settings(node),
+        "line": node.location and node.location.line,
+        "children": [_node(child) for child in node.children],
+    }
