@@ -5,6 +5,8 @@ import sys
 import typer
 
 from btopt.cli.diff import diff
+from btopt.cli.evaluate import evaluate
+from btopt.cli.optimize import optimize
 from btopt.cli.show import show
 from btopt.errors import InputError
 
@@ -16,6 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+app.command()(optimize)
+app.command()(evaluate)
 app.command()(show)
 app.command()(diff)
 

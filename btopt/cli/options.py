@@ -24,6 +24,11 @@ ModelOption = Annotated[
     list[Path] | None,
     typer.Option("--model", metavar="FILE", help="A Groot node model for the custom nodes. Repeatable."),
 ]
+WorldOption = Annotated[
+    Path | None, typer.Option("--world", metavar="FILE", help="Default: the .toml file beside the tree.")
+]
+SeedOption = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
+JobsOption = Annotated[int, typer.Option(metavar="N", help="How many episodes to run at once.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 

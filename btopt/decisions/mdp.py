@@ -35,6 +35,15 @@ class Mdp:
         """The decision of each pair."""
         return np.repeat(np.arange(len(self)), np.diff(self.first))
 
+    @cached_property
+    def equations(self) -> csr_array:
+        """[pair, decision] -> coefficient. A policy's rows, times its values, give its rewards."""
+        pairs = len(self.rewards)
+        own = csr_array((np.ones(pairs), self.owners, np.arange(pairs + 1)), (pairs, len(self)))
+        equations = own - self.discount * self.transitions
+        equations.sum_duplicates()
+        return equations
+
     def backup(self, values: Floats) -> Floats:
         """Q of each pair, if the decisions are worth `values` from the next step on."""
         return np.asarray(self.rewards + self.discount * (self.transitions @ values))
@@ -46,3 +55,9 @@ class Mdp:
         """The policy that takes each decision's first best pair."""
         tops = np.flatnonzero(q == self.best(q)[self.owners])
         return tops[np.searchsorted(tops, self.first[:-1])]
+
+
+def spans(begins: NDArray[np.integer], sizes: NDArray[np.integer]) -> Indices:
+    """The ranges of these beginnings and sizes, one after another."""
+    offsets = np.repeat(begins - np.cumsum(sizes) + sizes, sizes)
+    return np.asarray(offsets + np.arange(len(offsets)), np.int64)

@@ -1,0 +1,29 @@
+"""btopt evaluate"""
+
+import json
+from dataclasses import asdict
+
+from btopt.cli.options import JobsOption, JsonOption, SeedOption, TreeArgument, WorldOption
+from btopt.cli.progress import shown_progress
+
+
+def evaluate(
+    tree: TreeArgument,
+    world: WorldOption = None,
+    seed: SeedOption = 0,
+    jobs: JobsOption = 1,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what a tree is worth in its world."""
+    with shown_progress() as progress:
+        from btopt.pipeline.line import score
+
+        found = score(tree, world, progress=progress, seed=seed, jobs=jobs)
+    if as_json:
+        fields = asdict(found)
+        print(json.dumps({"return": fields.pop("value"), **fields}, indent=2))
+        return
+    spread = "exact" if found.interval is None else "95% interval {:.6g} to {:.6g}".format(*found.interval)
+    print(f"return          {found.value:.6g} (discounted; {spread})")
+    print(f"episode return  {found.episode_return:.6g}")
+    print(f"episode length  {found.episode_length:.6g}")

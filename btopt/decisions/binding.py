@@ -1,0 +1,110 @@
+"""Which of a world's actions and conditions each of a tree's nodes is."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from btopt.errors import InputError, suggest
+from btopt.expressions.syntax import Expression
+from btopt.tree.meaning import rule_for
+from btopt.tree.nodes import Engine, Kind, Node, Tree
+from btopt.worlds.checking import resolve
+from btopt.worlds.states import Variable
+from btopt.worlds.world import Vocabulary
+
+_CUSTOM = (Kind.LEAF, Kind.ACTION, Kind.CONDITION)
+
+
+class Binding:
+    def __init__(self, vocabulary: Vocabulary, variables: tuple[Variable, ...]) -> None:
+        self.vocabulary, self.variables = vocabulary, variables
+        self._actions = {name: index for index, name in enumerate(vocabulary.actions)}
+
+    def bind(self, tree: Tree) -> Tree:
+        """The tree with each custom leaf marked as the action or condition that the world says it is."""
+        return tree.with_root(self._bind(tree.root, tree.engine))
+
+    def action(self, node: Node) -> int:
+        return self._actions[str(_find(node, self._actions))]
+
+    def condition(self, node: Node) -> str | None:
+        """The name under which the world describes the node as a condition."""
+        return _find(node, self.vocabulary.conditions)
+
+    def meaning(self, node: Node, test: Expression | None) -> Expression:
+        """What one of the node's tests, or the node itself if it is a condition, says of the variables."""
+        described = self.condition(node) if test is node.test else None
+        try:
+            if test is not None:
+                return resolve(test, self.variables, self.vocabulary)
+        except InputError as error:
+            if described is None:
+                raise error.at(node.location) from None
+        if described is None:
+            raise InputError(
+                f"the world does not say what the condition '{node.label}' tests. Add it under "
+                f"[conditions].{suggest(node.label, self.vocabulary.conditions)}",
+                node.location,
+            )
+        return self.vocabulary.conditions[described]
+
+    def replaces(self, node: Node, test: Expression | None) -> bool:
+        """Whether an allow-list may stand in for that test."""
+        if node.writes and test is node.test:
+            return False
+        try:
+            if test is not None:
+                resolve(test, self.variables, self.vocabulary)
+                return True
+        except InputError:
+            pass
+        return test is node.test and self.condition(node) in self.vocabulary.replaceable
+
+    def _bind(self, node: Node, engine: Engine) -> Node:
+        described = self._described(node)
+        if described and node.kind in (*_CUSTOM, Kind.SCRIPT):
+            return described
+        if node.kind in _CUSTOM:
+            raise self._undescribed(node)
+        try:
+            self._refuse_writes(node)
+            bound = node.with_children([self._bind(child, engine) for child in node.children])
+            if node.kind in (Kind.UNKNOWN, Kind.SUBTREE, Kind.DECORATOR):
+                rule_for(bound, engine)  # Refuses a node whose meaning is not known.
+        except InputError:
+            if described is None:
+                raise
+            return described  # The world speaks of this part as a whole.
+        return bound
+
+    def _described(self, node: Node) -> Node | None:
+        for name in _names(node):
+            if name in self.vocabulary.conditions:
+                return replace(node, kind=Kind.CONDITION)
+            if name in self._actions:
+                return replace(node, kind=Kind.ACTION)
+        return None
+
+    def _undescribed(self, node: Node) -> InputError:
+        table = {Kind.ACTION: "[actions]", Kind.CONDITION: "[conditions]"}
+        known = [*self._actions, *self.vocabulary.conditions]
+        return InputError(
+            f"the world does not describe '{node.signature}'. Add it under "
+            f"{table.get(node.kind, '[actions] or [conditions]')}.{suggest(node.signature, known)}",
+            node.location,
+        )
+
+    def _refuse_writes(self, node: Node) -> None:
+        if written := [variable.name for variable in self.variables if variable.name in node.writes]:
+            raise InputError(
+                f"'{node.label}' sets '{written[0]}', which only the world's actions and events may change. "
+                "Give the node a name, and describe it in the world as an action.",
+                node.location,
+            )
+
+
+def _names(node: Node) -> tuple[str, ...]:
+    return node.name, node.signature, node.type
+
+
+def _find(node: Node, known: Collection[str]) -> str | None:
+    return next((name for name in _names(node) if name in known), None)

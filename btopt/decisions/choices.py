@@ -1,0 +1,42 @@
+"""What a tree may do at a place: the choices that a rewrite could give it, and the one that it makes now."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from btopt.decisions.gates import GatedTree
+from btopt.decisions.mdp import Mask
+from btopt.decisions.routing import Choice, Facts, route
+from btopt.expressions.syntax import Expression
+from btopt.tree.flow import Place
+
+
+class Offer(NamedTuple):
+    """The states in which each choice is allowed, and in which the input makes it."""
+
+    allowed: dict[Choice, Mask]
+    written: dict[Choice, Mask]
+    failures: dict[Hashable, Mask]
+    """Where the input relies on something failing."""
+
+
+class Chooser:
+    def __init__(self, gated: GatedTree) -> None:
+        self.gated = gated
+        self.flow = gated.flow(gated.blanks())
+
+    def offer(self, place: Place, facts: Facts, states: Mask) -> Offer:
+        routes, gates = self.flow.routes(place), self.gated.gates
+        opened: dict[Expression | None, Mask | None] = {g.blank: facts.states.holds(g.written) for g in gates}
+        written = route(routes, facts, states, opened)
+        if not gates:
+            return Offer(written.choices, written.choices, written.failures)
+        free = np.array(states)
+        for choice, where in written.choices.items():
+            if self.gated.scope.pins(choice.leaf):
+                free &= ~where
+        allowed = route(routes, facts, free, dict.fromkeys(opened), written.failures).choices
+        for choice, where in written.choices.items():
+            allowed[choice] = allowed.get(choice, where) | where
+        return Offer(allowed, written.choices, written.failures)

@@ -1,0 +1,159 @@
+"""A tree in a world whose table is known, as one Markov decision process.
+
+A decision is a place in the tree and a state of the world. Each of its pairs is a choice there, and takes
+one step; a body of several actions passes through decisions that offer only one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from btopt.decisions.binding import Binding
+from btopt.decisions.choices import Chooser, Offer
+from btopt.decisions.gates import GatedTree
+from btopt.decisions.mdp import Indices, Mask, Mdp
+from btopt.decisions.routing import Choice, Facts
+from btopt.errors import InputError
+from btopt.tree.flow import Place
+from btopt.worlds.world import TableWorld, reachable
+
+MAX_DECISIONS = 50_000_000
+STUCK = -1
+"""The choice of a tree that runs no action in a world with no idle step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    """The first decisions are the tree's start in each possible state, in the world's order."""
+
+    world: TableWorld
+    facts: Facts
+    gated: GatedTree
+    offers: dict[Place, Offer]
+    choices: tuple[Choice, ...]
+    mdp: Mdp
+    place: Indices
+    """Each decision's place, as an index into `offers`."""
+    state: Indices
+    choice: Indices
+    """Each pair's choice, as an index into `choices`, or STUCK."""
+    written: Indices
+    """The input's policy."""
+
+    @cached_property
+    def fresh(self) -> slice:
+        """The decisions that are made with nothing in progress."""
+        return slice(0, int(np.count_nonzero(self.world.possible)))
+
+    def pairs_of(self, place: Place) -> Iterator[tuple[Choice, Indices]]:
+        """Each choice that is offered at a place, with its pairs."""
+        index = list(self.offers).index(place)
+        begin, end = self.mdp.first[np.searchsorted(self.place, [index, index + 1])]
+        for choice in self.offers[place].allowed:
+            yield choice, begin + np.flatnonzero(self.choice[begin:end] == self.choices.index(choice))
+
+    def stuck_state(self, policy: Indices) -> int | None:
+        """A state that the policy reaches from a start, and in which it runs no action."""
+        stuck = self.choice[policy] == STUCK
+        if stuck.any():
+            stuck &= reachable(self.mdp.transitions[policy], np.arange(len(policy) + 1), self.mdp.start > 0)
+        return int(self.state[stuck.argmax()]) if stuck.any() else None
+
+    def require_an_action(self) -> None:
+        """Refuse an input that reaches a state in which nothing happens at all."""
+        if (state := self.stuck_state(self.written)) is not None:
+            raise InputError(
+                f"no action runs when {self.world.states.describe(state)}. Add a last branch with no "
+                'condition, or name the action for doing nothing: idle = "..." in the world.',
+                self.gated.source.root.location,
+            )
+
+
+def facts_of(world: TableWorld) -> Facts:
+    return Facts(Binding(world.vocabulary, world.states.variables), world.states, world.rows >= 0)
+
+
+def compile_process(gated: GatedTree, world: TableWorld, facts: Facts) -> Process:
+    offers = _offers(Chooser(gated), world, facts)
+    choices = tuple(dict.fromkeys(choice for offer in offers.values() for choice in offer.allowed))
+    slot, choice, is_written = _pairs(offers, choices, world.possible)
+    size, places = len(world.states), {place: index for index, place in enumerate(offers)}
+
+    # A slot is place * size + state. Steps lead to slots, and the slots that are reached become decisions.
+    action = np.array([c.action for c in choices] + [0])[choice]
+    then = np.array([places[c.then] for c in choices] + [0])[choice]
+    rows = np.where(choice == STUCK, -1, world.rows[action, slot % size])
+    moves = _steps(world, rows, then * size, len(places) * size)
+    live = np.concatenate([world.possible, np.zeros(moves.shape[1] - size, bool)])
+    if len(places) > 1:
+        live = reachable(moves, np.searchsorted(slot, np.arange(len(live) + 1)), live)
+        used = np.flatnonzero(live[slot])
+        slot, choice, is_written = slot[used], choice[used], is_written[used]
+        rows, moves = rows[used], moves[used]
+    decisions = np.flatnonzero(live)
+    if not live.all():
+        columns = (np.cumsum(live) - 1).astype(moves.indices.dtype)[moves.indices]
+        moves = csr_array((moves.data, columns, moves.indptr), shape=(len(slot), len(decisions)))
+
+    ruin = -(2 * np.abs(world.rewards).max(initial=0) + 1) / (1 - world.discount)
+    mdp = Mdp(
+        first=np.append(np.flatnonzero(np.diff(slot, prepend=-1)), len(slot)),
+        transitions=moves,
+        rewards=np.where(rows < 0, ruin, world.rewards[rows]),
+        start=np.where(decisions < size, world.start[decisions % size], 0),
+        discount=world.discount,
+    )
+    place, state = np.divmod(decisions, size)
+    return Process(
+        world, facts, gated, offers, choices, mdp, place, state, choice, np.flatnonzero(is_written)
+    )
+
+
+def _offers(chooser: Chooser, world: TableWorld, facts: Facts) -> dict[Place, Offer]:
+    offers: dict[Place, Offer] = {}
+    waiting = [chooser.flow.start]
+    for place in waiting:
+        if place not in offers:
+            offers[place] = chooser.offer(place, facts, world.possible)
+            waiting.extend(choice.then for choice in offers[place].allowed)
+        if len(offers) * len(world.states) > MAX_DECISIONS:
+            raise InputError(
+                f"{len(world.states):,} states at {len(offers):,} or more places in the tree is over the "
+                f"limit of {MAX_DECISIONS:,} decisions. Use fewer states, or shorter sequences and repeats.",
+                chooser.gated.source.root.location,
+            )
+    return offers
+
+
+def _pairs(
+    offers: dict[Place, Offer], choices: tuple[Choice, ...], states: Mask
+) -> tuple[Indices, Indices, Mask]:
+    """Each pair's slot, its choice, and whether the input makes it, in the order of the slots."""
+    numbers, nowhere = {choice: index for index, choice in enumerate(choices)}, np.zeros_like(states)
+    parts = []
+    for place, offer in enumerate(offers.values()):
+        stuck = states & ~np.any([nowhere, *offer.written.values()], axis=0)
+        allowed = np.stack([*offer.allowed.values(), stuck], axis=1)
+        written = np.stack([*(offer.written.get(choice, nowhere) for choice in offer.allowed), stuck], axis=1)
+        state, column = np.nonzero(allowed)
+        number = np.array([*map(numbers.get, offer.allowed), STUCK])
+        parts.append((place * len(states) + state, number[column], written[allowed]))
+    slot, choice, is_written = map(np.concatenate, zip(*parts, strict=True))
+    return slot, choice, is_written
+
+
+def _steps(world: TableWorld, rows: Indices, shifts: Indices, width: int) -> csr_array:
+    """The world's rows, each with its columns shifted. Row -1 is empty."""
+    real = rows >= 0
+    moves = world.transitions[rows[real]]
+    lengths = np.zeros(len(rows) + 1, moves.indptr.dtype)
+    lengths[1:][real] = np.diff(moves.indptr)
+    columns = moves.indices
+    if shifts.any():
+        columns = columns + np.repeat(shifts.astype(columns.dtype), lengths[1:])
+    return csr_array((moves.data, columns, lengths.cumsum(dtype=lengths.dtype)), shape=(len(rows), width))

@@ -1,0 +1,127 @@
+"""What `optimize` returns, and the files that it saves."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from btopt.evaluate.verdict import Score, Verdict
+from btopt.files import write_files
+from btopt.formats.document import Document
+from btopt.pipeline.findings import Findings
+from btopt.pipeline.qtable_file import qtable_bytes
+from btopt.pipeline.study import Study
+from btopt.report.diagram import svg
+from btopt.rewrite.problem import Problem, Proposal
+from btopt.tree.branches import branches
+from btopt.tree.diff import Diff, diff
+from btopt.tree.nodes import tests_in
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    study: Study
+    problem: Problem
+    proposal: Proposal
+    verdict: Verdict
+    """On the proposal, whether or not that became the output."""
+    output: Document
+    changed: bool
+    findings: Findings
+    seconds: dict[str, float]
+
+    @property
+    def before(self) -> float:
+        """The input's expected discounted return."""
+        return self.verdict.before.value
+
+    @property
+    def after(self) -> float:
+        return self.score.value
+
+    @property
+    def score(self) -> Score:
+        """What the output is worth."""
+        return self.verdict.after if self.changed else self.verdict.before
+
+    @property
+    def optimal(self) -> float | None:
+        """The best that the allowed choices can reach, where that is known."""
+        return self.findings.optimal
+
+    @property
+    def tests(self) -> int:
+        return tests_in(self.findings.tree.root)
+
+    @property
+    def steps(self) -> int:
+        """The world steps that were used for learning."""
+        return self.problem.table.steps
+
+    @cached_property
+    def diff(self) -> Diff:
+        return diff(self.problem.tree.root, self.findings.tree.root)
+
+    def __repr__(self) -> str:
+        return f"Result(before={self.before:.6g}, after={self.after:.6g}, changed={self.changed})"
+
+    def summary(self, tree: Path | None = None) -> dict[str, Any]:
+        """The content of summary.json, for an output that is saved as `tree`."""
+        verdict, options = self.verdict, self.study.options
+        return {
+            "tree": tree and str(tree),
+            "changed": self.changed,
+            "reason": verdict.reason,
+            "before": self.before,
+            "after": self.after,
+            "optimal": self.optimal,
+            "candidate": verdict.after.value,
+            "gain_interval": verdict.interval,
+            "episodes": {"before": asdict(verdict.before), "after": asdict(self.score)},
+            "worst_regression": asdict(verdict.regression) if verdict.regression and self.changed else None,
+            "tests": self.tests,
+            "tests_before": tests_in(self.problem.tree.root),
+            "changes": [change.sentence for change in self.diff.changes],
+            "branches": [asdict(branch) for branch in self.findings.branches],
+            "new_variables": self.findings.variables,
+            "gain_from_replacing": self.findings.kept,
+            "method": options.method,
+            "learner": self.problem.table.learner,
+            "seed": options.seed,
+            "steps": self.steps,
+            "converged": self.problem.table.converged,
+            "seconds": {stage: round(time, 4) for stage, time in self.seconds.items()},
+        }
+
+    def diagrams(self) -> tuple[str, str]:
+        """The tree before and after as SVG, with each branch's Q."""
+        source, values = self.problem.tree, self.proposal.values or self.problem.max_q
+        old_notes = {position: _note(values.get(position)) for position, _ in branches(source.root)}
+        new_notes = {branch.position: _note(branch.q) for branch in self.findings.branches}
+        return (
+            svg(source, old_notes, self.diff.old_marks, f"Before: return {self.before:.6g}"),
+            svg(self.findings.tree, new_notes, self.diff.new_marks, f"After: return {self.after:.6g}"),
+        )
+
+    def save(self, folder: str | PathLike[str]) -> dict[str, Any]:
+        """Write the tree, its diagrams, the Q-table and the summary into `folder`. Returns the summary."""
+        folder = Path(folder)
+        files = self.output.files(folder)
+        summary = self.summary(next(iter(files)))
+        before, after = self.diagrams()
+        files |= {
+            folder / "before.svg": before.encode(),
+            folder / "after.svg": after.encode(),
+            folder / "qtable.npz": qtable_bytes(self.problem.process, self.problem.table),
+            folder / "summary.json": (json.dumps(summary, indent=2, ensure_ascii=False) + "\n").encode(),
+        }
+        write_files(files, self.study.inputs)
+        return summary
+
+
+def _note(q: float | None) -> str:
+    return "never the best" if q is None else f"max Q {q:.4g}"

@@ -1,0 +1,51 @@
+"""A tree in a world: how it is learned and how it is judged there."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from btopt.decisions.process import Process
+from btopt.evaluate.verdict import Score, Verdict
+from btopt.formats.document import Document
+from btopt.learn.qtable import QTable
+from btopt.pipeline.options import Options
+from btopt.progress import Progress
+from btopt.rewrite.problem import Problem, Proposal
+from btopt.tree.nodes import Tree
+
+
+class Study(ABC):
+    def __init__(self, document: Document, options: Options, progress: Progress) -> None:
+        self.document, self.options, self.progress = document, options, progress
+
+    @property
+    @abstractmethod
+    def inputs(self) -> tuple[Path, ...]:
+        """The files that were read, which are never overwritten."""
+
+    @abstractmethod
+    def bind(self, document: Document) -> Tree:
+        """The document's tree, with its leaves told apart as actions and conditions."""
+
+    @abstractmethod
+    def score(self) -> Score:
+        """What the input is worth."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Do what comes before learning, and find what is wrong with the input."""
+
+    @abstractmethod
+    def learn(self) -> tuple[Process, QTable]:
+        """The decisions, over the world's table or a learned one, and their Q values."""
+
+    @abstractmethod
+    def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
+        """Whether the candidate, as it will be written, is better than the input."""
+
+    def optimal(self, problem: Problem) -> float | None:
+        """The best that the allowed choices can reach, where that is known."""
+        return None
+
+    def worth_of_replacing(self, problem: Problem) -> dict[str, float]:
+        """What would be gained if each kept condition could be replaced, where that is known."""
+        return {}

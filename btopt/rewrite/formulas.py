@@ -1,0 +1,115 @@
+"""A short expression that holds in some states and not in others. The remaining states are free."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.expressions.syntax import (
+    FALSE,
+    TRUE,
+    Apply,
+    Expression,
+    Name,
+    all_of,
+    any_of,
+    compare,
+    count_tests,
+    negate,
+    split,
+)
+from btopt.worlds.states import States, Variable
+
+_DEEPEST = 16
+"""Past this nesting, a test is repeated in each term rather than put in front of them."""
+
+
+class Cut(NamedTuple):
+    """One variable's code is at most, or exactly, `code`."""
+
+    variable: int
+    code: int
+    exact: bool
+
+    def holds(self, states: States, among: Indices) -> Mask:
+        codes = states.codes[self.variable][among]
+        return np.asarray(codes == self.code if self.exact else codes <= self.code)
+
+
+def short_formula(states: States, wanted: Mask, barred: Mask) -> Expression:
+    yes, no = np.flatnonzero(wanted), np.flatnonzero(barred)
+    return min(_cover(states, yes, no), negate(_cover(states, no, yes)), key=count_tests)
+
+
+def _cover(states: States, yes: Indices, no: Indices) -> Expression:
+    """Terms, each the best single test and what it still needs, until every `yes` state is covered."""
+    terms = []
+    while len(yes) and len(no):
+        cut, inside = _best_cut(states, yes, no)
+        takes, lets_in = cut.holds(states, yes) == inside, cut.holds(states, no) == inside
+        test, rest = (
+            _test(states.variables[cut.variable], cut, inside),
+            _cover(states, yes[takes], no[lets_in]),
+        )
+        deep = _depth(rest) > _DEEPEST
+        terms += [all_of([test, part]) for part in (split(rest, "||") if deep else [rest])]
+        yes = yes[~takes]
+    return any_of(terms) if terms else TRUE if len(yes) else FALSE
+
+
+def _best_cut(states: States, yes: Indices, no: Indices) -> tuple[Cut, bool]:
+    """The cut that tells the two sets apart best, and the side of it that is richer in `yes`."""
+    cuts, yes_in, no_in = [], [], []
+    for index, (variable, codes) in enumerate(zip(states.variables, states.codes, strict=True)):
+        counts = [np.bincount(codes[among], minlength=len(variable.values)) for among in (yes, no)]
+        present = np.flatnonzero(counts[0] + counts[1])
+        kind = variable.values.dtype.kind
+        for exact in [False] * (kind in "if") + [True] * (kind != "f" and variable.edges is None):
+            cuts.append(np.stack([np.full_like(present, index), present, np.full_like(present, exact)], 1))
+            yes_in.append((counts[0] if exact else counts[0].cumsum())[present])
+            no_in.append((counts[1] if exact else counts[1].cumsum())[present])
+    a, b = np.concatenate(yes_in), np.concatenate(no_in)
+    c, d = len(yes) - a, len(no) - b
+    gain = _entropy(a + c, b + d) - _entropy(a, b) - _entropy(c, d) + 1e-9
+    gain *= np.where(a * b * c * d == 0, 2, 1)  # A pure side needs no further test.
+    best = int(np.where((a + b > 0) & (c + d > 0), gain, -np.inf).argmax())
+    variable_index, code, is_exact = np.concatenate(cuts)[best].tolist()
+    return Cut(variable_index, code, bool(is_exact)), bool(a[best] * d[best] >= b[best] * c[best])
+
+
+def _entropy(a: Indices, b: Indices) -> Floats:
+    def term(n: Indices) -> Floats:
+        return np.asarray(n * np.log(np.maximum(n, 1)))
+
+    return term(a + b) - term(a) - term(b)
+
+
+def _test(variable: Variable, cut: Cut, inside: bool) -> Expression:
+    name, values = variable.name, variable.values.tolist()
+    value = values[cut.code]
+    if isinstance(value, bool):
+        return Name(name) if value == inside else negate(Name(name))
+    if variable.edges is not None:
+        return compare(name, "<" if inside else ">=", float(variable.edges[cut.code]))
+    if isinstance(value, float):
+        return compare(name, "<" if inside else ">=", roundest(value, values[cut.code + 1]))
+    if len(values) == 2:
+        return compare(name, "==", value if inside else values[1 - cut.code])
+    if cut.exact:
+        return compare(name, "==" if inside else "!=", value)
+    return compare(name, "<=", value) if inside else compare(name, ">", value)
+
+
+def roundest(low: float, high: float) -> float:
+    """The number with the fewest digits that lies above `low`, and not above `high`."""
+    for digits in range(-math.ceil(math.log10(max(abs(low), abs(high)))) - 1, 18):
+        if low < (rounded := round((low + high) / 2, digits)) <= high:
+            return rounded + 0.0
+    return high
+
+
+def _depth(expression: Expression) -> int:
+    return 1 + max(map(_depth, expression.operands)) if isinstance(expression, Apply) else 0

@@ -1,0 +1,73 @@
+"""The best order for the user's own conditions. Every order that is tried is evaluated exactly."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations, permutations, product
+
+from btopt.rewrite.needs import with_needs
+from btopt.rewrite.order import Freedom, Order, freedoms, interruptible
+from btopt.rewrite.problem import Problem, Proposal
+from btopt.tree.nodes import Position
+
+
+def reorder(problem: Problem) -> Proposal:
+    """Try every order if the budget allows. Otherwise move one branch at a time, for as long as that pays."""
+    gated = problem.process.gated
+    free = freedoms(gated, problem.tree.root, long_branches_move=True)
+    search = _Search(problem, {at: freedom.children for at, freedom in free.items()})
+    if math.prod(math.factorial(len(freedom.children)) for freedom in free.values()) <= search.budget:
+        for order in sorted(_all_orders(free), key=_inversions):
+            search.consider(order)
+    else:
+        search.climb(free, search.best)
+        search.climb(
+            free, {at: f.sorted(lambda c: -problem.max_q.get(c, -math.inf)) for at, f in free.items()}
+        )
+    return Proposal(with_needs(problem, interruptible(gated, problem.tree.root, search.best)))
+
+
+class _Search:
+    def __init__(self, problem: Problem, start: Order) -> None:
+        self.problem, self.best, self.best_value = problem, start, problem.before.value
+        self.budget = min(max(50_000_000 // (problem.before.process.mdp.transitions.nnz + 1), 30), 5040)
+        self.values: dict[tuple[tuple[Position, ...], ...], float] = {}
+
+    def consider(self, order: Order) -> float:
+        problem, key = self.problem, tuple(order.values())
+        if key not in self.values:
+            worth = problem.worth(interruptible(problem.process.gated, problem.tree.root, order))
+            self.values[key] = worth.value if worth.stuck_state is None else -math.inf
+            problem.progress("Trying orders", len(self.values) / self.budget)
+        if self.values[key] > self.best_value + problem.noise:
+            self.best, self.best_value = order, self.values[key]
+        return self.values[key]
+
+    def climb(self, free: dict[Position, Freedom], order: Order) -> None:
+        value, limit, improved = self.consider(order), len(self.values) + self.budget // 2, True
+        while improved:
+            improved = False
+            for at, source, target in _moves(free):
+                if len(self.values) >= limit:
+                    return
+                children = list(order[at])
+                children.insert(target, children.pop(source))
+                moved = {**order, at: tuple(children)}
+                if free[at].permits(children) and self.consider(moved) > value + self.problem.noise:
+                    order, value, improved = moved, self.consider(moved), True
+
+
+def _moves(free: dict[Position, Freedom]) -> Iterator[tuple[Position, int, int]]:
+    """Moves to the top come first, since the first branches decide the most."""
+    sizes = {at: len(freedom.children) for at, freedom in free.items()}
+    for target in range(max(sizes.values())):
+        for at, size in sizes.items():
+            yield from ((at, source, target) for source in range(size) if source != target < size)
+
+
+def _all_orders(free: dict[Position, Freedom]) -> Iterator[Order]:
+    each = (filter(freedom.permits, permutations(freedom.children)) for freedom in free.values())
+    return (dict(zip(free, children, strict=True)) for children in product(*each))
+
+
+def _inversions(order: Order) -> int:
+    return sum(above > below for children in order.values() for above, below in combinations(children, 2))
