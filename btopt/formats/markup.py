@@ -45,6 +45,14 @@ class Element:
     def start_tag(self) -> str:
         return self.text[self.start : self.content_start]
 
+    @property
+    def content(self) -> str:
+        return self.text[self.content_start : self.content_end]
+
+    @property
+    def end_tag(self) -> str:
+        return self.text[self.content_end : self.end]
+
     def descendants(self) -> Iterator[Element]:
         stack = self.children[::-1]
         while stack:
@@ -88,6 +96,10 @@ def parse(text: str, file: str) -> Element:
         extra = document.children[1]
         raise InputError(f"<{extra.tag}> stands outside <root>. Move it inside.", extra.location)
     return document.children[0]
+
+
+def is_name(text: str) -> bool:
+    return re.fullmatch(NAME, text) is not None
 
 
 def quoted(value: str, quote: str = '"') -> str:

@@ -182,7 +182,8 @@ class Reader:
         """The node's test, guards and writes. The scripts that these stand for are taken from `ports`."""
         if not ports and builtin not in TEST_ATTRIBUTES:
             return None, (), ()
-        test, guards, written = None, [], []
+        test, guards = None, []
+        written: list[str] = []
         own = "code" if builtin == "Script" else TEST_ATTRIBUTES.get(builtin)
         common = () if self.dialect is Dialect.PY_TREES else (*GUARD_ATTRIBUTES, *dialects.AFTER_ATTRIBUTES)
         for key in (own, *common):

@@ -1,0 +1,81 @@
+"""Running the user's Python files, with their errors placed in their own code."""
+
+import os
+import sys
+import traceback
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+
+from btopt.errors import InputError, Location
+from btopt.files import read_bytes
+
+MAX_BYTES = 16 << 20
+_neighbours: dict[str, Path] = {}
+"""The modules that users' files have imported from their own folders."""
+
+
+@contextmanager
+def users_code(path: Path | None) -> Iterator[None]:
+    """Turn what the block raises into an InputError, and keep what it prints out of our results."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except InputError:
+        raise
+    except SyntaxError as error:
+        raise InputError(
+            f"SyntaxError: {error.msg}.", Location(error.filename or str(path), error.lineno)
+        ) from error
+    except (Exception, SystemExit) as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if not _is_library(f.filename)]
+        place = Location(str(path)) if path else None
+        place = Location(frames[-1].filename, frames[-1].lineno) if frames else place
+        if isinstance(error, SystemExit):
+            fix = 'Put what starts the game under `if __name__ == "__main__":`.'
+            raise InputError(f"the code exits while its tree is being read. {fix}", place) from error
+        raise InputError(f"{type(error).__name__}: {error}", place) from error
+
+
+def _is_library(file: str) -> bool:
+    homes = (os.path.dirname(os.__file__), str(Path(__file__).parents[1]) + os.sep, "<")
+    return file.startswith(homes) or "site-packages" in file
+
+
+def import_file(path: Path, *, fresh: bool = True) -> ModuleType:
+    """Run a file as a module that can import its neighbours. Unless `fresh`, one already imported will do."""
+    real = Path(os.path.realpath(path))
+    if not fresh:
+        for module in reversed(list(sys.modules.values())):
+            file = getattr(module, "__dict__", {}).get("__file__") or ""
+            if file.endswith(real.name) and os.path.realpath(file) == str(real):
+                return module
+    source = read_bytes(path, MAX_BYTES)
+    top = real.parent
+    while (top / "__init__.py").exists() and top != top.parent:
+        top = top.parent
+    # Two files may have one name, as an input and its output do.
+    module = ModuleType(f"{real.stem.replace('.', '_')}_{zlib.crc32(os.fsencode(real)):08x}")
+    module.__file__, module.__package__ = str(real), ".".join(real.parent.relative_to(top).parts)
+    sys.modules[module.__name__] = module
+    with _importing_from(real.parent, top), users_code(path):
+        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+    return module
+
+
+@contextmanager
+def _importing_from(folder: Path, top: Path) -> Iterator[None]:
+    """Put the folders on the path, forgetting modules of the same names that came from another's."""
+    for name, home in list(_neighbours.items()):
+        if home != folder and (folder / f"{name}.py").exists():
+            sys.modules.pop(name, None)
+            del _neighbours[name]
+    folders = list(dict.fromkeys(map(str, (folder, top))))
+    sys.path[:] = [*folders, *(entry for entry in sys.path if entry not in folders)]
+    before = set(sys.modules)
+    yield
+    _neighbours.update(
+        {name: folder for name in sys.modules.keys() - before if (folder / f"{name}.py").exists()}
+    )
