@@ -104,8 +104,8 @@ def _picture(figure: Figure) -> Picture:
 
 def _edge(parent: Box, child: Box) -> str:
     if child.y == parent.y:
-        return f"M{parent.x + parent.width // 2} {parent.y}H{child.x + 8}"
-    return f"M{parent.fork} {parent.y}V{child.y - BEND}q0 {BEND} {BEND} {BEND}H{child.x + 8}"
+        return f"M{parent.x + parent.width} {parent.y}H{child.x}"
+    return f"M{parent.fork} {parent.y}V{child.y - BEND}q0 {BEND} {BEND} {BEND}H{child.x}"
 
 
 def _node(figure: Figure, box: Box) -> str:
@@ -136,7 +136,7 @@ def _outline(shape: str, w: int, h: int) -> str:
         case "hexagon":
             return f"M0 0L14 {-h}H{w - 14}L{w} 0L{w - 14} {h}H14Z"
         case "parallelogram":
-            return f"M12 {-h}H{w}L{w - 12} {h}H0Z"
+            return f"M6 {-h}H{w + 6}L{w - 6} {h}H-6Z"
         case "box3d":
             return f"M0 {-h}H{w}V{h}H0ZM5 {-h}V{h}M{w - 5} {-h}V{h}"
     return f"M0 {-h}H{w}V{h}H0Z"

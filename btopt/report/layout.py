@@ -21,7 +21,7 @@ ROW_GAP = 10
 BEND = 8
 """The radius of an edge's corner."""
 _STEM = 18
-_SIDE_PADDING = {"box": 11, "box3d": 15, "octagon": 15, "hexagon": 19, "parallelogram": 19}
+_SIDE_PADDING = {"box": 11, "box3d": 15, "octagon": 15, "hexagon": 19, "parallelogram": 14}
 
 
 @dataclass(slots=True)

@@ -50,9 +50,11 @@ def changed(old_root: Node, old: Position, new_root: Node, new: Position) -> Cha
         for key in was | now
         if key not in was or key not in now or essence(before, key, was[key]) != essence(after, key, now[key])
     )
-    subject = before.name or ("the condition" if before.kind is Kind.CHECK else before.type)
+    subject = "the condition" if before.kind is Kind.CHECK and not before.name else _title(before)
     where = f"at {_place(new_root, new)}" if new else "at the root"
-    sentence = f"Changed {_short(subject)} {where}: {'; '.join(map(_phrase, edits))}."
+    sentence = f"Changed {subject} {where}: {'; '.join(map(_phrase, edits))}."
+    if before.type != after.type and not any(n.children or n.guards or n.name for n in (before, after)):
+        sentence = f"Replaced `{before.label}` with `{after.label}` {where}."
     return Change("changed", old, new, after, printable(sentence), edits)
 
 
@@ -84,7 +86,8 @@ def _group(root: Node, position: Position, around: tuple[Position, ...]) -> str:
         for inner, node in top.walk(position)
         if not node.children and not any(inner[:n] in held for n in range(len(position), len(inner) + 1))
     ]
-    text = f"{_short(top.label)} around {_listed([root.at(inner) for inner in around])}"
+    wrapper = _title(top) if top.name else _short(top.label)
+    text = f"{wrapper} around {_listed([root.at(inner) for inner in around])}"
     return f"{text}, with {_listed(others)}," if others else text
 
 
@@ -97,12 +100,18 @@ def _name(node: Node) -> str:
     """An unnamed branch is known by its last leaf, which is as a rule its action."""
     if node.kind is Kind.CHECK:
         return f"`{_short(node.label)}`"
-    if node.name or not node.children or node.kind is Kind.SUBTREE:
+    if node.name:
+        return _title(node)
+    if not node.children or node.kind is Kind.SUBTREE:
         return _short(node.label)
     leaf = node.children[-1]
     while leaf.children and leaf.kind is not Kind.SUBTREE:
         leaf = leaf.children[-1]
     return f"{_short(node.type)}[{'… ' * (len(node.children) > 1)}{_short(leaf.label)}]"
+
+
+def _title(node: Node) -> str:
+    return f"'{_short(node.name)}'" if node.name else _short(node.type)
 
 
 def _rank(root: Node, position: Position) -> str:
@@ -114,9 +123,7 @@ def _place(root: Node, position: Position) -> str:
     if not position:
         return "the root"
     parent = root.at(position[:-1])
-    return (
-        f"{_rank(root, position)} of {_name(parent) if position[1:] else _short(parent.name or parent.type)}"
-    )
+    return f"{_rank(root, position)} of {_name(parent) if position[1:] else _title(parent)}"
 
 
 def _short(text: str) -> str:

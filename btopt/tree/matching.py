@@ -5,15 +5,14 @@ search of fixed length then trades partners wherever that makes the diff shorter
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable
 
 from btopt.tree.nodes import Node
-from btopt.tree.pairing import ALONE, Pairing, Side, grouped, in_order
+from btopt.tree.pairing import ALONE, Key, Pairing, Side, grouped, in_order
 from btopt.tree.repairing import improve
 
 _WORK = 150_000
 """The length of the search, in nodes looked at."""
-_Key = Callable[[Side], Sequence[Hashable]]
 
 
 def match(old: Node | None, new: Node | None) -> Pairing:
@@ -38,12 +37,11 @@ def _reset(pairing: Pairing, pairs: Iterable[tuple[int, int]]) -> None:
 
 def _from_landmarks(pairing: Pairing) -> None:
     """Start from what occurs once in each tree, and pair parents by their children."""
-    for u, v in _unique(pairing, lambda side: side.shape):
+    for u, v in pairing.unique(lambda side: side.shape):
         _pair_whole(pairing, u, v)
-    for key in (lambda side: side.label, lambda side: side.title):
-        for u, v in _unique(pairing, key):
-            if pairing.old.mate[u] == pairing.new.mate[v] == ALONE:
-                pairing.pair(u, v)
+    for u, v in pairing.landmarks:
+        if pairing.old.mate[u] == pairing.new.mate[v] == ALONE:
+            pairing.pair(u, v)
     _pair_parents(pairing)
     _from_the_top(pairing)
 
@@ -64,11 +62,6 @@ def _alone(side: Side) -> list[int]:
     return [i for i, mate in enumerate(side.mate) if mate == ALONE]
 
 
-def _unique(pairing: Pairing, key: _Key) -> list[tuple[int, int]]:
-    olds, news = (grouped(range(1, len(side.nodes)), key(side)) for side in (pairing.old, pairing.new))
-    return [(us[0], news[k][0]) for k, us in olds.items() if len(us) == len(news.get(k, ())) == 1]
-
-
 def _pair_whole(pairing: Pairing, u: int, v: int) -> None:
     old, new = pairing.old, pairing.new
     if old.mate[u] == new.mate[v] == ALONE:
@@ -85,7 +78,7 @@ def _pair_parents(pairing: Pairing) -> None:
         votes = Counter((old.parent[u], new.parent[v]) for u, v in voters)
         voters = []
         for u, v in sorted(votes, key=lambda p: (-votes[p], old.label[p[0]] != new.label[p[1]])):
-            alike = old.title[u] == new.title[v] or votes[u, v] > 1
+            alike = old.family[u] == new.family[v] or votes[u, v] > 1
             if alike and old.mate[u] == new.mate[v] == ALONE:
                 pairing.pair(u, v)
                 voters.append((u, v))
@@ -93,7 +86,7 @@ def _pair_parents(pairing: Pairing) -> None:
 
 def _pair_children(pairing: Pairing, *, loosely: bool) -> None:
     old, new = pairing.old, pairing.new
-    keys: list[_Key] = [lambda side: side.shape, lambda side: side.label]
+    keys: list[Key] = [lambda side: side.shape, lambda side: side.label]
     if loosely:
         keys += [lambda side: side.title, lambda side: side.is_leaf]
     for u in range(len(old.nodes)):

@@ -8,15 +8,17 @@ wrapping a node does not move it.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from btopt.tree.nodes import Kind, Node, Position
-from btopt.tree.wording import essence, traits
+from btopt.tree.wording import essence, memory, traits
 
 ALONE = -1
 CHANGE = 100
 """The cost of one change. The smaller costs below choose the more natural of two equally short diffs."""
-_UNPAIRED, _RETYPED, _RENAMED = 12, 20, 10
+_UNPAIRED, _RETYPED, _RENAMED, _NEW_PARENT = 12, 26, 10, 6
+_UNPAIRED_LANDMARK = 90
+"""So a branch that moved and was much edited is still not told as one removed and another added."""
 _LEAVES = {Kind.CHECK, Kind.CONSTANT, Kind.SCRIPT, Kind.CONDITION, Kind.ACTION, Kind.LEAF}
 
 
@@ -47,7 +49,11 @@ class Side:
                 self.shape[i] = numbers.setdefault(whole, len(numbers))
                 self.size[i] += sum(self.size[child] for child in children)
         self.title = [(node.type, node.name) for node in self.nodes]
+        self.family = [node.kind if memory(node) else node.type for node in self.nodes]
+        """The type, but with a sequence or selector the same whatever its memory."""
         self.is_leaf = [node.kind in _LEAVES for node in self.nodes]
+        self.loss = [_UNPAIRED] * len(self.nodes)
+        """The cost of leaving each node unpaired."""
         self.mate = [0] + [ALONE] * (len(self.nodes) - 1)
 
     def subtree(self, i: int) -> range:
@@ -74,6 +80,9 @@ class Side:
         return i
 
 
+Key = Callable[[Side], Sequence[Hashable]]
+
+
 def _label(node: Node) -> Hashable:
     return frozenset((key, essence(node, key, text)) for key, text in traits(node).items())
 
@@ -86,6 +95,18 @@ class Pairing:
         self.old, self.new = Side(old, numbers), Side(new, numbers)
         self.work = 0
         """Nodes looked at so far, by which a search limits itself."""
+        names = self.unique(lambda side: [node.name for node in side.nodes])
+        self.landmarks = self.unique(lambda side: side.label) + self.unique(lambda side: side.title)
+        """Nodes that are very likely the same, since no other is like them."""
+        self.landmarks += [(u, v) for u, v in names if self.old.nodes[u].name]
+        for u, v in self.landmarks:
+            if self.old.is_leaf[u] or self.old.nodes[u].name:
+                self.old.loss[u] = self.new.loss[v] = _UNPAIRED_LANDMARK
+
+    def unique(self, key: Key) -> list[tuple[int, int]]:
+        """The nodes whose key occurs once in each tree."""
+        olds, news = (grouped(range(1, len(side.nodes)), key(side)) for side in (self.old, self.new))
+        return [(us[0], news[k][0]) for k, us in olds.items() if len(us) == len(news.get(k, ())) == 1]
 
     def pairs(self) -> list[tuple[int, int]]:
         return [(u, v) for u, v in enumerate(self.old.mate) if v != ALONE]
@@ -102,6 +123,7 @@ class Pairing:
         return self._arrivals(self.old.below(u)[0], self.new.below(self.old.mate[u])[0])
 
     def _arrivals(self, were: list[int], are: list[int]) -> list[int]:
+        self.work += 4 + len(were)
         mates = [self.new.mate[v] for v in are]
         if mates == were:
             return []
@@ -115,14 +137,15 @@ class Pairing:
         if v == ALONE:
             return 0
         (were, removed), (are, added) = old.below(u), new.below(v)
-        self.work += 4 + len(were) + len(removed) + len(added)
-        cost = CHANGE * len(self._arrivals(were, are))
+        self.work += len(removed) + len(added)
+        arrivals = self._arrivals(were, are)
+        cost = sum(CHANGE + _NEW_PARENT * (old.holder(new.mate[i]) != u) for i in arrivals)
         if removed or added:
             groups = sum(old.parent[i] == u for i in removed) + sum(new.parent[i] == v for i in added)
-            cost += CHANGE * groups + _UNPAIRED * (len(removed) + len(added))
+            cost += CHANGE * groups + sum(old.loss[i] for i in removed) + sum(new.loss[i] for i in added)
         if old.label[u] != new.label[v]:
-            before, after = old.nodes[u], new.nodes[v]
-            cost += CHANGE + _RETYPED * (before.type != after.type) + _RENAMED * (before.name != after.name)
+            renamed = old.nodes[u].name != new.nodes[v].name
+            cost += CHANGE + _RETYPED * (old.family[u] != new.family[v]) + _RENAMED * renamed
         return cost
 
 

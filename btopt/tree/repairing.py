@@ -35,8 +35,9 @@ def _trades(pairing: Pairing, costs: list[int]) -> Iterator[_Trade]:
             yield from _ways_to_pair(pairing, u, v)
     for u in us:
         if _may_part(pairing, u):
-            yield [(u, ALONE)]
-            yield [(a, ALONE) for a in old.subtree(u)]
+            inside = [new.mate[b] for b in new.subtree(old.mate[u]) if new.mate[b] != ALONE]
+            for parted in ([u], old.subtree(u), inside):
+                yield [(a, ALONE) for a in parted]
         for v in vs:
             pairing.work += 1
             if old.title[u] != new.title[v] and old.is_leaf[u] == new.is_leaf[v]:
@@ -58,13 +59,13 @@ def _suspects(pairing: Pairing, costs: list[int]) -> tuple[list[int], list[int]]
 
 
 def _may_part(pairing: Pairing, u: int) -> bool:
-    """Removing a subtree and adding it again is always short, so it is kept for likely coincidences."""
+    """Removing a subtree and adding it again is always short, so it is not tried on one that stayed."""
     old, new, v = pairing.old, pairing.new, pairing.old.mate[u]
-    if v == ALONE or old.size[u] > 12:
+    if v == ALONE:
         return False
-    if old.mate[old.parent[u]] == new.mate[new.parent[v]] == ALONE:
-        return old.size[u] < 4
-    return old.mate[old.holder(u)] != new.holder(v) or old.title[u] != new.title[v]
+    pairing.work += old.size[u]
+    retyped = any(old.mate[a] != ALONE and old.family[a] != new.family[old.mate[a]] for a in old.subtree(u))
+    return retyped or v in pairing.arrivals(new.mate[new.holder(v)])
 
 
 def _ways_to_pair(pairing: Pairing, u: int, v: int) -> Iterator[_Trade]:

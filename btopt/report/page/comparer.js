@@ -13,7 +13,9 @@ class Comparer {
 
     this.picker.onchange = () => this.show(this.picker.selectedIndex);
     this.query.oninput = () => this.#search();
-    this.query.onkeydown = (event) => event.key === "Enter" && this.#nextHit(event.shiftKey ? -1 : 1);
+    this.query.onkeydown = (event) => {
+      if (event.key === "Enter") this.#nextHit(event.shiftKey ? -1 : 1);
+    };
     for (const change of this.changes) change.onclick = () => this.#goTo(change);
     section.querySelector("[data-fold=unchanged]").onclick = () => this.#foldUnchanged();
     section.querySelector("[data-fold=none]").onclick = () => this.#both((viewer) => viewer.foldWhere(() => false));

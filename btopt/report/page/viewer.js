@@ -122,7 +122,7 @@ class TreeViewer {
     }
     this.shown = rows.flat();
     const edge = ({ parent, x, y }) =>
-      `M${parent.x + parent.width / 2} ${parent.y}` + (y === parent.y ? "" : `H${parent.fork}V${y - 8}q0 8 8 8`) + `H${x + 8}`;
+      `M${parent.x + parent.width} ${parent.y}` + (y === parent.y ? "" : `H${parent.fork}V${y - 8}q0 8 8 8`) + `H${x}`;
     const children = this.shown.slice(1);
     this.edges.setAttribute("d", children.map(edge).join(""));
     this.trail.setAttribute("d", children.filter((node) => node.lit).map(edge).join(""));

@@ -1,0 +1,89 @@
+import random
+import struct
+from itertools import combinations
+from xml.etree import ElementTree
+
+import pydot
+import pytest
+
+from btopt.errors import InputError
+from btopt.formats.load import load_tree
+from btopt.report import raster, terminal
+from btopt.report.cards import Figure, columns, wrapped
+from btopt.report.diagram import Picture, svg
+from btopt.report.dot import dot
+from btopt.report.layout import lay_out
+from btopt.tree.nodes import Engine, Kind, Node, Tree
+from tests.support.tree_edits import Editor
+
+
+def texts(picture):
+    """What is written at each position."""
+    groups = ElementTree.fromstring(picture).iterfind(".//*[@data-position]")
+    return {g.get("data-position"): [text.text for text in g.iterfind("{*}text")] for g in groups}
+
+
+def test_roles_memory_guards_notes_marks_and_the_unknown_are_all_in_words(xml):
+    body = """<ReactiveSequence>
+      <IfThenElse><Seen/><SubTree ID="Later"/><RoundRobin><Spin/></RoundRobin></IfThenElse>
+      <Fallback _while="hp>3"><Rest/></Fallback>
+      <Switch2 variable="{m}" case_1="a" case_2="b"><A/><B/><C/></Switch2>
+    </ReactiveSequence>"""
+    shown = texts(svg(load_tree(xml("t.xml", body)).tree, {(1,): "Q 12.3"}, {(1,): "moved"}))
+    assert shown[""] == ["ReactiveSequence", "reactive"]
+    assert shown["0.0"] == ["if", "Seen"]
+    assert shown["0.1"] == ["then", "Later", "unresolved subtree"]
+    assert shown["0.2"] == ["else", "RoundRobin", "unknown meaning"]
+    assert shown["1"] == ["2", "Fallback", "memory", "_while: hp > 3", "Q 12.3", "↕ moved"]
+    assert [shown[f"2.{i}"][0] for i in range(3)] == ["case a", "case b", "default"]
+
+
+def test_children_keep_their_order_and_no_nodes_overlap():
+    boxes = lay_out(Figure(Tree(Editor(random.Random(0)).tree(200), Engine.BTCPP)))
+    for a, b in combinations(boxes, 2):
+        assert a.x + a.width < b.x or b.y - a.y > (a.height + b.height) / 2
+        assert a.parent is not b.parent or (a.y < b.y) == (a.position < b.position)
+
+
+def test_a_long_guard_is_cut_but_whole_in_its_tooltip(xml):
+    guard = " || ".join(f"hp == {i}" for i in range(40))
+    picture = svg(load_tree(xml("t.xml", f'<ScriptCondition code="{guard}"/>')).tree)
+    first, *_, last, _ = texts(picture)[""]
+    assert first.endswith("||") and last.endswith("…")
+    assert guard in ElementTree.fromstring(picture).find(".//{*}title").text
+
+
+def test_chinese_wraps_by_width():
+    assert [columns(row) for row in wrapped("巡" * 20)] == [36, 4]
+
+
+@pytest.mark.filterwarnings("ignore:.*setParseAction")
+def test_awkward_names_stay_text(awkward):
+    names, path = awkward
+    tree = load_tree(path).tree
+    assert [texts(svg(tree))[str(i)][1] for i in range(len(names))] == names
+    (cluster,) = pydot.graph_from_dot_data(dot([Figure(tree, names[2])]))[0].get_subgraphs()
+    assert (len(cluster.get_nodes()), len(cluster.get_edges())) == (len(names) + 1, len(names))
+    assert all(name in "".join(terminal.outline(Figure(tree))) for name in names)
+
+
+def test_control_characters_are_spelt_out():
+    tree = Tree(Node(Kind.ACTION, "a\x1b[2J\x00\u202e\ud800"), Engine.PY_TREES)
+    spelt = r"a\x1b[2J\x00\u202e\ud800"
+    assert texts(svg(tree, title="\x07"))[""] == [spelt]
+    assert spelt in next(terminal.outline(Figure(tree)))
+
+
+def test_notebooks_get_pictures(old):
+    document = load_tree(old)
+    assert texts(document._repr_svg_()) == texts(document.tree._repr_svg_()) != {}
+
+
+def test_a_png_is_twice_the_size_and_an_unreadable_one_is_refused():
+    try:
+        content = raster.png(Picture("", 30, 20))
+    except InputError as error:
+        pytest.skip(str(error))
+    assert struct.unpack(">II", content[16:24]) == (60, 40)
+    with pytest.raises(InputError, match="Write an SVG"):
+        raster.png(Picture("", 1000, 100_000))

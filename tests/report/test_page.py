@@ -1,0 +1,82 @@
+import pytest
+
+from tests.support.browser import browser, open_page  # noqa: F401
+
+
+@pytest.fixture
+def diff_page(btopt, open_page, tmp_path):  # noqa: F811
+    def visit(old, new):
+        btopt("diff", old, new, "-o", tmp_path / "diff.html")
+        return open_page(tmp_path / "diff.html")
+
+    return visit
+
+
+def positions(page, selector):
+    return [node.get_attribute("data-position") for node in page.locator(selector).all()]
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def test_a_node_or_a_change_is_selected_in_both_trees(diff_page, old, new):
+    page = diff_page(old, new)
+    page.click(".old [data-position='0.1']")
+    assert positions(page, ".selected") == ["0.1", "1.1"]
+    press(page, "n")
+    assert positions(page, ".selected") == ["2", "0"]
+    press(page, "n", "p", "p")
+    assert positions(page, ".selected") == ["1.0", "2.0"]
+
+
+def test_folding_and_searching_by_keyboard(diff_page, old, new):
+    page = diff_page(old, new)
+    page.focus(".old .view")
+    below = page.locator(".old [data-position='2']")
+    top = below.bounding_box()["y"]
+    press(page, "ArrowDown", "ArrowRight", "ArrowDown", "Enter")
+    assert positions(page, ".node:not(:visible)") == ["1.0", "1.1", "2.0", "2.1"]
+    assert below.bounding_box()["y"] < top
+    press(page, "/", *"reload", "Enter")
+    assert positions(page, ".found:visible") == positions(page, ".selected") == ["1.1", "2.1"]
+    page.click("text=Fold unchanged")
+    assert positions(page, ".old .node:visible") == ["", "0", "1", "1.0", "1.1", "2"]
+
+
+def test_zooming_and_panning(diff_page, old, new):
+    page = diff_page(old, new)
+    view, picture = page.locator(".old .view"), page.locator(".old svg")
+    view.focus()
+    press(page, *"+++++", "Shift+ArrowRight")
+    assert view.evaluate("view => view.scrollLeft") == 80
+    page.mouse.move(400, 600)
+    page.mouse.down()
+    page.mouse.move(300, 600, steps=4)
+    page.mouse.up()
+    assert view.evaluate("view => view.scrollLeft") == 180
+    press(page, "0")
+    assert picture.bounding_box()["width"] <= view.bounding_box()["width"]
+
+
+def test_a_script_can_light_a_path(diff_page, old, new):
+    page = diff_page(old, new)
+    page.evaluate("comparer.new.light(['2.1'])")
+    assert positions(page, ".lit") == ["", "2", "2.1"]
+
+
+def test_awkward_names_stay_text_and_inside_their_shapes(diff_page, awkward, xml):
+    names, path = awkward
+    page = diff_page(xml("empty.xml", "<Sequence/>"), path)
+    assert [name for name in names if name not in page.inner_text(".changes")] == []
+    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+    spare = """nodes => nodes.flatMap(node => [...node.querySelectorAll("text[font-weight]")].map(
+        text => node.querySelector(".shape").getBBox().width - text.getBBox().width))"""
+    assert min(page.locator(".node").evaluate_all(spare)) > 0
+
+
+def test_an_added_file_with_several_trees(diff_page, xml):
+    page = diff_page("/dev/null", xml("two.xml", "<Go/>", Other="<Stop/>"))
+    press(page, "n", "n")
+    assert page.inner_text(".pair:visible .new output") == "Stop"
