@@ -127,7 +127,7 @@ def _conditional(node: Node, key: Key, children: tuple[Rule, ...]) -> Rule:
     if node.builtin.startswith("Switch"):
         tests = enumerate(case_tests(node), 1)
         cases = tuple(Question((position, f"case_{number}"), node=node, test=test) for number, test in tests)
-        return rules.Arms(key, cases + children, tests=len(cases), rechecks=True)
+        return rules.Switch(key, cases + children, tests=len(cases), rechecks=True)
     return rules.Arms(key, children, tests=1, rechecks=node.builtin == "WhileDoElse")
 
 

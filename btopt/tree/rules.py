@@ -56,6 +56,18 @@ class Rule:
     def resume(self, memory: Memory, outcome: Outcome) -> Move:
         return outcome.status
 
+    def marks_itself(self, memory: Memory) -> bool:
+        """Whether the engine marks it as running before it ticks a child."""
+        return bool(self.children)
+
+    def lingers(self, memory: Memory) -> bool:
+        """Whether it counts as running after passing on a skip, until its parent resets it.
+
+        In BehaviorTree.CPP every node that `marks_itself` does. That shows only in a count that is
+        not cleared, or in a guard attribute that is not read again, so only those cases are noted.
+        """
+        return any(child.key in memory.running for child in self.children)
+
     def forget(self, memory: Memory) -> None:
         """Called when the node finishes, and when it is interrupted."""
         memory.notes.pop(self.key, None)
@@ -121,6 +133,7 @@ class Chain(Rule):
             return RUNNING
         if status not in (self.goes_on, SKIPPED):
             return self.stop(memory, child, status)
+        self.children[child].halt(memory)
         all_skipped = all_skipped and status is SKIPPED
         if child + 1 == len(self.children):
             memory.notes.pop(self.key, None)
@@ -172,6 +185,8 @@ class Arms(Rule):
 
     def resume(self, memory: Memory, outcome: Outcome) -> Move:
         child, status, _ = outcome
+        if status is SKIPPED and self.marks_itself(memory):
+            self.halt_children(memory)
         if child >= self.tests or status in (RUNNING, SKIPPED):
             return status
         if status is FAILURE and child + 1 < self.tests:
@@ -179,6 +194,11 @@ class Arms(Rule):
         arm = self.tests + child + (status is FAILURE)
         self.halt_children(memory, but=arm)
         return arm if arm < len(self.children) else FAILURE
+
+
+class Switch(Arms):
+    def marks_itself(self, memory: Memory) -> bool:
+        return False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -190,13 +210,26 @@ class Guarded(Rule):
     otherwise: Status
     rechecks: bool
 
+    def marks_itself(self, memory: Memory) -> bool:
+        return False
+
     def start(self, memory: Memory) -> Move:
         return 1 if self.children[1].key in memory.running and not self.rechecks else 0
 
     def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        guarded = self.children[1]
         if outcome.child == 1:
+            if (
+                outcome.status is SKIPPED
+                and guarded.children
+                and (outcome.resumed or guarded.marks_itself(memory))
+            ):
+                memory.running.add(guarded.key)
             return outcome.status
-        return 1 if outcome.status is self.passes else self.otherwise
+        if outcome.status is self.passes:
+            return 1
+        guarded.halt(memory)
+        return self.otherwise
 
 
 class Precondition(Remembering, Guarded):
@@ -235,7 +268,12 @@ class Loop(Rule):
     def start(self, memory: Memory) -> Move:
         return 0 if self.times else self.counted
 
+    def lingers(self, memory: Memory) -> bool:
+        return self.key in memory.notes
+
     def resume(self, memory: Memory, outcome: Outcome) -> Move:
+        if outcome.status is not RUNNING:
+            self.halt_children(memory)
         if outcome.status is not self.counted:
             return outcome.status
         if self.times > 0:
@@ -251,6 +289,9 @@ class Once(Remembering):
 
     final: tuple[Status, ...]
     then_skips: bool
+
+    def marks_itself(self, memory: Memory) -> bool:
+        return self.key not in memory.notes
 
     def start(self, memory: Memory) -> Move:
         status: Status | None = memory.notes.get(self.key)

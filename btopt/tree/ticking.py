@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from btopt.tree.meaning import rule_for
 from btopt.tree.nodes import Tree
-from btopt.tree.rules import RUNNING, Key, Memory, Outcome, Question, Rule, Status
+from btopt.tree.rules import RUNNING, SKIPPED, Key, Memory, Outcome, Question, Rule, Status
 
 
 class Point(NamedTuple):
@@ -81,7 +81,7 @@ class Ticker:
 
 
 def _record(rule: Rule, status: Status, memory: Memory) -> None:
-    if status is RUNNING:
+    if status is RUNNING or (status is SKIPPED and rule.lingers(memory)):
         memory.running.add(rule.key)
     else:
         memory.running.discard(rule.key)
