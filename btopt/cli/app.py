@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from btopt.cli.convert import convert
 from btopt.cli.diff import diff
 from btopt.cli.evaluate import evaluate
 from btopt.cli.optimize import optimize
@@ -22,6 +23,7 @@ app.command()(optimize)
 app.command()(evaluate)
 app.command()(show)
 app.command()(diff)
+app.command()(convert)
 
 
 @app.callback()

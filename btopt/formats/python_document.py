@@ -166,10 +166,12 @@ def find_source(path: Path, name: str | None) -> tuple[str, Any]:
     candidates = _candidates(module)
     games = [key for key in candidates if is_game(members[key])]
     usual = [key for key in _USUAL_NAMES if key in candidates]
+    ready = [key for key in usual if not (callable(members[key]) and _required_arguments(members[key]))]
     roots = [key for key in candidates if not callable(members[key])]
-    for choices in (usual[:1], games, roots, candidates):
+    for choices in (ready[:1], games, roots, set(candidates) - set(usual), candidates):
         if len(choices) == 1:
-            return choices[0], members[choices[0]]
+            [name] = choices
+            return name, members[name]
     if not candidates:
         raise InputError("holds no tree. Add a function `build()` that returns its py_trees root.", place)
     cause = f"has several things that could be its tree ({', '.join(candidates[:12])})"
@@ -183,7 +185,7 @@ def _candidates(module: ModuleType) -> list[str]:
         if not (inspect.isfunction(value) or (inspect.isclass(value) and is_game(value))):
             return False
         is_own = value.__module__ == module.__name__ and name != "main"  # main() would start the game.
-        return (is_own or name in _USUAL_NAMES) and not _required_arguments(value)
+        return name in _USUAL_NAMES or (is_own and not _required_arguments(value))
 
     return [name for name, value in vars(module).items() if name[0] != "_" and could_be_tree(name, value)]
 

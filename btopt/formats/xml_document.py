@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from btopt.formats.dialects import Dialect
 from btopt.formats.document import Document
 from btopt.formats.library import Library, tree_id
 from btopt.formats.markup import Element
+from btopt.formats.scope import Scope
 from btopt.formats.xml_reader import Reader
 from btopt.tree.nodes import Kind, Node, Tree
 
@@ -39,7 +41,7 @@ class XmlDocument(Document):
         self.trees = tuple(trees[definition] for definition in shown or definitions)
         self.node_count = sum(1 for definition in own for _ in definition.descendants())
         self.inputs = (*(file.path for file in library.files), *models)
-        self.dialect = library.dialect
+        self.dialect, self.content = library.dialect, library.main_file.content
         self.takes_scripts = library.dialect is not Dialect.BTCPP_3
         self.ambiguous_scripts = tuple(reader.ambiguous)
         self.missing_includes = tuple(library.missing)
@@ -81,6 +83,17 @@ class XmlDocument(Document):
         likely = next((name for name in names if name not in called), names[0])
         cause = f"has several trees ({', '.join(names[:12])}) and no main_tree_to_execute"
         return InputError(f"{cause}. Pick one, as in {self.path}:{likely}.", root.location)
+
+    def with_root_keys(self) -> Tree:
+        """The main tree with its custom leaves' ports, too, in the root blackboard's names."""
+
+        def resolved(node: Node, scope: Scope) -> Node:
+            if not node.builtin:
+                node = replace(node, ports=tuple((k, scope.port_to_root(k, v)) for k, v in node.ports))
+            inside = self._reader.scope_of(node, scope) if node.kind is Kind.SUBTREE else scope
+            return node.with_children(resolved(child, inside) for child in node.children)
+
+        return self.tree.with_root(resolved(self.tree.root, Scope()))
 
     def rewritten(self, root: Node) -> XmlDocument:
         from btopt.formats.xml_writer import rewrite

@@ -1,9 +1,10 @@
 """All that a game imports. It loads only py_trees and the standard library."""
 
 import os
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from py_trees.behaviour import Behaviour
 from py_trees.trees import BehaviourTree
@@ -13,8 +14,10 @@ from btopt.formats.behaviours import Guard, Observe
 from btopt.formats.grafting import graft
 from btopt.formats.modules import import_file
 from btopt.formats.overlay import read_overlay
+from btopt.runtime.conditionals import IfThenElse, WhileDoElse
+from btopt.tree.nodes import Engine
 
-__all__ = ["Guard", "InputError", "apply", "import_file"]
+__all__ = ["Guard", "IfThenElse", "InputError", "WhileDoElse", "apply", "import_file", "load"]
 
 Root = TypeVar("Root", bound=Behaviour | BehaviourTree)
 
@@ -30,3 +33,26 @@ def apply(root: Root, overlay: str | os.PathLike[str], observe: Observe | None =
         raise InputError(f"apply takes a py_trees root, not {type(root).__name__}. Build the tree first.")
     graft(top, partial(read_overlay, Path(overlay)), observe)
     return root
+
+
+def load(
+    xml: str | os.PathLike[str],
+    behaviours: Mapping[str, Any],
+    observe: Observe | None = None,
+    *,
+    kinds: Mapping[str, str] | None = None,
+) -> Behaviour:
+    """The root of "x.xml[:TreeID]" as a py_trees tree. What py_trees cannot mean is refused by name.
+
+    `behaviours` binds each leaf, by its name, its type with ports or its type, to a Behaviour, to a
+    Behaviour class, or to a function that returns a status or a truth value.
+    """
+    # A game that only applies overlays does not pay for the XML reader.
+    from btopt.formats.dialects import declared_kinds
+    from btopt.formats.load import split_source
+    from btopt.formats.translation import translated
+    from btopt.formats.xml_document import XmlDocument
+    from btopt.runtime.loading import Assembler
+
+    tree = XmlDocument(*split_source(xml), declared_kinds(kinds), ()).with_root_keys()
+    return Assembler(behaviours, observe).assemble(translated(tree, Engine.PY_TREES))

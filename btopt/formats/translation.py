@@ -1,0 +1,191 @@
+"""A tree of one engine as a tree of the other with the same meaning, or a refusal that names the node."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+from btopt.errors import InputError
+from btopt.expressions.syntax import Apply, Expression, Name, names, negate
+from btopt.formats.dialects import AFTER_ATTRIBUTES
+from btopt.formats.scope import key_in, literal
+from btopt.tree.nodes import Engine, Kind, Node, Tree, check, selector, sequence
+
+_SAME = {
+    "Inverter": "Inverter",
+    "ForceSuccess": "FailureIsSuccess",
+    "ForceFailure": "SuccessIsFailure",
+    "KeepRunningUntilFailure": "SuccessIsRunning",
+    "AlwaysSuccess": "Success",
+    "AlwaysFailure": "Failure",
+}
+_SAME_REVERSED = {py_trees: btcpp for btcpp, py_trees in _SAME.items()}
+_PLAIN_COMPOSITES = ("Fallback", "ReactiveFallback", "Sequence", "ReactiveSequence")
+_LEAVES = (Kind.ACTION, Kind.CONDITION, Kind.LEAF)
+
+
+def translated(tree: Tree, engine: Engine) -> Node:
+    """The tree in `engine`'s nodes, with subtree calls inlined."""
+    if engine is Engine.BTCPP:
+        return _to_btcpp(tree.root)
+    return _inlined(tree.root) if tree.engine is Engine.PY_TREES else _to_py_trees(tree.root, None)
+
+
+def _refuse(node: Node, engine: Engine, what: str = "") -> NoReturn:
+    label = f"{node.type} '{node.name}'" if node.name not in ("", node.type) else node.type
+    fix = "Say what it is, as in --node Name=selector." if node.kind is Kind.UNKNOWN else "Replace it."
+    raise InputError(f"{what or label} has no equivalent in {engine.value}. {fix}", node.location)
+
+
+def _as(node: Node, builtin: str, **ports: object) -> Node:
+    settings = tuple((key, str(value)) for key, value in ports.items())
+    return replace(node, type=builtin, builtin=builtin, ports=settings, test=None)
+
+
+def _as_composite(node: Node, engine: Engine) -> Node:
+    make = selector if node.kind is Kind.SELECTOR else sequence
+    return make(engine, node.children, memory=node.memory, name=node.name)
+
+
+def _called(call: Node) -> Node:
+    if not call.children:
+        raise InputError(f"the subtree '{call.type}' is not defined. Include its file.", call.location)
+    return call.children[0]
+
+
+def _inlined(node: Node) -> Node:
+    if node.kind is Kind.SUBTREE and node.ports:
+        message = f"the call of '{node.type}' remaps keys, which only py_trees' own XML parser can do."
+        raise InputError(message, node.location)
+    if node.kind is Kind.SUBTREE:
+        return _inlined(_called(node))
+    if node.kind is Kind.UNKNOWN or (node.builtin in ("EternalGuard", "Guard") and node.test is None):
+        _refuse(node, Engine.PY_TREES)
+    return node.with_children(map(_inlined, node.children))
+
+
+def _may_skip(node: Node) -> bool:
+    passes_on = node.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.SUBTREE) and bool(node.children)
+    skips = any(key in ("_skipIf", "_while") for key, _ in node.guards)
+    return skips or (passes_on and all(map(_may_skip, node.children)))
+
+
+def _to_py_trees(node: Node, parent: Kind | None) -> Node:
+    """py_trees has no SKIP. It is a failure to a selector and a success to a sequence, so `parent` decides."""
+    engine = Engine.PY_TREES
+    if parent not in (None, Kind.SELECTOR, Kind.SEQUENCE) and _may_skip(node):
+        _refuse(node, engine, f"skipping {node.label} under a {parent.value if parent else ''}")
+    if script := next((key for key, value in node.ports if key in AFTER_ATTRIBUTES and value), None):
+        _refuse(node, engine, f"the {script} script of {node.label}")
+    if node.kind is Kind.SUBTREE:
+        result = _to_py_trees(_called(node), parent)
+    else:
+        is_plain = node.kind in (Kind.SELECTOR, Kind.SEQUENCE)
+        if is_plain and parent not in (None, node.kind) and all(map(_may_skip, node.children)):
+            _refuse(node, engine, f"skipping every child of {node.label}")
+        children = [_to_py_trees(child, node.kind) for child in node.children]
+        result = _py_trees_node(replace(node, guards=(), children=tuple(children)))
+    for key, test in reversed(node.guards):
+        succeeds = key == "_successIf" or (key != "_failureIf" and parent is Kind.SEQUENCE)
+        runs_if = test if key == "_while" else negate(test)
+        result = _guarded(node, result, runs_if, succeeds=succeeds, memory=key != "_while")
+    return result
+
+
+def _guarded(source: Node, body: Node, runs_if: Expression, *, succeeds: bool, memory: bool) -> Node:
+    """`body` if the test holds, and otherwise success or failure."""
+    make, test = (selector, negate(runs_if)) if succeeds else (sequence, runs_if)
+    return make(Engine.PY_TREES, [_guard(source, test), body], memory=memory)
+
+
+def _guard(source: Node, test: Expression) -> Node:
+    if private := next((name for name in names(test) if "/" in name), None):
+        tree, _, key = private.rpartition("/")
+        message = f"'{key}' is private to the subtree '{tree}'. Remap it in the call, as {key}=\"{{{key}}}\"."
+        raise InputError(message, source.location)
+    return check(Engine.PY_TREES, test)
+
+
+def _py_trees_node(node: Node) -> Node:
+    """The equivalent of a node whose children are already py_trees'."""
+    match node.builtin:
+        case "" if node.kind in _LEAVES:
+            return node
+        case builtin if builtin in _PLAIN_COMPOSITES:
+            return _as_composite(node, Engine.PY_TREES)
+        case builtin if builtin in _SAME:
+            return _as(node, _SAME[builtin])
+        case "ScriptCondition" if node.test is not None:
+            return replace(_guard(node, node.test), name=node.name)
+        case "Precondition" if node.test is not None and node.port("else", "FAILURE") in (
+            "FAILURE",
+            "SUCCESS",
+        ):
+            return _guarded(
+                node, node.children[0], node.test, succeeds=node.port("else") == "SUCCESS", memory=True
+            )
+        case "Repeat" if cycles := _whole(node, "num_cycles"):
+            return _as(node, "Repeat", num_success=cycles)
+        case "RetryUntilSuccessful" if attempts := _whole(node, "num_attempts"):
+            return (
+                _as(node, "Retry", num_failures=attempts) if attempts > 0 else _as(node, "FailureIsRunning")
+            )
+        case "Timeout" if (milliseconds := _whole(node, "msec")) > 0:
+            return _as(node, "Timeout", duration=milliseconds / 1000)
+        case "RunOnce" if node.port("then_skip") == "false":
+            return _as(node, "OneShot", policy="ON_COMPLETION")
+        case "IfThenElse" | "WhileDoElse":
+            return _as(node, node.builtin)
+        case builtin if builtin.startswith("Switch"):
+            return _switch(node)
+    _refuse(node, Engine.PY_TREES)
+
+
+def _whole(node: Node, port: str) -> int:
+    """A port's count, or -1 for no end. 0 if it is anything else, such as a blackboard key."""
+    text = node.port(port).strip()
+    return int(text) if text == "-1" or (text.isascii() and text.isdigit() and len(text) < 10) else 0
+
+
+def _switch(node: Node) -> Node:
+    def value(port: str) -> Expression:
+        return Name(key) if (key := key_in(port, node.port(port))) else literal(node.port(port))
+
+    result = node.children[-1]
+    for number in range(len(node.children) - 1, 0, -1):
+        test = _guard(node, Apply("==", (value("variable"), value(f"case_{number}"))))
+        result = _as(node, "WhileDoElse").with_children([test, node.children[number - 1], result])
+    return result
+
+
+def _to_btcpp(node: Node) -> Node:
+    engine = Engine.BTCPP
+    name = "" if node.name in (node.type, node.builtin) else node.name
+    node = replace(node, name=name, origin=None, children=tuple(map(_to_btcpp, node.children)))
+    if node.test is not None and (dotted := next((name for name in names(node.test) if "." in name), None)):
+        _refuse(node, engine, f"reading the attribute '{dotted}'")
+    match node.builtin:
+        case "" if node.kind in _LEAVES:
+            return node
+        case "Selector" | "Sequence" if node.children:
+            return _as_composite(node, engine)
+        case "Selector" | "Sequence":
+            constant = "AlwaysFailure" if node.kind is Kind.SELECTOR else "AlwaysSuccess"
+            return replace(_as(node, constant), kind=Kind.CONSTANT)
+        case builtin if builtin in _SAME_REVERSED:
+            return _as(node, _SAME_REVERSED[builtin])
+        case "EternalGuard" if node.test is not None:
+            return sequence(engine, [check(engine, node.test), *node.children], memory=False, name=name)
+        case _ if node.test is not None:
+            return replace(check(engine, node.test), name=name)
+        case "PassThrough":
+            return node.children[0]
+        case "Repeat":
+            return _as(node, "Repeat", num_cycles=max(_whole(node, "num_success"), 0) or -1)
+        case "Retry":
+            return _as(node, "RetryUntilSuccessful", num_attempts=max(_whole(node, "num_failures"), 1))
+        case "FailureIsRunning":
+            return _as(node, "RetryUntilSuccessful", num_attempts=-1)
+        case "Timeout" if 0.001 <= (seconds := float(node.port("duration"))) < 2**32 / 1000:
+            return _as(node, "Timeout", msec=round(seconds * 1000))
+        case "OneShot" if node.port("policy") == "ON_COMPLETION":
+            return _as(node, "RunOnce", then_skip="false")
+    _refuse(node, engine)

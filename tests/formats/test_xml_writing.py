@@ -1,0 +1,216 @@
+import csv
+import random
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from btopt.errors import InputError
+from btopt.files import write_files
+from btopt.formats.load import load_tree
+from btopt.tree.nodes import Engine, Kind, check, sequence
+from tests.support.xml_trees import in_root, load_text, random_rewrite, reversed_at, script, text_of
+
+CORPUS = Path(__file__).parents[3] / "shared" / "data" / "real-trees"
+FRAME = (
+    '<root BTCPP_format="4" main_tree_to_execute="M">\n  <BehaviorTree ID="M">{}  </BehaviorTree>\n</root>\n'
+)
+COMMENTED = FRAME.format("""
+    <Fallback> <!-- by priority -->
+      <!-- 巡逻 -->
+      <Patrol speed = '2'
+              area="north" />
+
+      <Sequence name="run">
+        <!-- when hurt -->
+        <Hurt/> <!-- under half -->
+        <Flee z="1" a="2"/>
+      </Sequence> <!-- last resort -->
+      <!-- <Dance/> -->
+    </Fallback>
+""")
+SHARED = """<root BTCPP_format="4" main_tree_to_execute="M">
+  <BehaviorTree ID="M">
+    <Fallback>
+      <SubTree ID="S" x="{hp}"/>
+      <Sequence><Condition ID="A"/><SubTree ID="Outer" _autoremap="true"/></Sequence>
+    </Fallback>
+  </BehaviorTree>
+  <BehaviorTree ID="Outer"><Sequence><Action ID="B"/><SubTree ID="S" x="{ammo}"/></Sequence></BehaviorTree>
+  <BehaviorTree ID="S">
+    <Fallback><!-- mine --><ScriptCondition code="x>1"/><Script code="x := x + 1"/><C/></Fallback>
+  </BehaviorTree>
+</root>
+"""
+
+
+def guard(text):
+    return check(Engine.BTCPP, script(text))
+
+
+def meaning(root):
+    """A tree without what cloning and moving between scopes may respell."""
+
+    def plain(node):
+        return replace(node, type="" if node.kind is Kind.SUBTREE else node.type, ports=())
+
+    return re.sub(
+        r"(_\d+)?/|origin=\(.*?\)|origin=None|location=(None|Location\(.*?\))",
+        "",
+        repr(root.transformed(plain)),
+    )
+
+
+def in_real_engine(path, actions, **variables):
+    """The actions that one tick runs. All of them fail."""
+    bt = pytest.importorskip("behaviortreepy")
+    factory, board, ran = bt.BehaviorTreeFactory(), bt.Blackboard.create(), []
+    for name in actions:
+        factory.register_simple_action(name, lambda *_, name=name: ran.append(name) or bt.NodeStatus.FAILURE)
+    for name, value in variables.items():
+        (board.set_string if isinstance(value, str) else board.set_int)(name, value)
+    factory.create_tree_from_file(str(path), board).tick_exactly_once()
+    return ran
+
+
+def saved(document, folder):
+    files = document.files(folder)
+    write_files(files, document.inputs)
+    return next(iter(files))
+
+
+@pytest.mark.parametrize(
+    "saving", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n").replace("  ", "\t")]
+)
+def test_nodes_keep_their_text_and_comments_when_they_move(tmp_path, saving):
+    document = load_text(tmp_path, saving(COMMENTED))
+    root = document.tree.root
+    assert text_of(document.rewritten(root)) == saving(COMMENTED)
+    patrol, run = root.children
+    run = replace(run, memory=False, children=(guard("hp < 3 && a"), run.children[1]))
+    wrapped = sequence(Engine.BTCPP, [guard("x > -0.5"), patrol], memory=True)
+    expected = FRAME.format("""
+    <Fallback> <!-- by priority -->
+      <ReactiveSequence name="run">
+        <!-- when hurt -->
+        <!-- under half -->
+        <ScriptCondition code="hp &lt; 3 &amp;&amp; a"/>
+        <Flee z="1" a="2"/>
+      </ReactiveSequence> <!-- last resort -->
+
+      <Sequence>
+        <ScriptCondition code="x &gt; -0.5"/>
+        <!-- 巡逻 -->
+        <Patrol speed = '2'
+                area="north" />
+      </Sequence>
+      <!-- <Dance/> -->
+    </Fallback>
+""")
+    assert text_of(document.rewritten(root.with_children([run, wrapped]))) == saving(expected)
+
+
+def test_only_the_changed_script_is_respelt(tmp_path):
+    text = in_root("<Precondition  else='FAILURE' if='a&&b'><Run _while=\"c<1\" x='<'/></Precondition>")
+    document = load_text(tmp_path, text)
+    changed = document.rewritten(replace(document.tree.root, test=script("e == 'near'")))
+    assert text_of(changed) == text.replace("a&&b", "e == &apos;near&apos;")
+
+
+def test_long_forms_are_shortened_under_a_reactive_sequence_and_keep_their_kinds(tmp_path):
+    document = load_text(
+        tmp_path, in_root('<Sequence><Condition ID="A"/><Action ID="B"></Action></Sequence>')
+    )
+    path = saved(document.rewritten(replace(document.tree.root, memory=False)), tmp_path / "out")
+    assert [child.kind for child in load_tree(path).tree.root.children] == [Kind.CONDITION, Kind.ACTION]
+    assert in_real_engine(path, "AB") == ["A"]
+
+
+def test_a_subtree_is_cloned_only_when_its_copies_differ(tmp_path):
+    document = load_text(tmp_path, SHARED)
+    one = reversed_at(document.tree.root, (0, 0))
+    assert [tree.name for tree in document.rewritten(one).trees] == ["M", "Outer", "S", "S_2"]
+    assert document.rewritten(one).tree.root.children[1] == document.tree.root.children[1]
+    both = document.rewritten(reversed_at(one, (1, 1, 0, 1, 0)))
+    assert [tree.name for tree in both.trees] == ["M", "Outer", "S"]
+
+
+def test_a_subtree_that_another_tree_calls_is_left_to_it(tmp_path):
+    other = '<BehaviorTree ID="Other"><SubTree ID="Outer"/></BehaviorTree></root>'
+    document = load_text(tmp_path, SHARED.replace("</root>", other))
+    changed = document.rewritten(reversed_at(document.tree.root, (1, 1, 0)))
+    assert changed.trees[-1] == document.trees[-1]
+    assert changed.tree.root.at((1, 1)).type == "Outer_2"
+
+
+def test_guards_in_a_subtree_reach_the_roots_variables(tmp_path):
+    document = load_text(tmp_path, SHARED)
+    root = document.tree.root
+    guarded = sequence(Engine.BTCPP, [guard("hp == 1 && ammo == 2"), root.at((0, 0, 2))], memory=True)
+    path = saved(document.rewritten(root.replaced((0, 0), guarded)), tmp_path / "out")
+    assert "x == 1 &amp;&amp; @ammo == 2" in path.read_text()
+    assert in_real_engine(path, "ABC", hp=1, ammo=2) == ["C", "A"]
+    assert in_real_engine(path, "ABC", hp=1, ammo=3) == ["A"]
+
+
+def test_nodes_lifted_out_of_a_subtree_keep_their_keys(tmp_path):
+    document = load_text(tmp_path, SHARED.replace("<C/>", '<C to="{x}"/><D to="{own}"/>'))
+    inner = document.tree.root.at((0, 0))
+    lifted = document.rewritten(inner.with_children(inner.children[:3])).tree.root
+    assert [child.ports for child in lifted.children[1:]] == [(("code", "hp := hp + 1"),), (("to", "{hp}"),)]
+    with pytest.raises(InputError, match="'own' is private to the subtree 'S'"):
+        document.rewritten(inner)
+
+
+def test_included_files_are_rewritten_inside_the_output_folder(tmp_path):
+    library = in_root("<Fallback><A/><B/></Fallback>").replace('"M"', '"S"')
+    load_text(tmp_path, library, "lib/tree.xml")
+    main = in_root('<SubTree ID="S"/>', 'BTCPP_format="4" main_tree_to_execute="M"')
+    document = load_text(
+        tmp_path, main.replace(">", '><include path="../lib/tree.xml"/>', 1), "game/tree.xml"
+    )
+    changed, folder = document.rewritten(reversed_at(document.tree.root, (0,))), tmp_path / "game" / "out"
+    assert all(path.resolve().is_relative_to(folder) for path in changed.files(folder))
+    assert in_real_engine(saved(changed, folder), "AB") == ["B", "A"]
+    assert (tmp_path / "lib/tree.xml").read_text() == library
+
+
+def test_format_3_takes_a_new_order_but_no_script(tmp_path):
+    document = load_text(tmp_path, in_root("<Fallback><A/><B/></Fallback>", 'BTCPP_format="3"'))
+    assert "<B/><A/>" in text_of(document.rewritten(reversed_at(document.tree.root)))
+    with pytest.raises(InputError, match="format 3 has no scripts"):
+        document.rewritten(guard("a"))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_rewrites_read_back_and_load_in_the_real_engine(tmp_path, seed):
+    document = load_text(tmp_path, SHARED)
+    root = random_rewrite(document.tree, random.Random(seed), 8)
+    path = saved(document.rewritten(root), tmp_path / "out")
+    assert meaning(load_tree(path).tree.root) == meaning(root)
+    assert set(in_real_engine(path, "ABC", hp=1, ammo=2, enemy="far")) <= set("ABC")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_comment_is_ever_lost(tmp_path, seed):
+    document = load_text(tmp_path, COMMENTED)
+    text = text_of(document.rewritten(random_rewrite(document.tree, random.Random(seed), 5)))
+    assert set(re.findall("<!--.*?-->", text)) == set(re.findall("<!--.*?-->", COMMENTED))
+
+
+@pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus of real trees")
+def test_real_files_are_counted_kept_and_rewritten(tmp_path):
+    rng = random.Random(0)
+    for row in csv.DictReader((CORPUS / "manifest.tsv").read_text().splitlines(), delimiter="\t"):
+        path = CORPUS / row["path"]
+        if row["n_behaviortree"] == "0":
+            with pytest.raises(InputError, match="holds no tree"):
+                load_tree(path)
+            continue
+        document = load_tree(path)
+        assert document.node_count == int(row["n_nodes"])
+        if document.main and not document.faults:
+            assert document.rewritten(document.tree.root).files(tmp_path) == document.files(tmp_path), path
+            root = random_rewrite(document.tree, rng, 4, document.takes_scripts)
+            assert meaning(document.rewritten(root).tree.root) == meaning(root), path

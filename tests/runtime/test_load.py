@@ -1,0 +1,101 @@
+import random
+from functools import partial
+
+import pytest
+from py_trees import behaviours
+from py_trees.behaviour import Behaviour
+from py_trees.common import Status
+
+from btopt import runtime
+from btopt.errors import InputError
+from tests.support.xml_trees import in_root, load_text
+
+ACTIONS, FLAGS = "ABCD", "pqr"
+ONE_CHILD = [
+    "Inverter",
+    "ForceSuccess",
+    "ForceFailure",
+    "KeepRunningUntilFailure",
+    'RunOnce then_skip="false"',
+]
+COMPOSITES = ["Sequence", "ReactiveSequence", "Fallback", "ReactiveFallback"] * 2
+COMPOSITES += ["IfThenElse", "WhileDoElse", 'Switch2 variable="{p}" case_1="1" case_2="2"']
+
+
+def random_xml(rng, depth):
+    attribute = rng.choice(["_while", "_skipIf", "_failureIf", "_successIf"])
+    test = f"{rng.choice(FLAGS)} == 1"
+    guard = f' {attribute}="{test}"' if rng.random() < 0.15 else ""
+    if depth == 0 or rng.random() < 0.2:
+        return f"<{rng.choice([*ACTIONS, f'ScriptCondition code={test!r}'])}{guard}/>"
+    tag, count = (rng.choice(ONE_CHILD), 1) if rng.random() < 0.25 else (rng.choice(COMPOSITES), 3)
+    return f"<{tag}{guard}>{''.join(random_xml(rng, depth - 1) for _ in range(count))}</{tag.split()[0]}>"
+
+
+def test_random_trees_tick_as_in_the_real_engine(tmp_path):
+    bt = pytest.importorskip("behaviortreepy")
+    rng, state, statuses, ours, theirs, compared = random.Random(1), {}, {}, [], [], 0
+
+    def act(log, status_type, name, *_):
+        log.append(name)
+        return getattr(status_type, statuses[name])
+
+    for _ in range(200):
+        xml = in_root(random_xml(rng, 3))
+        path = load_text(tmp_path, xml).path
+        try:
+            root = runtime.load(
+                path, {name: partial(act, ours, Status, name) for name in ACTIONS}, lambda: state
+            )
+        except InputError as error:
+            assert "skipping" in error.message
+            continue
+        factory, board = bt.BehaviorTreeFactory(), bt.Blackboard.create()
+        for name in ACTIONS:
+            factory.register_simple_action(name, partial(act, theirs, bt.NodeStatus, name))
+        real, compared = factory.create_tree_from_file(str(path), board), compared + 1
+        for _ in range(12):
+            state.update({flag: rng.randrange(3) for flag in FLAGS})
+            statuses.update({name: rng.choice(["SUCCESS", "FAILURE", "RUNNING"]) for name in ACTIONS})
+            for flag, value in state.items():
+                board.set_int(flag, value)
+            root.tick_once()
+            assert real.tick_exactly_once().name in (root.status.name, "SKIPPED"), xml
+            assert ours == theirs, xml
+            ours.clear(), theirs.clear()
+    assert compared > 80
+
+
+def test_leaves_are_bound_to_classes_objects_and_functions(tmp_path):
+    log = []
+
+    class Go(Behaviour):
+        def __init__(self, name, to, log):
+            super().__init__(name)
+            self.note = partial(log.append, to)
+
+        def update(self):
+            self.note()
+            return Status.SUCCESS
+
+    text = """<root main_tree_to_execute="M"><BehaviorTree ID="S"><Go to="{x}"/></BehaviorTree>
+    <BehaviorTree ID="M"><Sequence><Ok/><SubTree ID="S" x="door"/><Say text="hi"/><Ok/></Sequence></BehaviorTree></root>"""
+    bound = {"Go": partial(Go, log=log), "Ok": behaviours.Success("ok"), "Say": lambda text: log.append(text)}
+    root = runtime.load(load_text(tmp_path, text).path, bound)
+    root.tick_once()
+    assert (root.status, log) == (Status.SUCCESS, ["door", "hi"])
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("<Shot/>", "no behaviour is given for 'Shot'. Did you mean 'Shoot'"),
+        ("\n<Parallel><Shoot/></Parallel>", ":2: Parallel has no equivalent"),
+        ("<RoundRobin><Shoot/></RoundRobin>", "RoundRobin has no equivalent"),
+        ('<Shoot _post="n := 1"/>', "the _post script of Shoot"),
+        ('<SubTree ID="Gone"/>', "'Gone' is not defined"),
+    ],
+)
+def test_what_py_trees_cannot_mean_is_refused_by_name(tmp_path, body, message):
+    with pytest.raises(InputError, match=message):
+        runtime.load(load_text(tmp_path, in_root(body)).path, {"Shoot": behaviours.Success})
