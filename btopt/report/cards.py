@@ -119,13 +119,13 @@ def fitted(lines: list[Line]) -> list[Line]:
 
 
 def wrapped(text: str, width: int = _COLUMNS) -> list[str]:
-    """Rows that end, where they can, after `||` or `&&`, and else at a space."""
+    """Rows that end, where they can, after `||` or `&&`, and else at a space or a sign."""
     rows: list[str] = []
     while columns(text[: 2 * width]) > width:
         end = max(n for n in range(1, 2 * width) if columns(text[:n]) <= width)
         if len(rows) == _MOST_ROWS - 1:
             return [*rows, shortened(text, end)]
-        for gap in (r"(\|\||;) ", "&& ", " ", r"[,/=_.]"):
+        for gap in (r"(\|\||;) ", "&& ", " ", "=", "[,/_.]"):
             if ends := [
                 m.end() for m in re.finditer(gap, text[: end + (gap[-1] == " ")]) if m.end() > end // 3
             ]:

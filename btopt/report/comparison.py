@@ -100,7 +100,8 @@ class _Definitions:
             return Figure(None, f"{title}: no such tree")
         tree = self.trees[name]
         heading = f"{title}: {name}" if len(self.trees) > 1 else title
-        return Figure(tree.with_root(_unexpanded(tree.root)), heading, elsewhere=self.trees)
+        root = _unexpanded(tree.root) if len(self.trees) > 1 else tree.root
+        return Figure(tree.with_root(root), heading, elsewhere=self.trees)
 
 
 def _unexpanded(node: Node) -> Node:

@@ -7,7 +7,7 @@ import resvg_py
 from btopt.errors import InputError
 from btopt.report.diagram import Picture
 
-_MOST_PIXELS = 50_000_000
+_MOST_PIXELS = 25_000_000
 _LONGEST_SIDE = 32_000
 """Many viewers open nothing longer."""
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from btopt.tree.nodes import Node
-from btopt.tree.pairing import ALONE, Key, Pairing, Side, grouped, in_order
+from btopt.tree.pairing import ALONE, CHANGE, Key, Pairing, Side, grouped, in_order
 from btopt.tree.repairing import improve
 
 _WORK = 150_000
@@ -21,7 +21,7 @@ def match(old: Node | None, new: Node | None) -> Pairing:
     for guess in (_from_landmarks, _from_the_top):
         guess(pairing)
         results.append((improve(pairing, _WORK), pairing.pairs()))
-        if pairing.work > _WORK:
+        if pairing.work > _WORK or results[-1][0] < 2 * CHANGE:
             break
         _reset(pairing, [(0, 0)])
     _reset(pairing, min(results)[1])

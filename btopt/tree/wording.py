@@ -14,6 +14,8 @@ _SCRIPT_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[\w.@]+|\S""")
 
 def settings(node: Node) -> dict[str, str]:
     """All that is set on the node itself but its type, name and memory: its test, guards and ports."""
+    if not (node.ports or node.guards or node.test):
+        return {}
     tested = {} if node.test is None else {"test": to_text(node.test)}
     ports = {f"port {key}" if key in _OWN_KEYS else key: value for key, value in node.ports}
     return tested | {key: to_text(guard) for key, guard in node.guards} | ports
