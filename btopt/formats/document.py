@@ -8,7 +8,7 @@ from pathlib import Path
 from btopt.errors import InputError, Location
 from btopt.tree.nodes import Node, Tree
 
-MAX_NODES = 100_000
+MAX_NODES = 50_000
 MAX_DEPTH = 128
 
 

@@ -1,6 +1,7 @@
 """An XML file with all that it includes: the trees by ID, and the node models."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -12,7 +13,7 @@ from btopt.formats import markup
 from btopt.formats.dialects import dialect_of, is_include
 from btopt.formats.markup import Element
 
-MAX_BYTES = 16 << 20
+LIMITS = {"bytes": 16 << 20, "tags": 100_000, "attributes and entities": 300_000}
 MAX_FILES = 500
 
 
@@ -39,7 +40,8 @@ class XmlFile:
 class Library:
     def __init__(self, path: Path, models: Iterable[Path], contents: Mapping[Path, bytes]) -> None:
         """`contents` stands in for the disk, for the files that it has."""
-        self._contents, self._size = contents, 0
+        self._contents = contents
+        self._totals: Counter[str] = Counter()
         self._files: dict[str, XmlFile] = {}
         self.trees: dict[str, Element] = {}
         self.missing: list[tuple[Location, str]] = []
@@ -74,11 +76,14 @@ class Library:
         return copies
 
     def _read(self, path: Path) -> XmlFile:
-        content = self._contents.get(path) or read_bytes(path, MAX_BYTES)
-        self._size += len(content)
-        if self._size > MAX_BYTES:
-            message = f"takes the included files over the limit of {MAX_BYTES >> 20} MB in all."
-            raise InputError(message, Location(str(path)))
+        content = self._contents.get(path) or read_bytes(path, LIMITS["bytes"])
+        # Counting characters bounds the work before any of it is done.
+        self._totals.update({"bytes": len(content), "tags": content.count(b"<")})
+        self._totals.update({"attributes and entities": content.count(b"=") + content.count(b"&")})
+        for what, limit in LIMITS.items():
+            if self._totals[what] > limit:
+                message = f"takes the tree's files over the limit of {limit:,} {what} in all."
+                raise InputError(message, Location(str(path)))
         root = markup.parse(decode(content, path), str(path))
         if root.tag != "root":
             fix = 'Put the tree in <root BTCPP_format="4"><BehaviorTree ID="Main">.'

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from btopt.errors import InputError, Location
-from btopt.formats.document import MAX_DEPTH, MAX_NODES
+from btopt.formats.document import MAX_DEPTH
 
 NAME = r"[A-Za-z_:\x80-\U0010ffff][-.0-9A-Za-z_:\x80-\U0010ffff]*+"
 ATTRIBUTE = re.compile(rf"""(\s*+)({NAME})\s*+=\s*+("[^"]*+"|'[^']*+')""", re.ASCII)
@@ -20,12 +20,11 @@ COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _TAG = re.compile(
     rf"""<\s*+(/?)({NAME})((?:\s*+{NAME}\s*+=\s*+(?:"[^"]*+"|'[^']*+'))*+)\s*+(/?)>""", re.ASCII
 )
-_SKIPPED = (("<!--", "-->"), ("<![CDATA[", "]]>"), ("<?", "?>"), ("<!", ">"))
+_SKIPPED = {"<!--": "-->", "<![CDATA[": "]]>", "<?": "?>"}
+_DECLARATION = re.compile(r"<![^<>]*")  # A DOCTYPE's own declarations begin before its first '>'.
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _REFERENCE = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#([0-9]{1,7})|#x([0-9a-fA-F]{1,6}));|\r\n?")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"})
-MAX_MARKS = 4 * MAX_NODES
-"""Of `<` and of `=`, which bounds the tags, comments and attributes before any is parsed."""
 
 
 @dataclass(slots=True, eq=False)
@@ -63,8 +62,6 @@ class Element:
 
 def parse(text: str, file: str) -> Element:
     """The file's top element."""
-    if max(text.count("<"), text.count("=")) > MAX_MARKS:
-        raise InputError(f"is over the limit of {MAX_MARKS:,} tags or attributes. Split it.", Location(file))
     document = Element("", {}, Location(file), text, 0, 0, 0, 0)
     stack, end, line, counted = [document], 0, 1, 0
     while (start := text.find("<", end)) >= 0:
@@ -125,14 +122,13 @@ def _skip(text: str, start: int, location: Location) -> int:
     """The end of the comment or declaration at `start`."""
     if text.startswith("<!ENTITY", start):
         raise InputError("entities are never expanded. Write this one's text where it is used.", location)
-    for opener, closer in _SKIPPED:
+    for opener, closer in _SKIPPED.items():
         if text.startswith(opener, start):
-            end = text.find(closer, start + len(opener))
-            if end < 0:
+            if (end := text.find(closer, start + len(opener))) < 0:
                 raise InputError(f"'{opener}' is never closed. Add '{closer}'.", location)
-            # A DOCTYPE's own declarations begin before its first '>'.
-            inner = text.find("<", start + 1, end) if opener == "<!" else -1
-            return inner if inner >= 0 else end + len(closer)
+            return end + len(closer)
+    if declaration := _DECLARATION.match(text, start):
+        return declaration.end()
     shown = text[start : start + 60].splitlines()[0]
     fix = 'Write it as <Name key="value"/>, with straight quotes around each value.'
     raise InputError(f"cannot read the tag that starts with {shown!r}. {fix}", location)

@@ -69,7 +69,7 @@ def _may_skip(node: Node) -> bool:
 
 
 def _to_py_trees(node: Node, parent: Kind | None) -> Node:
-    """py_trees has no SKIP. It is a failure to a selector and a success to a sequence, so `parent` decides."""
+    """py_trees has no SKIP, so a skip becomes a failure under a selector and a success under a sequence."""
     engine = Engine.PY_TREES
     if parent not in (None, Kind.SELECTOR, Kind.SEQUENCE) and _may_skip(node):
         _refuse(node, engine, f"skipping {node.label} under a {parent.value if parent else ''}")

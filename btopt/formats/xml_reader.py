@@ -47,13 +47,8 @@ class Reader:
         """The blackboard of the tree that `call` calls."""
         if self.dialect is Dialect.PY_TREES:
             return caller  # Only our Guard holds a script there, and it reads the root's keys.
-        given = dict(call.ports)
-        shared = any(given.get(key, "").lower() in ("true", "1") for key in _SHARING)
-        if not shared and (model := self.library.models.get(call.type)):
-            declared = (port.attributes for port in model.children)
-            given = {p["name"]: p["default"] for p in declared if "name" in p and p.get("default")} | given
         ports: dict[str, Expression] = {}
-        for port, value in given.items():
+        for port, value in (*self.default_ports(call).items(), *call.ports):
             if port in _SHARING:
                 continue
             if (key := key_in(port, value)) is not None:
@@ -62,7 +57,14 @@ class Reader:
                 ports[port] = Name(f"{call.type}/{port}")
             else:
                 ports[port] = literal(value)
-        return Scope(caller, call.type, ports, shared)
+        return Scope(caller, call.type, ports, _shares_keys(call))
+
+    def default_ports(self, call: Node) -> dict[str, str]:
+        """What the subtree's model gives to the ports that the call leaves out."""
+        model = None if _shares_keys(call) else self.library.models.get(call.type)
+        declared = [port.attributes for port in model.children] if model else []
+        defaults = {port.get("name", ""): port.get("default", "") for port in declared}
+        return {name: value for name, value in defaults.items() if name and value and not call.port(name)}
 
     def _assigned_in(self, tree: str) -> set[str]:
         """The keys that a tree's scripts may assign: a literal passed for one does not stay constant."""
@@ -228,3 +230,7 @@ class Reader:
             policy = "SuccessOnAll" if on_all else "SuccessOnOne"
             return ports | {"policy": policy, "synchronise": str(on_all).lower()}
         return {key: value.upper() if key in ("status", "policy") else value for key, value in ports.items()}
+
+
+def _shares_keys(call: Node) -> bool:
+    return any(call.port(key).lower() in ("true", "1") for key in _SHARING)

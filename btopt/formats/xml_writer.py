@@ -179,6 +179,8 @@ class _Writer:
         if node.kind is Kind.SUBTREE:
             node_type = self._called_id(node, old, place.scope) if old.children else node_type
             content = element.content
+            if node_type != old.type:  # A clone has no model to take defaults from.
+                changes |= self.reader.default_ports(node)
         else:
             inside = place._replace(short_form=node_type == "ReactiveSequence")
             content = self._children_of(node, element, old, inside)

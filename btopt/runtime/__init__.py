@@ -1,4 +1,7 @@
-"""All that a game imports. It loads only py_trees and the standard library."""
+"""All that a game imports. It needs only py_trees and the standard library.
+
+`apply` and `load` import their own machinery, so a game pays only for the one that it calls.
+"""
 
 import os
 from collections.abc import Mapping
@@ -11,11 +14,8 @@ from py_trees.trees import BehaviourTree
 
 from btopt.errors import InputError
 from btopt.formats.behaviours import Guard, Observe
-from btopt.formats.grafting import graft
 from btopt.formats.modules import import_file
-from btopt.formats.overlay import read_overlay
 from btopt.runtime.conditionals import IfThenElse, WhileDoElse
-from btopt.tree.nodes import Engine
 
 __all__ = ["Guard", "IfThenElse", "InputError", "WhileDoElse", "apply", "import_file", "load"]
 
@@ -28,6 +28,9 @@ def apply(root: Root, overlay: str | os.PathLike[str], observe: Observe | None =
     The game's node objects are kept. Guards read `observe()` if it is given, and else the blackboard.
     A tree that is not the one that was optimised is refused, and left as it is.
     """
+    from btopt.formats.grafting import graft
+    from btopt.formats.overlay import read_overlay
+
     top = root.root if isinstance(root, BehaviourTree) else root
     if not isinstance(top, Behaviour):
         raise InputError(f"apply takes a py_trees root, not {type(root).__name__}. Build the tree first.")
@@ -47,12 +50,12 @@ def load(
     `behaviours` binds each leaf, by its name, its type with ports or its type, to a Behaviour, to a
     Behaviour class, or to a function that returns a status or a truth value.
     """
-    # A game that only applies overlays does not pay for the XML reader.
     from btopt.formats.dialects import declared_kinds
     from btopt.formats.load import split_source
     from btopt.formats.translation import translated
     from btopt.formats.xml_document import XmlDocument
     from btopt.runtime.loading import Assembler
+    from btopt.tree.nodes import Engine
 
     tree = XmlDocument(*split_source(xml), declared_kinds(kinds), ()).with_root_keys()
     return Assembler(behaviours, observe).assemble(translated(tree, Engine.PY_TREES))

@@ -8,7 +8,8 @@ from btopt.formats.load import load_tree
 from tests.support.xml_trees import in_root, load_text
 
 TREE = in_root("""<ReactiveFallback name="by &quot;priority&quot; \\ 巡逻">
-  <Sequence name="class"><Inverter><Condition ID="Guard"/></Inverter><Action ID="Shoot" at="{enemy}"/></Sequence>
+  <Sequence name="class">
+    <Inverter><Condition ID="Guard"/></Inverter><Action ID="Shoot" at="{enemy}"/></Sequence>
   <ReactiveSequence><ScriptCondition code="hp<3 && enemy=='near'"/>
     <RetryUntilSuccessful num_attempts="3"><Timeout msec="250"><Flee/></Timeout></RetryUntilSuccessful>
   </ReactiveSequence>

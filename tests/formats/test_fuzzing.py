@@ -21,7 +21,8 @@ from btopt.formats.xml_document import XmlDocument
 from tests.support.xml_trees import random_rewrite
 
 fuzzing = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150)), deadline=None, derandomize=True)
-XML = """<root main_tree_to_execute="M"> <BehaviorTree ID="M"> <Fallback> <!--c--> <Action ID="A" _while="a<1" />
+XML = """<root main_tree_to_execute="M"> <BehaviorTree ID="M"> <Fallback> <!--c-->
+ <Action ID="A" _while="a<1" />
  <SubTree ID="S" x="{y}" /> <Repeat num_cycles="2" > <B/> </Repeat> </Fallback> </BehaviorTree>
  <BehaviorTree ID="S"> <Sequence> <ScriptCondition code="x" /> <C/> </Sequence> </BehaviorTree> </root>"""
 XML_PIECES = [

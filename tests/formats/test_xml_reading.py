@@ -48,7 +48,7 @@ def test_the_main_tree_is_the_named_one_or_the_users_choice(tmp_path):
     with pytest.raises(InputError, match=r"several trees.*tree\.xml:B"):
         _ = document.tree
     assert load_tree(f"{document.path}:A").tree.root.type == "Rest"
-    with pytest.raises(InputError, match="no tree 'b'. Did you mean 'B'"):
+    with pytest.raises(InputError, match=r"no tree 'b'\. Did you mean 'B'"):
         load_tree(document.path, main="b")
 
 
@@ -100,7 +100,8 @@ def test_scripts_that_depend_on_the_version_are_listed(tmp_path):
 )
 def test_subtree_scripts_use_the_roots_names(tmp_path, ports, meaning, variable):
     text = f"""<root main_tree_to_execute="M"><BehaviorTree ID="M"><SubTree ID="S" {ports}/></BehaviorTree>
-    <BehaviorTree ID="S"><Switch2 variable="{{x}}" _while="x > @y"><A/><B/><C/></Switch2></BehaviorTree></root>"""
+    <BehaviorTree ID="S"><Switch2 variable="{{x}}" _while="x > @y"><A/><B/><C/></Switch2>
+    </BehaviorTree></root>"""
     switch = load_text(tmp_path, text).tree.root.children[0]
     assert (to_text(switch.guards[0][1]), switch.port("variable")) == (meaning, variable)
 
@@ -115,7 +116,8 @@ def test_format_3_is_read_with_format_4s_names(tmp_path):
 
 
 def test_py_trees_dialect_has_py_trees_meaning(tmp_path):
-    body = '<selector memory="1"><Parallel _skipIf="x"><A/></Parallel><Fallback><Guard code="a"/></Fallback></selector>'
+    body = """<selector memory="1">
+    <Parallel _skipIf="x"><A/></Parallel><Fallback><Guard code="a"/></Fallback></selector>"""
     tree = load_text(tmp_path, in_root(body, 'main_tree_to_execute="M"')).tree
     parallel, fallback = tree.root.children
     assert (tree.engine, tree.root.builtin, tree.root.memory) == (Engine.PY_TREES, "Selector", False)
@@ -142,7 +144,7 @@ def test_a_tree_that_the_engine_refuses_can_be_shown_but_not_used(tmp_path):
 
 def doubling(levels):
     trees = "".join(
-        f'<BehaviorTree ID="T{i}"><Sequence><SubTree ID="T{i + 1}"/><SubTree ID="T{i + 1}"/></Sequence></BehaviorTree>'
+        f'<BehaviorTree ID="T{i}"><Sequence>' + f'<SubTree ID="T{i + 1}"/>' * 2 + "</Sequence></BehaviorTree>"
         for i in range(levels)
     )
     return f'<root main_tree_to_execute="T0">{trees}</root>'
@@ -162,7 +164,7 @@ REFUSED = {
     "nodes nest over the limit": in_root("<Inverter>" * 200 + "<A/>" + "</Inverter>" * 200),
     "subtrees nest over the limit": doubling(2000),
     "expanded, the tree is over the limit": doubling(40),
-    "tags or attributes": "<a/>" * 500_000,
+    "limit of 100,000 tags": "<a/>" * 500_000,
     "not UTF-8": in_root("<!-- é --><A/>").encode("latin-1"),
 }
 

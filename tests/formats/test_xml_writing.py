@@ -144,6 +144,13 @@ def test_a_subtree_that_another_tree_calls_is_left_to_it(tmp_path):
     assert changed.tree.root.at((1, 1)).type == "Outer_2"
 
 
+def test_a_clone_keeps_its_subtrees_default_ports(tmp_path):
+    model = '<TreeNodesModel><SubTree ID="S"><input_port name="x" default="{hp}"/></SubTree></TreeNodesModel>'
+    document = load_text(tmp_path, SHARED.replace(' x="{hp}"', "").replace("</root>", f"{model}</root>"))
+    call = document.rewritten(reversed_at(document.tree.root, (0, 0))).tree.root.children[0]
+    assert (call.type, call.at((0, 2)).test) == ("S_2", script("hp > 1"))
+
+
 def test_guards_in_a_subtree_reach_the_roots_variables(tmp_path):
     document = load_text(tmp_path, SHARED)
     root = document.tree.root

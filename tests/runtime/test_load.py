@@ -19,7 +19,7 @@ ONE_CHILD = [
     'RunOnce then_skip="false"',
 ]
 COMPOSITES = ["Sequence", "ReactiveSequence", "Fallback", "ReactiveFallback"] * 2
-COMPOSITES += ["IfThenElse", "WhileDoElse", 'Switch2 variable="{p}" case_1="1" case_2="2"']
+COMPOSITES += ["IfThenElse", "WhileDoElse", 'Switch2 variable="{mode}" case_1="1" case_2="2"']
 
 
 def random_xml(rng, depth):
@@ -29,7 +29,10 @@ def random_xml(rng, depth):
     if depth == 0 or rng.random() < 0.2:
         return f"<{rng.choice([*ACTIONS, f'ScriptCondition code={test!r}'])}{guard}/>"
     tag, count = (rng.choice(ONE_CHILD), 1) if rng.random() < 0.25 else (rng.choice(COMPOSITES), 3)
-    return f"<{tag}{guard}>{''.join(random_xml(rng, depth - 1) for _ in range(count))}</{tag.split()[0]}>"
+    children = [random_xml(rng, depth - 1) for _ in range(count)]
+    if tag.endswith("Else"):
+        children[0] = f'<ScriptCondition code="{rng.choice(FLAGS)} == 0"/>'
+    return f"<{tag}{guard}>{''.join(children)}</{tag.split()[0]}>"
 
 
 def test_random_trees_tick_as_in_the_real_engine(tmp_path):
@@ -52,13 +55,16 @@ def test_random_trees_tick_as_in_the_real_engine(tmp_path):
             continue
         factory, board = bt.BehaviorTreeFactory(), bt.Blackboard.create()
         for name in ACTIONS:
-            factory.register_simple_action(name, partial(act, theirs, bt.NodeStatus, name))
+            run = partial(act, theirs, bt.NodeStatus, name)
+            factory.register_simple_stateful_action(name, run, run, lambda *_: None)
         real, compared = factory.create_tree_from_file(str(path), board), compared + 1
         for _ in range(12):
             state.update({flag: rng.randrange(3) for flag in FLAGS})
             statuses.update({name: rng.choice(["SUCCESS", "FAILURE", "RUNNING"]) for name in ACTIONS})
-            for flag, value in state.items():
-                board.set_int(flag, value)
+            state["mode"] = rng.randrange(3)
+            board.set_string("mode", str(state["mode"]))
+            for flag in FLAGS:
+                board.set_int(flag, state[flag])
             root.tick_once()
             assert real.tick_exactly_once().name in (root.status.name, "SKIPPED"), xml
             assert ours == theirs, xml
@@ -79,7 +85,8 @@ def test_leaves_are_bound_to_classes_objects_and_functions(tmp_path):
             return Status.SUCCESS
 
     text = """<root main_tree_to_execute="M"><BehaviorTree ID="S"><Go to="{x}"/></BehaviorTree>
-    <BehaviorTree ID="M"><Sequence><Ok/><SubTree ID="S" x="door"/><Say text="hi"/><Ok/></Sequence></BehaviorTree></root>"""
+    <BehaviorTree ID="M"><Sequence><Ok/><SubTree ID="S" x="door"/><Say text="hi"/><Ok/></Sequence>
+    </BehaviorTree></root>"""
     bound = {"Go": partial(Go, log=log), "Ok": behaviours.Success("ok"), "Say": lambda text: log.append(text)}
     root = runtime.load(load_text(tmp_path, text).path, bound)
     root.tick_once()
