@@ -89,7 +89,7 @@ def dialect_of(roots: Iterable[Element]) -> Dialect:
             elif name := PY_TREES_TAGS.get(tag.lower()):
                 foreign = not version and bool(element.children) and tag not in BTCPP_NODES
                 py_trees |= foreign or _PY_TREES_ATTRIBUTES.get(name) in attributes
-            elif element.children and tag in BTCPP_NODES:
+            elif tag in BTCPP_NODES and (element.children or tag in _FORMAT_4_MARKS):
                 btcpp = True
     if py_trees and not btcpp:
         return Dialect.PY_TREES

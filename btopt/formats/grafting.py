@@ -28,6 +28,9 @@ def graft(root: Behaviour, overlay_for: Callable[[Node], Overlay], observe: Obse
     top = grafter.place(overlay.root, is_top=True)
     if top is not root:
         forward(root, top)
+    for node in root.iterate():
+        if isinstance(node, Guard):  # The user's own guards, too, unless they have another source.
+            node.test.observe = node.test.observe or observe
     share_observations(root)
 
 

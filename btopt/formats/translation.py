@@ -30,7 +30,7 @@ def translated(tree: Tree, engine: Engine) -> Node:
 
 
 def _refuse(node: Node, engine: Engine, what: str = "") -> NoReturn:
-    label = f"{node.type} '{node.name}'" if node.name not in ("", node.type) else node.type
+    label = f"{node.signature} '{node.name}'" if node.name not in ("", node.type) else node.signature
     fix = "Say what it is, as in --node Name=selector." if node.kind is Kind.UNKNOWN else "Replace it."
     raise InputError(f"{what or label} has no equivalent in {engine.value}. {fix}", node.location)
 

@@ -127,6 +127,15 @@ def test_an_eternal_guard_and_a_parallels_selection_follow_the_rewrite(tmp_path)
     assert root.status is Status.SUCCESS
 
 
+def test_the_users_own_guards_read_the_observation_too(tmp_path):
+    def builder():
+        return composites.Sequence("root", False, [runtime.Guard("hp > 1")])
+
+    root = runtime.apply(builder(), overlay_for(tmp_path, builder, lambda tree: tree.root), lambda: {"hp": 2})
+    root.tick_once()
+    assert root.status is Status.SUCCESS
+
+
 def test_failing_guards_share_one_observation_until_an_action_runs(tmp_path):
     def change(tree):
         _, fight, idle = tree.root.children
