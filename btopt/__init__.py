@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from btopt.pipeline.line import optimize as optimize
     from btopt.pipeline.line import score as score
     from btopt.pipeline.result import Result as Result
+    from btopt.worlds.gym import GymWorld as GymWorld
 
 _HOMES = {
+    "GymWorld": "btopt.worlds.gym",
     "InputError": "btopt.errors",
     "Result": "btopt.pipeline.result",
     "optimize": "btopt.pipeline.line",

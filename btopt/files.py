@@ -1,7 +1,7 @@
 """Reading users' files, and writing ours so that a failure leaves earlier results whole."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from btopt.errors import InputError, Location
@@ -27,15 +27,24 @@ def decode(content: bytes, path: Path) -> str:
         raise InputError("is not UTF-8 text. Save it with the UTF-8 encoding.", location) from None
 
 
-def write_files(files: Mapping[Path, bytes], inputs: Iterable[Path] = ()) -> None:
+def check_writable(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is plainly not to be written, before any work is spent on it."""
+    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+    if os.path.isdir(path):
+        cause = "is a folder"
+    elif os.path.exists(path) and any(path.samefile(source) for source in inputs if os.path.exists(source)):
+        cause = "is an input, and is never overwritten"
+    elif not (folder.is_dir() and os.access(folder, os.W_OK)):
+        cause = f"cannot be written, since {folder} is {'read-only' if folder.is_dir() else 'not a folder'}"
+    else:
+        return
+    raise InputError(f"{cause}. Choose another output with -o.", Location(str(path)))
+
+
+def write_files(files: Mapping[Path, bytes], inputs: Collection[Path] = ()) -> None:
     """Write each file beside its target, and rename them only once all are on the disk."""
-    sources = [path for path in inputs if path.exists()]
     for path in files:
-        if path.exists() and any(map(path.samefile, sources)):
-            message = "is an input, and is never overwritten. Choose another output with -o."
-            raise InputError(message, Location(str(path)))
-        if path.is_dir():
-            raise InputError("is a folder. Choose another output with -o.", Location(str(path)))
+        check_writable(path, inputs)
     drafts: dict[Path, Path] = {}
     try:
         for path, content in files.items():

@@ -7,6 +7,7 @@ import typer
 from btopt.cli.convert import convert
 from btopt.cli.diff import diff
 from btopt.cli.evaluate import evaluate
+from btopt.cli.export import export
 from btopt.cli.optimize import optimize
 from btopt.cli.show import show
 from btopt.errors import InputError
@@ -23,6 +24,7 @@ app.command()(optimize)
 app.command()(evaluate)
 app.command()(show)
 app.command()(diff)
+app.command()(export)
 app.command()(convert)
 
 
@@ -35,5 +37,5 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        print(error, file=sys.stderr)
+        print(error, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(2)

@@ -3,13 +3,14 @@
 import json
 from dataclasses import asdict
 
-from btopt.cli.options import JobsOption, JsonOption, SeedOption, TreeArgument, WorldOption
+from btopt.cli.options import EpisodesOption, JobsOption, JsonOption, SeedOption, TreeArgument, WorldOption
 from btopt.cli.progress import shown_progress
 
 
 def evaluate(
     tree: TreeArgument,
     world: WorldOption = None,
+    episodes: EpisodesOption = None,
     seed: SeedOption = 0,
     jobs: JobsOption = 1,
     as_json: JsonOption = False,
@@ -18,7 +19,7 @@ def evaluate(
     with shown_progress() as progress:
         from btopt.pipeline.line import score
 
-        found = score(tree, world, progress=progress, seed=seed, jobs=jobs)
+        found = score(tree, world, progress=progress, episodes=episodes, seed=seed, jobs=jobs)
     if as_json:
         fields = asdict(found)
         print(json.dumps({"return": fields.pop("value"), **fields}, indent=2))

@@ -1,17 +1,22 @@
 """btopt optimize"""
 
 import json
+import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
-from btopt.cli.options import JobsOption, JsonOption, SeedOption, TreeArgument, WorldOption
+from btopt.cli.options import EpisodesOption, JobsOption, JsonOption, SeedOption, TreeArgument, WorldOption
 from btopt.cli.progress import shown_progress
-from btopt.pipeline.options import LEARNERS, METHODS, Options
+from btopt.files import check_writable
+from btopt.learn.settings import LEARNERS
+from btopt.pipeline.options import METHODS, Options
 
 
 def optimize(
+    context: Context,
     tree: TreeArgument,
     world: WorldOption = None,
     output: Annotated[
@@ -34,6 +39,24 @@ def optimize(
     ] = None,
     learner: Annotated[str, Option(metavar="NAME", help=", ".join(LEARNERS))] = Options.learner,
     steps: Annotated[int | None, Option(metavar="N", help="The most world steps to learn from.")] = None,
+    resume: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Start from this qtable.npz. One that had converged needs no steps."),
+    ] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="paper: the paper's learning settings.")
+    ] = None,
+    alpha: Annotated[float | None, Option(metavar="X", help="α, the step size.")] = None,
+    gamma: Annotated[
+        float | None, Option(metavar="X", help="γ for learning, in place of the world's.")
+    ] = None,
+    trace_decay: Annotated[float | None, Option(metavar="X", help="λ, for the multi-step update.")] = None,
+    trace: Annotated[int | None, Option(metavar="N", help="n, the pairs that one step updates.")] = None,
+    temperature: Annotated[float | None, Option(metavar="X", help="T₀, for the Metropolis choice.")] = None,
+    cooling: Annotated[
+        float | None, Option(metavar="X", help="The factor by which the temperature falls.")
+    ] = None,
+    episodes: EpisodesOption = None,
     seed: SeedOption = Options.seed,
     jobs: JobsOption = Options.jobs,
     force: Annotated[bool, Option("--force", help="Write the new tree even if it is no better.")] = False,
@@ -45,23 +68,15 @@ def optimize(
         from btopt.formats.load import split_source
         from btopt.pipeline import line
 
-        result = line.optimize(
-            tree,
-            world,
-            progress=progress,
-            method=method,
-            tolerance=tolerance,
-            max_tests=max_tests,
-            max_edits=max_edits,
-            share=share,
-            keep=keep or (),
-            only=only or (),
-            learner=learner,
-            steps=steps,
-            seed=seed,
-            jobs=jobs,
-            force=force,
-        )
+        source = split_source(tree)[0]
+        folder = output or Path(f"{source.stem}-optimized")
+        check_writable(folder / source.name, [source])
+        options = {field.name: context.params[field.name] for field in fields(Options)}
+        try:
+            result = line.optimize(tree, world, progress=progress, rescue=folder, **options)
+        except KeyboardInterrupt as interruption:
+            print("Interrupted.", *getattr(interruption, "__notes__", ()), file=sys.stderr)
+            raise
         progress("Saving", None)
-        summary = result.save(output or f"{split_source(tree)[0].stem}-optimized")
+        summary = result.save(folder)
     print(json.dumps(summary, indent=2) if as_json else summary_text(result, summary["tree"]))

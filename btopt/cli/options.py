@@ -28,6 +28,9 @@ WorldOption = Annotated[
     Path | None, typer.Option("--world", metavar="FILE", help="Default: the .toml file beside the tree.")
 ]
 SeedOption = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
+EpisodesOption = Annotated[
+    int | None, typer.Option(metavar="N", help="How many episodes to judge on, in a game or environment.")
+]
 JobsOption = Annotated[int, typer.Option(metavar="N", help="How many episodes to run at once.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 

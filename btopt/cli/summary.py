@@ -28,7 +28,7 @@ def _verdict(result: Result) -> Iterator[str]:
     table = result.problem.table
     if table.learner != "exact":
         ending = "converged" if table.converged else "stopped before it had converged"
-        yield f"{table.learner} {ending} after {table.steps:,} steps."
+        yield f"{table.learner} {ending} after {result.steps:,} steps."
 
 
 def _figures(result: Result) -> Iterator[str]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 
 from btopt.errors import InputError, suggest
-from btopt.expressions.syntax import Expression
+from btopt.expressions.syntax import TRUE, Expression
 from btopt.tree.meaning import rule_for
 from btopt.tree.nodes import Engine, Kind, Node, Tree
 from btopt.worlds.checking import resolve
@@ -18,6 +19,12 @@ class Binding:
     def __init__(self, vocabulary: Vocabulary, variables: tuple[Variable, ...]) -> None:
         self.vocabulary, self.variables = vocabulary, variables
         self._actions = {name: index for index, name in enumerate(vocabulary.actions)}
+
+    @cached_property
+    def needs(self) -> list[Expression]:
+        """Where each action is available, as far as the world declares that."""
+        declared = (self.vocabulary.needs.get(name, TRUE) for name in self._actions)
+        return [resolve(test, self.variables, self.vocabulary) for test in declared]
 
     def bind(self, tree: Tree) -> Tree:
         """The tree with each custom leaf marked as the action or condition that the world says it is."""
@@ -45,7 +52,7 @@ class Binding:
                 f"[conditions].{suggest(node.label, self.vocabulary.conditions)}",
                 node.location,
             )
-        return self.vocabulary.conditions[described]
+        return resolve(self.vocabulary.conditions[described], self.variables, self.vocabulary)
 
     def replaces(self, node: Node, test: Expression | None) -> bool:
         """Whether an allow-list may stand in for that test."""

@@ -28,7 +28,7 @@ class Chooser:
 
     def offer(self, place: Place, facts: Facts, states: Mask) -> Offer:
         routes, gates = self.flow.routes(place), self.gated.gates
-        opened: dict[Expression | None, Mask | None] = {g.blank: facts.states.holds(g.written) for g in gates}
+        opened: dict[Expression | None, Mask | None] = {g.blank: facts.where(g.written) for g in gates}
         written = route(routes, facts, states, opened)
         if not gates:
             return Offer(written.choices, written.choices, written.failures)

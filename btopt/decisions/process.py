@@ -17,7 +17,7 @@ from btopt.decisions.binding import Binding
 from btopt.decisions.choices import Chooser, Offer
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.mdp import Indices, Mask, Mdp
-from btopt.decisions.routing import Choice, Facts
+from btopt.decisions.routing import Choice, Facts, no_action
 from btopt.errors import InputError
 from btopt.tree.flow import Place
 from btopt.worlds.world import TableWorld, reachable
@@ -67,11 +67,7 @@ class Process:
     def require_an_action(self) -> None:
         """Refuse an input that reaches a state in which nothing happens at all."""
         if (state := self.stuck_state(self.written)) is not None:
-            raise InputError(
-                f"no action runs when {self.world.states.describe(state)}. Add a last branch with no "
-                'condition, or name the action for doing nothing: idle = "..." in the world.',
-                self.gated.source.root.location,
-            )
+            raise no_action(self.world.states.describe(state), self.gated.source)
 
 
 def facts_of(world: TableWorld) -> Facts:

@@ -10,9 +10,10 @@ import numpy as np
 from btopt.decisions.binding import Binding
 from btopt.decisions.gates import blank_in, is_exit
 from btopt.decisions.mdp import Mask
+from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
 from btopt.tree.flow import Act, Fork, Idle, Place, Vertex
-from btopt.tree.nodes import Node, Position
+from btopt.tree.nodes import Node, Position, Tree
 from btopt.worlds.states import States
 
 IDLE = -1
@@ -43,13 +44,20 @@ class Facts:
         if key not in self._truths:
             if len(self._truths) * max(len(self.states), 10_000) > _CACHE_BYTES:
                 self._truths.clear()
-            self._truths[key] = self.states.holds(self.binding.meaning(node, test))
+            self._truths[key] = self.where(self.binding.meaning(node, test))
         return self._truths[key]
 
+    def where(self, meaning: Expression) -> Mask:
+        return self.states.holds(meaning)
+
     def choice(self, vertex: Act | Idle) -> Choice:
-        if isinstance(vertex, Idle):
-            return Choice(None, IDLE, vertex.then)
-        return Choice(vertex.node.origin, self.binding.action(vertex.node), vertex.then)
+        return choice_at(vertex, self.binding)
+
+
+def choice_at(vertex: Act | Idle, binding: Binding) -> Choice:
+    if isinstance(vertex, Idle):
+        return Choice(None, IDLE, vertex.then)
+    return Choice(vertex.node.origin, binding.action(vertex.node), vertex.then)
 
 
 class Routing(NamedTuple):
@@ -112,6 +120,14 @@ def passing(fork: Fork, facts: Facts, gates: Mapping[Expression | None, Mask | N
         return facts.holds(fork.node, fork.test)
     opened = gates[blank]
     return ~opened if inverted and opened is not None else opened
+
+
+def no_action(state: str, tree: Tree) -> InputError:
+    return InputError(
+        f"no action runs when {state}. Add a last branch with no condition, or name the action for doing "
+        'nothing: idle = "..." in the world.',
+        tree.root.location,
+    )
 
 
 def _add(masks: dict[Any, Mask], key: Hashable, states: Mask) -> None:

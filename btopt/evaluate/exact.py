@@ -12,13 +12,10 @@ from btopt.decisions.mdp import Floats
 from btopt.decisions.process import Process, compile_process
 from btopt.decisions.routing import Facts
 from btopt.decisions.scope import Scope
-from btopt.evaluate.verdict import Regression, Score, Verdict
+from btopt.evaluate.verdict import EPISODE_LIMIT, Regression, Score, Verdict
 from btopt.learn.exact import occupancy, policy_values
 from btopt.tree.nodes import Tree
 from btopt.worlds.world import TableWorld
-
-EPISODE_LIMIT = 1000
-"""Plain returns and lengths count an episode's first so many steps, since some never end."""
 
 
 @dataclass(frozen=True, eq=False)

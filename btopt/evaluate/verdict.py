@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+EPISODE_LIMIT = 1000
+"""Plain returns and lengths count an episode's first so many steps, since some never end."""
+
 
 @dataclass(frozen=True)
 class Score:

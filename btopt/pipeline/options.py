@@ -1,11 +1,18 @@
 """The choices that a user has. Each is a flag of `btopt optimize`, and a keyword of `btopt.optimize`."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING
 
 from btopt.errors import InputError, suggest
+from btopt.learn.settings import LEARNERS, PAPER, Settings
 
-LEARNERS = ("dp-samq", "samq", "saq", "gq", "sweeping", "dyna-q", "dyna-q-plus", "exact")
+if TYPE_CHECKING:
+    from btopt.pipeline.qtable_file import Learned
+
 METHODS = ("guards", "paper", "reorder")
 
 
@@ -23,11 +30,36 @@ class Options:
     only: Sequence[str] = ()
     jobs: int = 1
     force: bool = False
+    episodes: int | None = None
+    resume: str | PathLike[str] | Learned | None = None
+    preset: str | None = None
+    alpha: float | None = None
+    gamma: float | None = None
+    trace_decay: float | None = None
+    trace: int | None = None
+    temperature: float | None = None
+    cooling: float | None = None
+
+    @property
+    def settings(self) -> Settings:
+        """The learner's numbers: those given one by one, over the preset's."""
+        names = ("alpha", "trace_decay", "trace", "temperature", "cooling")
+        given = Settings(discount=self.gamma, **{name: getattr(self, name) for name in names})
+        return given.over(PAPER) if self.preset else given
 
     def __post_init__(self) -> None:
         _require_known("learner", self.learner, LEARNERS)
+        _require_known("preset", self.preset or "paper", ["paper"])
+        _ = self.settings  # Refuses a number that is out of range.
         _require_known("method", self.method, METHODS)
-        for name, least in (("seed", 0), ("steps", 0), ("max_tests", 0), ("max_edits", 0), ("jobs", 1)):
+        for name, least in (
+            ("seed", 0),
+            ("steps", 0),
+            ("max_tests", 0),
+            ("max_edits", 0),
+            ("jobs", 1),
+            ("episodes", 30),
+        ):
             value = getattr(self, name)
             if value is not None and value < least:
                 raise InputError(f"--{name.replace('_', '-')} is {value}. Give {least} or more.")
@@ -35,8 +67,8 @@ class Options:
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"--{name} is {getattr(self, name)}. Give a share from 0 to 1.")
         for name in ("keep", "only"):
-            if isinstance(value := getattr(self, name), str):
-                object.__setattr__(self, name, (value,))
+            nodes = getattr(self, name) or ()
+            object.__setattr__(self, name, (nodes,) if isinstance(nodes, str) else tuple(nodes))
 
 
 def _require_known(what: str, word: str, known: Collection[str]) -> None:

@@ -7,19 +7,23 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from btopt.errors import InputError
 from btopt.evaluate.verdict import Score, Verdict
 from btopt.files import write_files
 from btopt.formats.document import Document
 from btopt.pipeline.findings import Findings
-from btopt.pipeline.qtable_file import qtable_bytes
+from btopt.pipeline.qtable_file import Learned, qtable_path
 from btopt.pipeline.study import Study
 from btopt.report.diagram import svg
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.branches import branches
 from btopt.tree.diff import Diff, diff
 from btopt.tree.nodes import tests_in
+
+if TYPE_CHECKING:
+    from py_trees.behaviour import Behaviour
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +37,8 @@ class Result:
     changed: bool
     findings: Findings
     seconds: dict[str, float]
+    earlier: Learned | None
+    """The Q-table that learning resumed from."""
 
     @property
     def before(self) -> float:
@@ -59,8 +65,22 @@ class Result:
 
     @property
     def steps(self) -> int:
-        """The world steps that were used for learning."""
-        return self.problem.table.steps
+        """The world steps that this run used for learning."""
+        return max(self.problem.table.steps - (self.earlier.table.steps if self.earlier else 0), 0)
+
+    @cached_property
+    def learned(self) -> Learned:
+        """The Q-table, which `optimize` takes as `resume`."""
+        learned = self.study.learned()
+        assert learned is not None
+        return learned
+
+    def build(self, *args: Any, **kwargs: Any) -> Behaviour:
+        """The output of a py_trees input, ready to tick. Takes the builder's arguments, and `observe`."""
+        if (build := getattr(self.output, "build", None)) is None:
+            raise InputError("the input was XML. Save the result, and load it with btopt.runtime.load.")
+        root: Behaviour = build(*args, **kwargs)
+        return root
 
     @cached_property
     def diff(self) -> Diff:
@@ -111,12 +131,14 @@ class Result:
         """Write the tree, its diagrams, the Q-table and the summary into `folder`. Returns the summary."""
         folder = Path(folder)
         files = self.output.files(folder)
-        summary = self.summary(next(iter(files)))
+        resumed = [self.earlier.path] if self.earlier and self.earlier.path else []
+        qtable = qtable_path(folder, spare=resumed)
+        summary = self.summary(next(iter(files))) | {"qtable": str(qtable)}
         before, after = self.diagrams()
         files |= {
             folder / "before.svg": before.encode(),
             folder / "after.svg": after.encode(),
-            folder / "qtable.npz": qtable_bytes(self.problem.process, self.problem.table),
+            qtable: self.learned.to_bytes(),
             folder / "summary.json": (json.dumps(summary, indent=2, ensure_ascii=False) + "\n").encode(),
         }
         write_files(files, self.study.inputs)

@@ -8,6 +8,7 @@ from btopt.evaluate.verdict import Score, Verdict
 from btopt.formats.document import Document
 from btopt.learn.qtable import QTable
 from btopt.pipeline.options import Options
+from btopt.pipeline.qtable_file import Learned
 from btopt.progress import Progress
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.nodes import Tree
@@ -30,13 +31,20 @@ class Study(ABC):
     def score(self) -> Score:
         """What the input is worth."""
 
-    @abstractmethod
-    def prepare(self) -> None:
+    def prepare(self) -> None:  # noqa: B027
         """Do what comes before learning, and find what is wrong with the input."""
 
     @abstractmethod
-    def learn(self) -> tuple[Process, QTable]:
+    def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
         """The decisions, over the world's table or a learned one, and their Q values."""
+
+    @abstractmethod
+    def learned(self) -> Learned | None:
+        """What has been learned so far, even if learning was cut short."""
+
+    def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
+        """The proposal, or one of its alternatives."""
+        return proposal
 
     @abstractmethod
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:

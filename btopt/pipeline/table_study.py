@@ -6,6 +6,7 @@ from pathlib import Path
 
 from btopt.decisions.binding import Binding
 from btopt.decisions.gates import open_gates
+from btopt.decisions.layout import Layout
 from btopt.decisions.process import Process, compile_process, facts_of
 from btopt.decisions.scope import scope_of
 from btopt.evaluate.exact import ExactEvaluator, compare
@@ -13,8 +14,9 @@ from btopt.evaluate.verdict import Score, Verdict
 from btopt.formats.document import Document
 from btopt.learn.exact import solve
 from btopt.learn.learners import learn
-from btopt.learn.qtable import QTable
+from btopt.learn.qtable import Interrupted, QTable
 from btopt.pipeline.options import Options
+from btopt.pipeline.qtable_file import Learned
 from btopt.pipeline.study import Study
 from btopt.progress import Progress
 from btopt.rewrite.problem import Problem, Proposal
@@ -31,6 +33,7 @@ class TableStudy(Study):
         super().__init__(document, options, progress)
         self.world, self.facts = world, facts_of(world)
         self.tree = self.bind(document)
+        self._table: QTable | None = None
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -48,10 +51,25 @@ class TableStudy(Study):
         self.process = self._process(self.facts.binding)
         self.process.require_an_action()
 
-    def learn(self) -> tuple[Process, QTable]:
-        options, mdp = self.options, self.process.mdp
-        table = learn(mdp, options.learner, seed=options.seed, steps=options.steps, progress=self.progress)
-        return self.process, table
+    def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
+        options, process = self.options, self.process
+        try:
+            self._table = learn(
+                process.mdp,
+                options.learner,
+                seed=options.seed,
+                steps=0 if options.steps is None and earlier and earlier.table.converged else options.steps,
+                settings=options.settings,
+                resume=earlier.table_for(Layout.of(process)) if earlier else None,
+                progress=self.progress,
+            )
+        except Interrupted as interruption:
+            self._table = interruption.table
+            raise
+        return process, self._table
+
+    def learned(self) -> Learned | None:
+        return Learned(Layout.of(self.process), self._table) if self._table else None
 
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
         after = problem.worth(self.bind(candidate).root)

@@ -35,6 +35,8 @@ class Proposal:
     """Whether the method promises to be no worse than the input in any possible state."""
     values: Mapping[Position, float] | None = None
     """What the input's branches were sorted by, if that is not `Problem.max_q`."""
+    alternatives: tuple[Node, ...] = ()
+    """Other trees, among which a study with real episodes may choose."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from btopt.expressions.evaluator import array_evaluator
-from btopt.expressions.printer import literal_text
-from btopt.expressions.syntax import Apply, Expression, Literal, Name, Value, transform, walk
+from btopt.expressions.printer import literal_text, to_text
+from btopt.expressions.syntax import Apply, Expression, Literal, Name, Value, negate, transform, walk
+
+HIDDEN = "?"
+"""Starts the name of a fact that is part of the state, but that no guard can test."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +71,34 @@ class States:
         return texts if gives_text else None, values
 
     def holds(self, test: Expression) -> NDArray[np.bool_]:
+        if any(name[0] == HIDDEN for name in self.names):
+            test = transform(test, self._as_recorded)
         return self.evaluate(test).astype(bool)
+
+    def equals(self, other: States) -> bool:
+        pairs = zip(self.variables, other.variables, strict=False)
+        alike = self.names == other.names and all(np.array_equal(a.values, b.values) for a, b in pairs)
+        return alike and np.array_equal(self.codes, other.codes)
 
     def values(self, state: int) -> dict[str, Value]:
         return {v.name: v.values[c].item() for v, c in zip(self.variables, self.codes[:, state], strict=True)}
 
     def describe(self, state: int) -> str:
-        return ", ".join(f"{name}={literal_text(value)}" for name, value in self.values(state).items())
+        return describe(self.values(state))
+
+    def _as_recorded(self, test: Expression) -> Expression:
+        """The hidden fact that holds the test's outcome, if there is one."""
+        if fact_name(test) in self.names:
+            return Name(fact_name(test))
+        return negate(Name(opposite)) if (opposite := fact_name(negate(test))) in self.names else test
+
+
+def fact_name(test: Expression) -> str:
+    return HIDDEN + to_text(test)
+
+
+def describe(values: Mapping[str, Value]) -> str:
+    return ", ".join(f"{name}={literal_text(value)}" for name, value in values.items() if name[0] != HIDDEN)
 
 
 def _gives_text(expression: Expression, enums: Container[str]) -> bool:

@@ -1,0 +1,197 @@
+"""Learning a tree's choices in a Gymnasium environment, step by step."""
+
+from __future__ import annotations
+
+import random
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from btopt.decisions.binding import Binding
+from btopt.decisions.gates import GatedTree
+from btopt.decisions.layout import Layout, choice_label, place_label
+from btopt.decisions.playing import Offers
+from btopt.decisions.process import Process, compile_process, facts_of
+from btopt.decisions.routing import IDLE, Choice
+from btopt.evaluate.episodes import Purpose, horizon, ticket
+from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.syntax import Value
+from btopt.learn.agent import Agent
+from btopt.learn.journal import END, Journal
+from btopt.learn.qtable import QTable
+from btopt.pipeline.options import Options
+from btopt.pipeline.qtable_file import Learned
+from btopt.progress import Progress
+from btopt.tree.flow import Place
+from btopt.worlds.blame import in_episode
+from btopt.worlds.estimates import Experience, estimate
+from btopt.worlds.gym import Environment, GymWorld
+from btopt.worlds.observing import Observation, Observer, choose_edges, plain
+
+SAMPLE_STEPS = 2000
+"""The random steps that show the range of the variables, where bins must be chosen."""
+
+
+class GymLearning:
+    def __init__(
+        self,
+        world: GymWorld,
+        gated: GatedTree,
+        binding: Binding,
+        options: Options,
+        earlier: Learned | None,
+        progress: Progress,
+    ) -> None:
+        self.world, self.gated, self.binding = world, gated, binding
+        self.options, self.progress = options, progress
+        self.offers = Offers(gated, binding, world.idle_action)
+        self.decisions: dict[tuple[Place, int], int] = {}
+        self.choices: list[Choice] = []
+        """Of each of the agent's pairs."""
+        self.sampled = 0
+        if earlier:
+            self._resume(earlier)
+        else:
+            self.observer, self.journal = self._new_observer(), Journal()
+            self.agent = self._new_agent(options.steps and options.steps - self.sampled)
+
+    def run(self) -> None:
+        first, most = self.agent.steps, self.options.steps
+        with closing(Environment(self.world)) as environment:
+            while not self.agent.finished:
+                episode = ticket(self.options.seed, Purpose.learning, self.journal.episodes)
+                with in_episode(str(episode)):
+                    self._play(environment, episode.number, episode.seed)
+                done = self.agent.steps - first
+                self.progress(
+                    f"Learning: {done:,} steps, {len(self.observer):,} states", most and done / most
+                )
+
+    def _play(self, environment: Environment, episode: int, seed: int) -> None:
+        agent, decision = self.agent, self._arrive(self.offers.start, environment.reset(seed))
+        for _ in range(horizon(self.world.discount)):
+            pair = agent.choose(decision)
+            choice = self.choices[pair]
+            variables, reward, over = environment.step(self._action(choice))
+            decision = END if variables is None else self._arrive(choice.then, variables)
+            self.journal.teach(agent, pair, reward, decision, 1, episode)
+            if over or agent.finished:
+                break
+        agent.end_episode()
+
+    def _action(self, choice: Choice) -> int:
+        return (self.world.idle_action or 0) if choice.action == IDLE else choice.action
+
+    def _arrive(self, place: Place, variables: Observation) -> int:
+        state = self.observer.number(variables)
+        if (place, state) not in self.decisions:
+            self._add(place, state, self.offers.at(place, plain(variables)))
+        return self.decisions[place, state]
+
+    def _add(self, place: Place, state: int, choices: tuple[Choice, ...]) -> None:
+        self.choices += choices
+        self.decisions[place, state] = self.agent.add_decision(len(choices))
+
+    def on_model(self, learned: Learned) -> tuple[Process, QTable]:
+        """The tree's decisions in the world that the steps describe, with the agent's Q for each pair."""
+        layout, steps = learned.layout, learned.played
+        state = np.repeat(layout.state, np.diff(layout.first))[steps["pair"]]
+        seen = Experience(
+            state,
+            np.array([self._action(choice) for choice in self.choices])[steps["pair"]],
+            np.append(layout.state, END)[steps["following"]],
+            steps["reward"],
+            steps["length"],
+            starts=state[np.diff(steps["episode"], prepend=-1) > 0],
+        )
+        world = self.world
+        model = estimate(layout.states, world.vocabulary, world.discount, seen, world.idle_action).world
+        process = compile_process(self.gated, model, facts_of(model))
+        return process, learned.table_for(Layout.of(process))
+
+    def learned(self) -> Learned | None:
+        if not len(self.journal):
+            return None
+        places, states = zip(*self.decisions, strict=True)
+        place_numbers = {place: number for number, place in enumerate(dict.fromkeys(places))}
+        choice_numbers = {choice: number for number, choice in enumerate(dict.fromkeys(self.choices))}
+        layout = Layout(
+            self.observer.states(),
+            tuple(map(place_label, place_numbers)),
+            tuple(choice_label(choice, self.world.vocabulary.actions) for choice in choice_numbers),
+            np.array([place_numbers[place] for place in places]),
+            np.array(states),
+            np.array(self.agent.first),
+            np.array([choice_numbers[choice] for choice in self.choices]),
+        )
+        table = self.agent.table()
+        played = self.journal.columns() | {"observer": self.observer.to_text(), "tree": self.offers.signature}
+        return Learned(
+            layout,
+            replace(table, steps=table.steps + self.sampled),
+            {k: np.asarray(v) for k, v in played.items()},
+        )
+
+    def _new_agent(self, steps: int | None) -> Agent:
+        options, discount = self.options, self.world.discount
+        return Agent(
+            discount,
+            options.learner,
+            seed=options.seed,
+            steps=steps,
+            settings=options.settings,
+            progress=self.progress,
+        )
+
+    def _resume(self, earlier: Learned) -> None:
+        """A table that had converged is used as it is, unless more steps are asked for."""
+        layout, played = earlier.layout, earlier.played
+        if str(played.get("tree")) != self.offers.signature:
+            raise earlier.mismatch("another tree or world, or with other --keep or --only")
+        places, choices = self.offers.by_label()
+        more = 0 if self.options.steps is None and earlier.table.converged else self.options.steps
+        try:
+            self.observer, self.journal = (
+                Observer.from_text(str(played["observer"]), self.offers.tests),
+                Journal(played),
+            )
+            self.agent = self._new_agent(None if more is None else len(self.journal) + more)
+            offered = np.split(layout.choice, layout.first[1:-1])
+            for place, state, numbers in zip(layout.place, layout.state.tolist(), offered, strict=True):
+                self._add(
+                    places[layout.places[place]], state, tuple(choices[layout.choices[n]] for n in numbers)
+                )
+            self.journal.replay(self.agent)
+        except (LookupError, TypeError, ValueError):
+            raise earlier.mismatch("steps that do not fit its own states and choices") from None
+        self.sampled = earlier.table.steps - len(self.journal)
+
+    def _new_observer(self) -> Observer:
+        variables = self.binding.variables
+        sample = [{variable.name: variable.values[0].item() for variable in variables}]
+        edges, asked = choose_edges(sample, self.world.bins, self.offers.tests), self.world.bins
+        if any(not isinstance(asked, dict) or isinstance(asked.get(name, 0), int) for name in edges):
+            edges = choose_edges(self._sample() or sample, asked, self.offers.tests)
+        return Observer([variable.name for variable in variables], edges, self.offers.tests)
+
+    def _sample(self) -> list[dict[str, Value]]:
+        """Random play that often repeats its last action, which takes it further than dithering does."""
+        budget = SAMPLE_STEPS if self.options.steps is None else min(SAMPLE_STEPS, self.options.steps // 5)
+        rng, needs = random.Random(self.options.seed), [scalar_evaluator(test) for test in self.binding.needs]
+        sample: list[dict[str, Value]] = []
+        with closing(Environment(self.world)) as environment:
+            for number in range(budget):
+                episode, action, over = ticket(self.options.seed, Purpose.sampling, number), -1, False
+                with in_episode(str(episode)):
+                    variables: Observation | None = environment.reset(episode.seed)
+                    while variables is not None and not over:
+                        if self.sampled == budget:
+                            return sample
+                        sample.append(plain(variables))
+                        if not (open_ := [index for index, test in enumerate(needs) if test(sample[-1])]):
+                            break
+                        action = action if action in open_ and rng.random() < 0.5 else rng.choice(open_)
+                        variables, _, over = environment.step(action)
+                        self.sampled += 1
+        return sample

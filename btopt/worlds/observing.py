@@ -1,0 +1,206 @@
+"""From what a game says of itself to numbered states, as they are met."""
+
+from __future__ import annotations
+
+import json
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from enum import Enum
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from btopt.errors import InputError, suggest
+from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, Value, names, walk
+from btopt.worlds.bins import default_count, edges_of
+from btopt.worlds.states import HIDDEN, States, Variable, fact_name
+
+MAX_STATES = 2_000_000
+
+Observation = Mapping[str, Any]
+Bins = int | Mapping[str, int | Sequence[float]] | None
+"""How many bins each real variable gets; or for some variables, how many or their edges."""
+
+
+def plain(observation: object) -> dict[str, Value]:
+    """The observation in Python's own types, or an error that says what is wrong with it."""
+    if not isinstance(observation, Mapping):
+        raise InputError(f'observe gave {type(observation).__name__}. Return a dict, such as {{"hp": 7}}.')
+    return {_checked_name(name): _plain_value(name, value) for name, value in observation.items()}
+
+
+def _checked_name(name: object) -> str:
+    if not (isinstance(name, str) and (name.isidentifier() or name.startswith(HIDDEN))):
+        raise InputError(f"observe gave the variable {name!r}. Name it with letters, digits and underscores.")
+    return name
+
+
+def _plain_value(name: str, value: object) -> Value:
+    value = (
+        value.name if isinstance(value, Enum) else value.item() if isinstance(value, np.generic) else value
+    )
+    if not isinstance(value, bool | int | float | str):
+        raise InputError(
+            f"observe gave {type(value).__name__} for '{name}', which cannot be part of a state. "
+            "Give a number, a boolean or a text for each variable."
+        )
+    if isinstance(value, float) and math.isnan(value):
+        raise InputError(f"observe gave NaN for '{name}'. Give a number.")
+    return value
+
+
+def variables_in(sample: Sequence[Mapping[str, Value]], tests: Iterable[Expression]) -> tuple[Variable, ...]:
+    """The variables of some observations. A text that a test names is taken to be possible too."""
+    named = [(name, value) for test in tests for name, value in _comparisons_with_constants(test)]
+    variables = []
+    for name in sample[0]:
+        values = {observation.get(name, sample[0][name]) for observation in sample}
+        if any(isinstance(value, str) for value in values):
+            values |= {value for other, value in named if other == name and isinstance(value, str)}
+        variables.append(Variable(name, _sorted(name, values)))
+    return tuple(variables)
+
+
+def choose_edges(
+    sample: Sequence[Mapping[str, Value]],
+    bins: Bins,
+    tests: Iterable[Expression],
+    most_integers: float = math.inf,
+) -> dict[str, list[float]]:
+    """Edges for the real variables, for those that `bins` names, and for integers with too many values."""
+    asked = bins if isinstance(bins, Mapping) else {}
+    columns = {name: [o[name] for o in sample if name in o] for name in sample[0]}
+    numbers = {n: [float(x) for x in c] for n, c in columns.items() if not any(isinstance(x, str) for x in c)}
+    for name in asked.keys() - numbers.keys():
+        raise InputError(
+            f"bins names '{name}', which is not a number that observe gives.{suggest(name, numbers)}"
+        )
+    binned = [
+        name
+        for name in numbers
+        if name in asked or len(set(columns[name])) > most_integers or float in map(type, columns[name])
+    ]
+    named = [(name, value) for test in tests for name, value in _comparisons_with_constants(test)]
+    edges = {}
+    for name in binned:
+        wish = asked.get(name, bins if isinstance(bins, int) else default_count(len(binned)))
+        if isinstance(wish, int):
+            thresholds = [float(value) for other, value in named if other == name]
+            finite = [x for x in numbers[name] if math.isfinite(x)]
+            edges[name] = edges_of(finite, max(wish, 1), thresholds)
+        else:
+            edges[name] = sorted({float(edge) for edge in wish})
+    return edges
+
+
+class Observer:
+    """Numbers the states. A test that a bin does not settle joins the state, as a hidden fact."""
+
+    def __init__(
+        self, names_: Sequence[str], edges: Mapping[str, Sequence[float]], tests: Iterable[Expression]
+    ):
+        self._names, self._edges, self._tests = tuple(names_), dict(edges), tuple(tests)
+        atoms = (part for test in self._tests for part in _atoms(test) if self._edges.keys() & names(part))
+        self._facts = {fact_name(atom): scalar_evaluator(atom) for atom in atoms}
+        self._numbers: dict[tuple[Value, ...], int] = {}
+        self._seen: dict[Hashable, int] = {}
+        self._raw: Callable[[Observation], Hashable] = (
+            itemgetter(*self._names) if self._names else lambda _: ()
+        )
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def number(self, observation: Observation) -> int:
+        if self._edges:
+            return self._number(observation)
+        try:
+            return self._seen[self._raw(observation)]
+        except (KeyError, TypeError, IndexError):  # New, or not an observation at all.
+            state = self._number(observation)
+            self._seen[self._raw(observation)] = state
+            return state
+
+    def states(self) -> States:
+        """All that have been met, in the order of their numbers."""
+        columns = list(zip(*self._numbers, strict=True))
+        rows = [dict(zip((*self._names, *self._facts), key, strict=True)) for key in self._numbers]
+        variables, codes = [], []
+        for variable, column in zip(variables_in(rows, self._tests), columns, strict=True):
+            if (edges := self._edges.get(variable.name)) is None:
+                variables.append(variable)
+                codes.append(variable.values.searchsorted(column))
+            else:
+                variables.append(Variable(variable.name, _middles(edges), np.array(edges, float)))
+                codes.append(np.array(column))
+        return States(tuple(variables), np.array(codes, np.int32).reshape(len(variables), len(self)))
+
+    def to_text(self) -> str:
+        keys = list(self._numbers)
+        return json.dumps({"names": self._names, "edges": self._edges, "states": keys})
+
+    @classmethod
+    def from_text(cls, text: str, tests: Iterable[Expression]) -> Observer:
+        saved = json.loads(text)
+        observer = cls(saved["names"], saved["edges"], tests)
+        observer._numbers = {tuple(key): number for number, key in enumerate(saved["states"])}
+        return observer
+
+    def _complete(self, observation: Observation) -> dict[str, Value]:
+        values = plain(observation)
+        if missing := [name for name in self._names if name not in values]:
+            raise InputError(
+                f"observe gave '{missing[0]}' before, but not now. Give every variable each time."
+            )
+        return values
+
+    def _number(self, observation: Observation) -> int:
+        values, edges = self._complete(observation), self._edges
+        if texts := [name for name in edges if isinstance(values[name], str)]:
+            raise InputError(f"observe gave '{texts[0]}' as a number and as a text. Keep to one.")
+        key = [bisect_right(edges[n], values[n]) if n in edges else values[n] for n in self._names]
+        key += [bool(fact(values)) for fact in self._facts.values()]
+        number = self._numbers.setdefault(tuple(key), len(self._numbers))
+        if number >= MAX_STATES:
+            sizes = sorted(
+                zip(map(len, map(set, zip(*self._numbers, strict=True))), self._names, strict=False)
+            )
+            largest = ", ".join(f"{name} ({size:,} values)" for size, name in sizes[:-4:-1])
+            raise InputError(
+                f"the game has shown over the limit of {MAX_STATES:,} states, mostly through {largest}. "
+                "Observe less, or give those variables bins."
+            )
+        return number
+
+
+def _sorted(name: str, values: set[Value]) -> Any:
+    if len({isinstance(value, str) for value in values}) > 1:
+        raise InputError(f"observe gave '{name}' as a number and as a text. Keep to one.")
+    return np.array(sorted(values))
+
+
+def _middles(edges: Sequence[float]) -> Any:
+    """A value inside each bin."""
+    if not edges:
+        return np.zeros(1)
+    reach = (edges[-1] - edges[0]) / len(edges) or abs(edges[0]) or 1.0
+    bounds = np.array([edges[0] - reach, *edges, edges[-1] + reach])
+    return (bounds[:-1] + bounds[1:]) / 2
+
+
+def _atoms(test: Expression) -> Iterable[Expression]:
+    if isinstance(test, Apply) and test.operator in ("&&", "||", "!"):
+        return [atom for operand in test.operands for atom in _atoms(operand)]
+    return [test]
+
+
+def _comparisons_with_constants(test: Expression) -> Iterable[tuple[str, Value]]:
+    for part in walk(test):
+        match part:
+            case Apply(symbol, (Name(name), Literal(value)) | (Literal(value), Name(name))) if (
+                symbol in COMPARISONS
+            ):
+                yield name, value
