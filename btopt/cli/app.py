@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from btopt.cli.check import check
 from btopt.cli.convert import convert
 from btopt.cli.diff import diff
 from btopt.cli.evaluate import evaluate
@@ -22,6 +23,7 @@ app = typer.Typer(
 
 app.command()(optimize)
 app.command()(evaluate)
+app.command()(check)
 app.command()(show)
 app.command()(diff)
 app.command()(export)

@@ -1,0 +1,30 @@
+"""One thing that `btopt check` has to say."""
+
+from dataclasses import dataclass
+
+from btopt.errors import Location
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    """A short name that stays the same, such as "shadowed"."""
+    message: str
+    """The cause and the likely fix, in sentences."""
+    location: Location | None = None
+    is_fault: bool = True
+    """False for a warning: something that may well be meant."""
+
+    @property
+    def severity(self) -> str:
+        return "error" if self.is_fault else "warning"
+
+    def as_json(self) -> dict[str, object]:
+        file, line = self.location or (None, None)
+        return {
+            "kind": self.kind,
+            "severity": self.severity,
+            "file": file,
+            "line": line,
+            "message": self.message,
+        }

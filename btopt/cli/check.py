@@ -1,0 +1,37 @@
+"""`btopt check`."""
+
+from typing import Annotated
+
+import typer
+
+from btopt.cli.options import JsonOption, TreeArgument, WorldOption
+from btopt.cli.printing import print_json, print_lines
+
+
+def check(
+    tree: TreeArgument,
+    world: WorldOption = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on warnings too.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Find branches that never run, and other faults. Exits 1 if there is an error, and else 0."""
+    from btopt.pipeline import checkup
+    from btopt.tree.wording import printable
+
+    found = checkup.check(tree, world)
+    errors = sum(finding.is_fault for finding in found)
+    if as_json:
+        print_json(
+            {"findings": [f.as_json() for f in found], "errors": errors, "warnings": len(found) - errors}
+        )
+    else:
+        lines = [
+            f"{printable(str(f.location or tree))}: "
+            f"{typer.style(f.severity, fg='red' if f.is_fault else 'yellow', bold=True)}: "
+            f"{printable(f.message)} [{f.kind}]"
+            for f in found
+        ]
+        counts = {"error": errors, "warning": len(found) - errors}
+        total = ", ".join(f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
+        print_lines([*lines, f"{total or 'Nothing wrong was found'}."])
+    raise typer.Exit(int(bool(found if strict else errors)))
