@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -43,6 +43,12 @@ class Mdp:
         equations = own - self.discount * self.transitions
         equations.sum_duplicates()
         return equations
+
+    def diverted(self, chances: Floats | Mask, returns: Floats | float) -> Mdp:
+        """The process in which each pair, with its chance, instead ends the episode for its return."""
+        kept = 1.0 - chances
+        transitions = (diags_array(kept) @ self.transitions).tocsr()
+        return replace(self, transitions=transitions, rewards=kept * self.rewards + chances * returns)
 
     def backup(self, values: Floats) -> Floats:
         """Q of each pair, if the decisions are worth `values` from the next step on."""

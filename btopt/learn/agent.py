@@ -1,5 +1,7 @@
 """Learning one step at a time, in a world that can only be played."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import inf
 
 import numpy as np
@@ -9,17 +11,21 @@ from btopt.errors import InputError
 from btopt.learn import counts
 from btopt.learn.compiled import announcing, prepare
 from btopt.learn.evidence import Evidence
-from btopt.learn.memory import DECISION, END, Memory, Records, configure, new_run
-from btopt.learn.qtable import QTable
+from btopt.learn.experience import GROWING, blank, grown, restored
+from btopt.learn.memory import END, Memory, configure
+from btopt.learn.qtable import Interrupted, QTable
 from btopt.learn.settings import SAMPLES, Settings, check_run, settings_of
 from btopt.progress import Progress, silent
 
-EFFORT = 300
+EFFORT = 200
 """The outcomes that planning reads for each step, by default."""
 MOST_STEPS = 1_000_000
 """Where learning gives up on converging, unless it is given a number of steps."""
+LEAST_STEPS, NEWS = 5000, 0.005
+"""Converging takes so many steps, of which at most this share of the latest fell on little-tried pairs."""
 THRESHOLD = 1e-4
 """The least change in a value that is passed on, as a share of the ceiling."""
+MAX_REWARD = 1e100
 
 
 class Agent:
@@ -56,14 +62,15 @@ class Agent:
         self._seed, self._progress = seed, progress
         self._curve = list(resume.curve) if resume else []
         self._lengths: list[int] = resume.episodes.tolist() if resume else []
-        self._first_step, self._last_step = self.steps, self.steps + (MOST_STEPS if steps is None else steps)
+        self._last_step = self.steps + (MOST_STEPS if steps is None else steps)
         self._last_episode = len(self._lengths) + (self._settings.episodes or inf)
         # A curious learner expects the world to change, so it uses all the steps that it is given.
         self._stops_early = not self._settings.episodes and (steps is None or self._settings.curiosity == 0)
-        self._length, self._reviewed, self._reviewed_reward, self._sufficed = 0, self.steps, 0.0, False
-        self._next_review, self._in_episode = self.steps, False
+        self._length, self._in_episode = 0, False
+        self._next_review, self._reviewed_reward = self.steps, 0.0
+        self._judged, self._early_tries, self._stalled, self._sufficed = self.steps, 0, False, False
 
-        held = _experience(resume) if resume else _blank(seed)
+        held = restored(resume.experience) if resume else blank(seed)
         self._starts, self._values = held.pop("starts"), held.pop("values")
         self._memory = Memory(**held, trace=configure(held["run"], self._settings, self.discount, EFFORT))
         self._run, decisions = held["run"][0], held["decisions"]
@@ -101,7 +108,7 @@ class Agent:
             run["untried"] + choices,
         )
         self._make_room()
-        hope = run["ceiling"] if run["optimism"] else 0.0
+        hope = run["ceiling"] if run["optimism"] else self._settings.initial_q or 0.0
         record, pairs = self._memory.decisions[decision], self._memory.pairs[first : first + choices]
         record["first"], record["choices"], record["value"], record["announced"] = first, choices, hope, hope
         pairs["owner"], pairs["q"] = decision, hope
@@ -156,7 +163,7 @@ class Agent:
         q = self._estimate(evidence)
         known = evidence.known if self._settings.planning != "none" else evidence.visits >= SAMPLES
         curve = (*self._curve, (self.steps, float(evidence.model.start @ evidence.model.best(q))))
-        experience = {name: getattr(memory, name)[: run[name]].copy() for name in _GROWING}
+        experience = {name: getattr(memory, name)[: run[name]].copy() for name in GROWING}
         experience |= {
             "run": memory.run.copy(),
             "starts": self._starts[: len(evidence.values)].copy(),
@@ -169,8 +176,16 @@ class Agent:
 
     def _evidence(self) -> Evidence:
         count = len(self.first) - 1
-        with announcing(self._progress):
+        with self._solving():
             return Evidence(self._memory, self._starts[:count], self._values[:count])
+
+    @contextmanager
+    def _solving(self) -> Iterator[None]:
+        try:
+            with announcing(self._progress):
+                yield
+        except Interrupted:  # The solver's table is not this agent's.
+            raise KeyboardInterrupt from None
 
     def _estimate(self, evidence: Evidence) -> Floats:
         """A planner's own Q holds bonuses and pending updates, so it answers with the solved counts."""
@@ -180,50 +195,39 @@ class Agent:
         return self._memory.pairs["q"][: len(evidence.q)].copy()
 
     def _review(self) -> None:
-        """Now and then, and when rewards outgrow their scale: rescale the optimism, and try the stop rule."""
+        """Now and then, and when rewards outgrow their scale: try the stop rule, and rescale exploration."""
         evidence, run = self._evidence(), self._run
-        model, pairs = evidence.model, self._memory.pairs[: len(evidence.q)]
-        self._values[: len(model)], self._reviewed_reward = evidence.values, float(run["largest_reward"])
-        run["ceiling"], pairs["noise"] = evidence.ceiling, evidence.noise
+        if self.steps >= self._next_review:
+            self._judge(evidence)
+        pairs, untried = self._memory.pairs[: len(evidence.q)], evidence.visits == 0
+        self._values[: len(evidence.values)], pairs["noise"] = evidence.values, evidence.noise
+        self._reviewed_reward = float(run["largest_reward"])
+        run["ceiling"] = evidence.wild_hope if self._stalled and untried.any() else evidence.ceiling
         if self._settings.planning != "none":
             run["threshold"] = THRESHOLD * evidence.ceiling
+            if self._settings.temperature is None:  # Warm enough to share tries among near equals.
+                run["first_temperature"] = 2 * np.average(evidence.errors, weights=evidence.visits)
         if run["optimism"]:
-            pairs["q"][evidence.visits == 0] = evidence.ceiling
+            pairs["q"][untried] = run["ceiling"]
             counts.reconsider(self._memory)
-        if self.steps < self._next_review:
-            return
-        self._next_review = self.steps + max(200, self.steps // 4)
-        q = self._estimate(evidence)
+
+    def _judge(self, evidence: Evidence) -> None:
+        """Converged means that twice running, little was new and the evidence sufficed."""
+        model, q = evidence.model, self._estimate(evidence)
         self._curve.append((self.steps, float(model.start @ model.best(q))))
-        suffices = evidence.suffices(model.greedy(q), np.random.default_rng([self._seed, self.steps]))
+        self._stalled = evidence.early_tries - self._early_tries <= NEWS * (self.steps - self._judged)
+        self._early_tries, self._judged = evidence.early_tries, self.steps
+        self._next_review = self.steps + max(200, self.steps // 4)
+        rng = np.random.default_rng([self._seed, self.steps])
+        with self._solving():
+            suffices = self.steps >= LEAST_STEPS and self._stalled and evidence.suffices(model.greedy(q), rng)
         self.converged, self._sufficed = suffices and self._sufficed, suffices
 
     def _make_room(self) -> None:
         """Enough for what is in use, and for the longest span to double."""
         memory, decisions = self._memory, len(self.first) - 1
         if decisions > len(memory.decisions):
-            self._starts, self._values = _grown(self._starts, decisions), _grown(self._values, decisions)
-        for name, spare in zip(_GROWING, (0, 0, 2 * decisions, 2 * decisions), strict=True):
+            self._starts, self._values = grown(self._starts, decisions), grown(self._values, decisions)
+        for name, spare in zip(GROWING, (0, 0, 2 * decisions, 2 * decisions), strict=True):
             if (needed := self._run[name] + spare) > len(getattr(memory, name)):
-                self._memory = self._memory._replace(**{name: _grown(getattr(memory, name), needed)})
-
-
-MAX_REWARD = 1e100
-_GROWING = ("decisions", "pairs", "outcomes", "links")
-
-
-def _grown(entries: Records, needed: int) -> Records:
-    grown = np.zeros(2 * needed, entries.dtype)
-    grown[: len(entries)] = entries
-    return grown
-
-
-def _blank(seed: int) -> dict[str, Records]:
-    kinds = (DECISION, counts.PAIR, counts.OUTCOME, np.uint32, float, float)
-    names = (*_GROWING, "starts", "values")
-    return {"run": new_run(seed)} | {name: np.zeros(0, kind) for name, kind in zip(names, kinds, strict=True)}
-
-
-def _experience(table: QTable) -> dict[str, Records]:
-    blank = _blank(0)
-    return {name: np.array(table.experience[name], blank[name].dtype) for name in blank}
+                self._memory = self._memory._replace(**{name: grown(getattr(memory, name), needed)})

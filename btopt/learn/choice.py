@@ -11,17 +11,21 @@ from btopt.learn.memory import METROPOLIS, Memory, uniform
 
 @part
 def choose(memory: Memory, at: int) -> int:
-    """The pair to take. An optimist tries each pair once before it repeats any."""
+    """The pair to take.
+
+    An optimist first tries any pair that has had no more than half the square root of an even share of
+    the tries, so that early bad luck hides none for ever.
+    """
     run, decision = memory.run[0], memory.decisions[at]
     first, choices = np.int64(decision.first), np.int64(decision.choices)
-    hopeful = run.optimism > 0 and run.untried > 0
+    due = decision.visits / 4 if run.optimism > 0 else -1.0
     greedy, ties, best = 0, 0, decision.value
     for index in range(first, first + choices):
         pair = memory.pairs[index]
-        untried = hopeful and pair.visits == 0
-        if untried and best < inf:
+        neglected = pair.visits * pair.visits * choices <= due
+        if neglected and best < inf:
             ties, best = 0, inf
-        if untried or pair.q >= best:
+        if neglected or pair.q >= best:
             ties += 1
             if ties == 1 or uniform(run) * ties < 1:
                 greedy = index
@@ -36,6 +40,8 @@ def choose(memory: Memory, at: int) -> int:
 
 @part
 def cool(run: Any) -> None:
-    """T = T₀ · a^(N^(1/M)). Unless it is given, T₀ is the mean size of a step's reward."""
-    first = run.earned / max(run.steps, 1) if isnan(run.first_temperature) else run.first_temperature
+    """T = T₀ · a^(N^(1/M)). Unless it is given, T₀ is the return of steps of the mean size."""
+    first = run.first_temperature
+    if isnan(first):
+        first = run.earned / max(run.steps, 1) / (1 - run.discount)
     run.temperature = first * run.cooling ** (run.episodes**run.cooling_power)

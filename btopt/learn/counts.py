@@ -16,18 +16,8 @@ from btopt.learn.memory import END, Memory, Records
 from btopt.learn.model import refresh
 from btopt.learn.planning import enqueue
 
-PAIR = np.dtype(
-    [*((name, layout.PAIR[name]) for name in layout.PAIR.names or ()), ("squares", "f8"), ("noise", "f8")],
-    align=True,
-)
-"""Also the sum of r², and the standard deviation of one try's r + gV as last reviewed."""
 OUTCOME = np.dtype([*layout.OUTCOME.descr, ("squares", "f8"), ("paid", "f8")])
 """With g a try's discount, `weight` is the sum of g / γ, `squares` of g² and `paid` of r·g."""
-
-PRIOR = 1.0
-"""The imagined tries that led to the best that could be."""
-CONFIDENCE = 0.5
-"""The standard errors that an optimist adds."""
 
 
 @kernel
@@ -39,8 +29,9 @@ def choose(memory: Memory, at: int) -> int:
 def observe(memory: Memory, taken: int, reward: float, after: int, duration: int) -> int:
     """Count one try and learn from it. Returns the room that is left for outcomes and links."""
     run, pair = memory.run[0], memory.pairs[taken]
-    update.count_step(run, pair, reward, duration)
-    share, discount, chance = max(run.steps, 1) ** run.recency, run.discount ** float(duration), 0.0
+    update.count_step(memory, pair, reward, duration)
+    share, chance = max(run.steps, 1) ** run.recency, 0.0
+    discount = min(run.discount ** float(duration), 1 - 1e-9)  # Even a loop of no steps has a value.
     pair.total += share
     pair.reward += share * reward
     pair.squares += share * reward**2
@@ -74,9 +65,9 @@ def reconsider(memory: Memory) -> None:
 
 @part
 def _weigh_doubt(run: Any, pair: Any) -> None:
-    prior = PRIOR * run.optimism
-    pair.doubt = prior / (prior + pair.visits)
-    pair.bonus = CONFIDENCE * run.optimism * pair.noise / sqrt(pair.visits)
+    """An optimist imagines one more try, which paid the ceiling, and adds one standard error."""
+    pair.doubt = run.optimism / (run.optimism + pair.visits)
+    pair.bonus = run.optimism * pair.noise / sqrt(pair.visits)
 
 
 @part

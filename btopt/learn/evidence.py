@@ -3,20 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
 from btopt.decisions.mdp import Floats, Indices, Mask, Mdp, spans
 from btopt.learn.exact import policy_values, solve
 from btopt.learn.memory import Memory
 
-TOLERANCE = 0.005
-"""The share of the return that a policy may be expected to lose, once it has converged."""
-DRAWS = 8
+TOLERANCE = 0.01
+"""The share of the return that a policy may lose in most plausible worlds, once it has converged."""
+DRAWS = 9
 """The plausible worlds in which that loss is measured."""
-KNOWN, EXPLORED = (1, 5), (2, 12)
-"""The tries that make a pair known, and explored: where nothing has yet been random, and elsewhere."""
-LEAST_TRIES = 3000
-"""Small worlds explore each pair for longer, so that all the tries come to this many."""
+KNOWN = (1, 5)
+"""The tries that make a pair known: where nothing has yet been random, and elsewhere."""
+FRUITLESS = 20
+"""The tries that every pair needs before a world is believed to reward no choice above another."""
+LUCK = 0.7
+"""In a random world, n tries are taken to have missed an outcome that matters with a chance of LUCKⁿ."""
 
 
 class Evidence:
@@ -43,40 +45,52 @@ class Evidence:
             discount,
         )
         self.q = solve(self.model, values).q
-        self.values = values = self.model.best(self.q)
+        values = self.model.best(self.q)
         squares = pairs["squares"] / totals + 2 * (mean("paid") @ values) + mean("squares") @ values**2
         variance = squares - self.q**2
         self.noise: Floats = np.sqrt(np.where(tried & (variance > 1e-10 * squares), variance, 0))
         """The standard deviation of one try of each pair."""
         self.is_random = bool(self.noise.any() or (sizes > 1).any())
+        if self.is_random:  # A few lucky tries can look like a loop that pays for ever.
+            low = np.quantile(self.q, 0.05, weights=self.visits, method="inverted_cdf")
+            self.model = self.model.diverted(LUCK**self.visits, np.minimum(self.q, low))
+            self.q = solve(self.model, values).q
+        self.values = values = self.model.best(self.q)
 
         seen = np.r_[rewards[tried], 0]
-        self.ceiling = float(max(values.max(initial=0), seen.max()) + (np.ptp(seen) or 1))
+        self.ceiling = float(max(values.max(initial=0), seen.max()) + (np.ptp(seen) or 1) / 2)
         """A little more than the best that has been found: what an optimist hopes for."""
+        self.wild_hope = self.ceiling + 3 * max(self.ceiling, abs(float(self.model.start @ values)))
+        """Enough to be worth a long way round, to a pair that has never been tried."""
 
     @property
     def known(self) -> Mask:
         return np.asarray(self.visits >= KNOWN[self.is_random])
 
-    def suffices(self, policy: Indices, rng: np.random.Generator) -> bool:
-        """Whether `policy` loses next to nothing, on average over worlds that could have given the counts.
+    @property
+    def errors(self) -> Floats:
+        """The standard error of each pair's Q, given the values of its successors."""
+        return np.asarray(self.noise / np.sqrt(np.maximum(self.visits, 1)))
 
-        In each, a pair that is not yet explored pays the ceiling, and any other is off by its standard error.
+    @property
+    def early_tries(self) -> int:
+        """The tries that made a pair known, or came next. While this grows, there is more to find."""
+        return int(np.minimum(self.visits, KNOWN[self.is_random] + 1).sum())
+
+    def suffices(self, policy: Indices, rng: np.random.Generator) -> bool:
+        """Whether `policy` loses next to nothing in most worlds that could have given the counts.
+
+        In each, an untried pair pays the wild hope, and any other is off by about its standard error.
         """
-        model, visits = self.model, self.visits
-        explored = visits >= max(EXPLORED[self.is_random], LEAST_TRIES / len(visits))
-        transitions = (diags_array(explored.astype(float)) @ model.transitions).tocsr()
-        errors = self.noise / np.sqrt(np.maximum(visits, 1))
-        allowance = DRAWS * TOLERANCE * self._stake()
-        for _ in range(DRAWS):
-            rewards = model.rewards + errors * rng.standard_normal(len(errors))
-            hopeful = replace(
-                model, transitions=transitions, rewards=np.where(explored, rewards, self.ceiling)
-            )
-            best = model.best(solve(hopeful, self.values).q)
-            losses = best - policy_values(replace(model, rewards=rewards), policy, best)
-            allowance -= float(model.start @ losses)
-            if allowance < 0:
+        model, errors, stake = self.model, self.errors, self._stake()
+        rounding = 1e-8 * (abs(self.ceiling) + np.abs(self.values).max())
+        unexplored, failures = self.visits < (1 if stake > rounding else FRUITLESS), 0
+        for _ in range(DRAWS if self.is_random else 1):
+            drawn = replace(model, rewards=model.rewards + errors * rng.standard_normal(len(errors)))
+            best = model.best(solve(drawn.diverted(unexplored, self.wild_hope), self.values).q)
+            loss = model.start @ (best - policy_values(drawn, policy, best))
+            failures += int(loss > TOLERANCE * stake + rounding)
+            if failures > DRAWS // 2 * self.is_random:
                 return False
         return True
 
@@ -91,4 +105,4 @@ class Evidence:
         aimless = Mdp(each, mix @ model.transitions, rewards, model.start, model.discount)
         best = model.start @ self.values
         gain = best - model.start @ policy_values(aimless, each[:-1])
-        return float(np.clip(abs(best), gain / 50, gain) + 1e-6 * abs(best))
+        return float(np.clip(abs(best), gain / 50, gain))

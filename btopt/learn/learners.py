@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import diags_array
 
-from btopt.decisions.mdp import Floats, Indices, Mask, Mdp
+from btopt.decisions.mdp import Floats, Indices, Mdp
 from btopt.errors import InputError
 from btopt.learn.exact import precision, solve, value_floor
 from btopt.learn.qtable import Interrupted, QTable
@@ -71,7 +70,10 @@ class _Run:
             settings.planning != "none",
         )
         # An optimist tries every pair whatever its Q, so it can start from values that are surely too low.
-        q = np.full(len(mdp.rewards), value_floor(mdp) if self.plans and settings.optimism else 0.0)
+        q = np.full(
+            len(mdp.rewards),
+            value_floor(mdp) if self.plans and settings.optimism else settings.initial_q or 0.0,
+        )
         visits = np.zeros(len(q), np.int64)
         self.curve: list[tuple[int, float]] = list(resume.curve) if resume else []
         self.lengths: list[Indices] = [resume.episodes if resume else visits[:0]]
@@ -129,14 +131,7 @@ class _Run:
         table = self.table()
         if table.converged or not (self.plans and self.settings.finish):
             return table
-        tried = _only(self.mdp, table.known)
-        return self.table(solve(tried, self.mdp.best(table.q), progress).q)
-
-
-def _only(mdp: Mdp, tried: Mask) -> Mdp:
-    """The process as far as it has been tried. Any other pair ends it, for the least that a value can be."""
-    if tried.all():
-        return mdp
-    transitions = (diags_array(tried.astype(float)) @ mdp.transitions).tocsr()
-    worst = mdp.rewards.min(initial=0) / (1 - mdp.discount)
-    return replace(mdp, transitions=transitions, rewards=np.where(tried, mdp.rewards, worst))
+        mdp = self.mdp
+        if not table.known.all():  # An untried pair is taken to be worth the least that anything can be.
+            mdp = mdp.diverted(~table.known, mdp.rewards.min(initial=0) / (1 - mdp.discount))
+        return self.table(solve(mdp, mdp.best(table.q), progress).q)

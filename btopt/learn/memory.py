@@ -31,12 +31,13 @@ RUN = _record(
 )
 """The settings (NaN if automatic), then the counters, then how much of each array is in use."""
 
-DECISION = _record(f8="value announced priority", u4="first choices begin size place slot")
+DECISION = _record(f8="value announced priority", i8="visits", u4="first choices begin size place slot")
 """`value` is its best Q, and `announced` what its predecessors last heard. They are `links[begin:][:size]`.
 `place` is 0 unless the decision is queued; `slot` is the queue's own storage."""
 
-PAIR = _record(f8="q reward total doubt bonus", i8="visits last_tried", u4="owner begin size")
-"""Its outcomes are `outcomes[begin:][:size]`. `reward` and their weights are sums over `total` tries."""
+PAIR = _record(f8="q reward total doubt bonus squares noise", i8="visits last_tried", u4="owner begin size")
+"""Its outcomes are `outcomes[begin:][:size]`. Their weights, `reward` and its `squares` are sums over `total`
+tries. `doubt`, `bonus` and `noise` serve an optimist who has only counts."""
 
 OUTCOME = np.dtype([("weight", "f8"), ("target", "u4")])
 TRACE = _record(f8="carry", u4="pair")

@@ -21,6 +21,8 @@ class Settings:
     """γ, in place of the world's."""
     alpha: float | None = None
     """α, the step size."""
+    initial_q: float | None = None
+    """The Q of an untried pair, for a learner without optimism."""
     trace: int | None = None
     """n, the pairs that one step updates. 1 switches the multi-step update off."""
     trace_decay: float | None = None
@@ -73,6 +75,7 @@ _COUNT = (lambda x: 1 <= x < 2**62 and x % 1 == 0, "a whole number from 1 up")
 _RANGES: dict[str, tuple[Any, str]] = {
     "discount": (lambda x: 0 < x < 1, "above 0 and below 1"),
     "trace": (lambda x: 1 <= x <= MAX_TRACE and x % 1 == 0, f"a whole number from 1 to {MAX_TRACE:,}"),
+    "initial_q": (lambda x: abs(x) < inf, "a number"),
     "recency": (lambda x: 0 <= x <= 8, "from 0 to 8"),
     **dict.fromkeys(("trace_decay", "epsilon"), _SHARE),
     **dict.fromkeys(("alpha", "cooling", "cooling_power"), _RATE),
@@ -111,7 +114,7 @@ _COMMON: dict[str, Any] = {
     "recency": 0,
 }
 _PARTS: dict[str, dict[str, Any]] = {
-    "dp-samq": {"choice": "metropolis", "trace": 10, "planning": "backward", "optimism": 1},
+    "dp-samq": {"choice": "metropolis", "trace": 10, "planning": "backward", "optimism": 1, "cooling": 0.99},
     "samq": {"choice": "metropolis", "trace": 10},
     "saq": {"choice": "metropolis"},
     "gq": {},

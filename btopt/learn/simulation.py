@@ -68,7 +68,7 @@ def simulate(memory: Memory, starts: Floats, steps: int, lengths: Indices) -> in
         taken = _exploring_start(memory) if run.at == END else choose(memory, run.at)
         pair = memory.pairs[taken]
         run.at, chance = _sample(memory, taken)
-        count_step(run, pair, pair.reward, 1)
+        count_step(memory, pair, pair.reward, 1)
         update(memory, taken, pair.reward, run.at, run.discount, chance)
         if run.at == END or run.length >= run.episode_steps or _is_old_ground(memory):
             lengths[ended], run.at = run.length, END

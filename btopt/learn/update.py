@@ -16,13 +16,15 @@ from btopt.learn.planning import enqueue, plan
 
 
 @part
-def count_step(run: Any, pair: Any, reward: float, duration: int) -> None:
+def count_step(memory: Memory, pair: Any, reward: float, duration: int) -> None:
+    run = memory.run[0]
     run.steps += duration
     run.length += duration
     run.earned += abs(reward)
     run.largest_reward = max(run.largest_reward, abs(reward))
     run.untried -= pair.visits == 0
     pair.visits += 1
+    memory.decisions[pair.owner].visits += 1
     pair.last_tried = run.steps
 
 

@@ -118,6 +118,9 @@ class BlackBox:
             mdp.rewards.tolist(),
         )
 
+        stays = np.isclose(moves[np.arange(moves.shape[0]), mdp.owners], 1) & (mdp.rewards == 0)
+        self.at_rest = np.logical_and.reduceat(stays, mdp.first[:-1]).tolist()  # As good as ended.
+
     def choices(self, state):
         return self.first[state + 1] - self.first[state]
 
@@ -128,7 +131,7 @@ class BlackBox:
     def step(self, action):
         pair = self.first[self.state] + action
         outcome = bisect(self.sums[pair], self.random())
-        ended = outcome == len(self.sums[pair])
+        ended = outcome == len(self.sums[pair]) or self.at_rest[self.targets[pair][outcome]]
         self.state, self.steps = None if ended else self.targets[pair][outcome], self.steps + 1
         return self.state, self.rewards[pair], ended, self.steps >= self.episode_steps
 
@@ -136,9 +139,15 @@ class BlackBox:
         return play(agent, self.reset, self.step, self.choices, **options)
 
 
-def greedy_return(mdp, agent, seen):
-    """What the agent's greedy policy is truly worth. Where it has not been, it takes the first choice."""
-    q, own = agent.table().q, np.zeros(len(mdp.rewards))
+def q_by_state(mdp, agent, seen):
+    """The agent's Q in the order of the true process, and 0 where it has not been."""
+    q, ordered = agent.table().q, np.zeros(len(mdp.rewards))
     for state, decision in seen.items():
-        own[mdp.first[state] : mdp.first[state + 1]] = q[agent.first[decision] : agent.first[decision + 1]]
-    return mdp.start @ policy_values(mdp, mdp.greedy(own))
+        ordered[mdp.first[state] : mdp.first[state + 1]] = q[
+            agent.first[decision] : agent.first[decision + 1]
+        ]
+    return ordered
+
+
+def greedy_return(mdp, q):
+    return mdp.start @ policy_values(mdp, mdp.greedy(q))
