@@ -20,7 +20,7 @@ def in_episode(name: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"in {name}: {error.message}", error.location) from error.__cause__
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(_OURS)]
         frames = [
             frame for frame in frames if os.path.dirname(frame.filename) != os.path.dirname(os.__file__)

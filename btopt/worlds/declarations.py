@@ -28,7 +28,7 @@ KEYS = (
     *("variables", "define", "conditions", "actions", "events", "nodes"),
 )
 NODE_KINDS = ("action", "condition", "selector", "sequence")
-_NAME = re.compile(r"(?!(?i:true|false|and|or|not|in)$)[^\W\d]\w*(\.[^\W\d]\w*)*")
+NAME = re.compile(r"(?!(?i:true|false|and|or|not|in)$)[^\W\d]\w*(\.[^\W\d]\w*)*")
 _NUMBER = Type()
 
 
@@ -110,7 +110,7 @@ def read_variables(file: Entry) -> tuple[Variable, ...]:
 
 
 def check_name(name: str, entry: Entry) -> str:
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         entry.fail(f"expressions cannot read the name '{name}'. Use letters, digits and _, and no keyword.")
     return name
 
@@ -201,7 +201,7 @@ class Declarations:
     ) -> Formula:
         if not entry:
             return Formula(default, entry)
-        if wanted and entry.value in (wanted.texts or ()) and not _NAME.fullmatch(entry.value):
+        if wanted and entry.value in (wanted.texts or ()) and not NAME.fullmatch(entry.value):
             return Formula(Literal(entry.value), entry)  # A bare value such as "semi-auto".
         with entry.blamed():
             return Formula(resolve_as(wanted, parse(entry), self.variables, self.vocabulary, random), entry)

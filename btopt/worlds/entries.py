@@ -25,7 +25,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _SYNTAX_FIXES = {
-    "Invalid value": 'Put text and expressions in straight "quotes"; write numbers as 0.5, and true in lower case.',
+    "Invalid value": 'Put text and expressions in straight "quotes"; write 0.5, true and false just so.',
     "Cannot overwrite": "Give each key once.",
     "Cannot declare": "Give each section once; a list of them is written [[events]].",
     "Expected ']'": 'Quote a name with ports or spaces: [actions."Patrol(speed=2)"].',

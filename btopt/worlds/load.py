@@ -1,18 +1,36 @@
 """From a world's file to the world."""
 
+from __future__ import annotations
+
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from btopt.worlds.declarations import read_world_file
 from btopt.worlds.rules import compile_rules
 from btopt.worlds.world import TableWorld
 
+if TYPE_CHECKING:
+    from btopt.worlds.logs import Logs
+
 
 def load_world(source: str | PathLike[str] | TableWorld) -> TableWorld:
-    """The world that a file describes. A world object is returned as it is."""
+    """The table that a file describes, or that its logs suggest. A world object is returned as it is."""
     if not isinstance(source, str | PathLike):
         return source
-    file = read_world_file(Path(source))
+    if isinstance(world := read_world(Path(source)), TableWorld):
+        return world
+    from btopt.worlds.log_play import play_of
+
+    return play_of(world, ()).world
+
+
+def read_world(path: Path) -> TableWorld | Logs:
+    file = read_world_file(path)
+    if file["logs"]:
+        from btopt.worlds.log_reading import read_logs
+
+        return read_logs(file)
     if file["table"]:
         from btopt.worlds.table import compile_table  # The CSV reader is slow to import.
 

@@ -21,6 +21,7 @@ from btopt.worlds.states import HIDDEN, States, Variable, fact_name
 MAX_STATES = 2_000_000
 
 Observation = Mapping[str, Any]
+Key = tuple[Value, ...]
 Bins = int | Mapping[str, int | Sequence[float]] | None
 """How many bins each real variable gets; or for some variables, how many or their edges."""
 
@@ -42,6 +43,8 @@ def _plain_value(name: str, value: object) -> Value:
     value = (
         value.name if isinstance(value, Enum) else value.item() if isinstance(value, np.generic) else value
     )
+    if value is None:
+        return "None"
     if not isinstance(value, bool | int | float | str):
         raise InputError(
             f"observe gave {type(value).__name__} for '{name}', which cannot be part of a state. "
@@ -105,7 +108,8 @@ class Observer:
         self._names, self._edges, self._tests = tuple(names_), dict(edges), tuple(tests)
         atoms = (part for test in self._tests for part in _atoms(test) if self._edges.keys() & names(part))
         self._facts = {fact_name(atom): scalar_evaluator(atom) for atom in atoms}
-        self._numbers: dict[tuple[Value, ...], int] = {}
+        self._exact = [name for name in self._names if name not in self._edges]
+        self._numbers: dict[Key, int] = {}
         self._seen: dict[Hashable, int] = {}
         self._raw: Callable[[Observation], Hashable] = (
             itemgetter(*self._names) if self._names else lambda _: ()
@@ -116,11 +120,11 @@ class Observer:
 
     def number(self, observation: Observation) -> int:
         if self._edges:
-            return self._number(observation)
+            return self.number_of(self.key(observation))
         try:
             return self._seen[self._raw(observation)]
         except (KeyError, TypeError, IndexError):  # New, or not an observation at all.
-            state = self._number(observation)
+            state = self.number_of(self.key(observation))
             self._seen[self._raw(observation)] = state
             return state
 
@@ -139,8 +143,7 @@ class Observer:
         return States(tuple(variables), np.array(codes, np.int32).reshape(len(variables), len(self)))
 
     def to_text(self) -> str:
-        keys = list(self._numbers)
-        return json.dumps({"names": self._names, "edges": self._edges, "states": keys})
+        return json.dumps({"names": self._names, "edges": self._edges, "states": self.keys()})
 
     @classmethod
     def from_text(cls, text: str, tests: Iterable[Expression]) -> Observer:
@@ -157,13 +160,33 @@ class Observer:
             )
         return values
 
-    def _number(self, observation: Observation) -> int:
+    def key(self, observation: Observation) -> Key:
+        """What tells its state from others, in plain values that can be sent to another process."""
         values, edges = self._complete(observation), self._edges
         if texts := [name for name in edges if isinstance(values[name], str)]:
             raise InputError(f"observe gave '{texts[0]}' as a number and as a text. Keep to one.")
         key = [bisect_right(edges[n], values[n]) if n in edges else values[n] for n in self._names]
-        key += [bool(fact(values)) for fact in self._facts.values()]
-        number = self._numbers.setdefault(tuple(key), len(self._numbers))
+        return (*key, *(bool(fact(values)) for fact in self._facts.values()))
+
+    def glance(self, observation: Observation) -> Hashable:
+        """Equal only for observations with one key. It is quick, since it checks nothing."""
+        read = observation.__getitem__
+        return (
+            *map(bisect_right, self._edges.values(), map(read, self._edges)),
+            *map(read, self._exact),
+            *[fact(observation) for fact in self._facts.values()],
+        )
+
+    def keys(self) -> list[Key]:
+        """Of all the states, in the order of their numbers."""
+        return list(self._numbers)
+
+    def unnumbered(self) -> Observer:
+        """One that has met no state yet."""
+        return Observer(self._names, self._edges, self._tests)
+
+    def number_of(self, key: Key) -> int:
+        number = self._numbers.setdefault(key, len(self._numbers))
         if number >= MAX_STATES:
             sizes = sorted(
                 zip(map(len, map(set, zip(*self._numbers, strict=True))), self._names, strict=False)
