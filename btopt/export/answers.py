@@ -1,0 +1,70 @@
+"""What `decide` answers for each action: its own name, or its branch's if the body holds several."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+from btopt.export.leaves import Leaves
+from btopt.tree.branches import actions, branch_indices, branch_name, branches, has_action, is_condition
+from btopt.tree.nodes import Kind, Node, Position
+
+_LOOPS = ("Repeat", "KeepRunningUntilFailure", "SuccessIsRunning")
+
+
+class Answer(NamedTuple):
+    name: str
+    body: tuple[str, ...] = ()
+    """The actions that the name stands for, if it is a branch's."""
+    goes_on: bool = False
+    """Whether the tick is meant to go on after the action: through the body, or to the next goal."""
+
+
+def answers(leaves: Leaves) -> dict[Position, Answer]:
+    found = dict(_answers(leaves, leaves.tree.root, (), (), goes_on=False))
+    meanings = {answer.name: answer.body for answer in found.values() if not answer.body}
+    for position, answer in found.items():  # Different bodies never share a name.
+        numbered = (f"{answer.name} {n}" if n > 1 else answer.name for n in count(1))
+        name = next(name for name in numbered if meanings.setdefault(name, answer.body) == answer.body)
+        found[position] = answer._replace(name=name)
+    return found
+
+
+def _answers(
+    leaves: Leaves, node: Node, position: Position, branch: tuple[Node, ...], goes_on: bool
+) -> Iterator[tuple[Position, Answer]]:
+    """`branch` is the nodes from the innermost branch down to this one."""
+    if node.kind is Kind.ACTION:
+        yield position, Answer(leaves.name(node), goes_on=goes_on)
+        return
+    acting = [index for index, child in enumerate(node.children) if has_action(child)]
+    if node.kind is Kind.CONDITION or not acting:
+        return
+    several = len(acting) > 1 and not _runs_one_child(node, acting)
+    goals = several and node.kind is Kind.SEQUENCE and all(_is_goal(node.children[i]) for i in acting[:-1])
+    if (branch and (several or node.builtin in _LOOPS)) or (
+        several and not goals and not any(branches(node))
+    ):
+        named = next((n for n in branch if n.name or n.kind is Kind.SUBTREE), node)
+        held = {place: leaves.name(action) for place, action in actions(node)}
+        body = Answer(branch_name(named), tuple(held.values()), goes_on=True)
+        yield from (((*position, *place), body) for place in held)
+        return
+    choices = branch_indices(node)
+    for index in acting:
+        child = node.children[index]
+        inner = (child,) if index in choices else branch and (*branch, child)
+        yield from _answers(
+            leaves, child, (*position, index), inner, goes_on or (goals and index != acting[-1])
+        )
+
+
+def _runs_one_child(node: Node, acting: list[int]) -> bool:
+    has_arms = node.kind is Kind.CONDITIONAL and node.builtin != "TryCatch"
+    return node.kind is Kind.SELECTOR or (has_arms and (node.builtin.startswith("Switch") or 0 not in acting))
+
+
+def _is_goal(node: Node) -> bool:
+    """Goal met, else achieve it: once its action has done its work, a fresh tick passes it by."""
+    if node.kind is Kind.SUBTREE:
+        return _is_goal(node.children[0])
+    return node.kind is Kind.SELECTOR and is_condition(node.children[0])

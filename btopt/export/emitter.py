@@ -1,0 +1,163 @@
+"""A decision's statements as source code, in any of the languages."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from btopt.export.graph import VISIT, Heading, Return, decision
+from btopt.export.interface import Interface, parts
+from btopt.export.languages import Language
+from btopt.export.leaves import ASK, Leaves
+from btopt.export.spelling import comment, quoted
+from btopt.export.structure import STAGE, SetStage, Statement, statements
+from btopt.export.values import REAL, kind_of
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
+
+_WIDTH = 100
+_LONGEST_CHAIN = 50
+"""Some compilers recurse once for each `and` or `or` in a row, so longer runs are put in groups."""
+_LOGIC = ("&&", "||")
+
+
+def emit(leaves: Leaves, language: Language, name: str, form: str = "") -> str:
+    """The whole file. JavaScript also has the forms "module" and "traced"."""
+    steps = decision(leaves, traced=form == "traced")
+    interface = Interface(language, name, leaves.types, steps)
+    emitter = _Emitter(language, interface, leaves, traced=form == "traced")
+    body = list(emitter.block(statements(steps), language.depth, ()))
+    frames = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("frames")),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    frames.filters |= {"quoted": lambda text: quoted(text, language.escape), "comment": comment}
+    applied = [part for part in parts(steps) if isinstance(part, Apply)]
+    return frames.get_template(f"{language.frame}.jinja").render(
+        form=form,
+        name=name,
+        tree=leaves.tree.name or name,
+        notes=leaves.notes,
+        prefix=interface.prefix,
+        parameters=list(interface.parameters.values()),
+        read=[parameter for parameter in interface.parameters.values() if parameter.is_read],
+        callbacks=list(interface.callbacks.values()),
+        answers={s.answer.name: s.answer.body for s in steps if isinstance(s, Return) and s.answer},
+        uses={part.operator for part in applied} | emitter.uses,
+        divides_reals=any(p.operator in ("%", "//") and kind_of(p, leaves.types) == REAL for p in applied),
+        body="\n".join(body),
+    )
+
+
+class _Emitter:
+    def __init__(self, language: Language, interface: Interface, leaves: Leaves, traced: bool) -> None:
+        self.language, self.interface, self.types, self.traced = language, interface, leaves.types, traced
+        self.uses: set[str] = set()
+
+    def block(self, block: list[Statement], depth: int, headings: tuple[Heading, ...]) -> Iterator[str]:
+        language = self.language
+
+        def lines(text: str) -> Iterator[str]:
+            return (language.indent * depth + line for line in text.split("\n") if line)
+
+        if not block:
+            yield from lines(language.empty)
+        for statement in block:
+            if isinstance(statement, SetStage):
+                self.uses.add(STAGE)
+                yield from lines(f"_stage = {statement.stage}{language.end}")
+                continue
+            entered = [heading[1] for heading in statement.headings if heading not in headings]
+            headings = statement.headings
+            if entered:
+                yield from lines(language.comment.format(comment(" > ".join(entered))))
+            if isinstance(statement, Return):
+                yield from lines(f"return {self.answer(statement)}{language.end}")
+                continue
+            yield from lines(self.opening(statement.test, _WIDTH - 4 * depth))
+            yield from self.block(statement.then, depth + 1, headings)
+            if statement.otherwise:
+                yield from lines(language.otherwise)
+                yield from self.block(statement.otherwise, depth + 1, headings)
+            yield from lines(language.closing)
+
+    def answer(self, step: Return) -> str:
+        name = quoted(step.answer.name, self.language.escape) if step.answer else self.language.nothing
+        position = "null" if step.position is None else list(step.position)
+        return f"finish({name}, {position})" if self.traced else name
+
+    def opening(self, test: Expression, room: int) -> str:
+        text = self.language.opening.format(self.text(test))
+        if len(text) <= room or not (isinstance(test, Apply) and test.operator in _LOGIC):
+            return text
+        first, last = self.language.wrapped
+        return "\n".join([first, *self.chain(test, room), last])
+
+    def chain(self, test: Apply, room: int) -> Iterator[str]:
+        """The terms of an `and` or an `or`, one a line and indented."""
+        for index, term in enumerate(_terms(test)):
+            lead = f"{self.joiner(test.operator)} " * (index > 0)
+            lines = [lead + self.operand(term, test.operator)]
+            if len(lines[0]) > room - 4 and isinstance(term, Apply) and term.operator in _LOGIC:
+                lines = [f"{lead}(", *self.chain(term, room - 4), ")"]
+            yield from (self.language.indent + line for line in lines)
+
+    def joiner(self, operator: str) -> str:
+        return self.language.conjunction if operator == "&&" else self.language.disjunction
+
+    def text(self, expression: Expression) -> str:
+        language, interface = self.language, self.interface
+        match expression:
+            case Literal(bool(value)):
+                return language.booleans[value]
+            case Literal(value):
+                return quoted(value, language.escape) if isinstance(value, str) else repr(value)
+            case Name(name):
+                return interface.parameters[name].code
+        operator, operands = expression.operator, expression.operands
+        if operator in _LOGIC:
+            return f" {self.joiner(operator)} ".join(self.operand(t, operator) for t in _terms(expression))
+        form = self.form(expression)
+        is_call = form.endswith(")") and not form.startswith("(")
+        texts = [self.text(o) if is_call else self.operand(o, operator) for o in operands]
+        match operator, operands:
+            case _, (Name(name), Literal(str(value))) if interface.parameters[name].members:
+                texts[1] = interface.parameters[name].members[value]
+            case _, (Literal(str(name)), *_) if operator in (ASK, VISIT):
+                texts[0] = interface.callbacks[name].code if operator == ASK else name
+        return form.format(*texts, prefix=interface.prefix)
+
+    def form(self, applied: Apply) -> str:
+        operator, operands = applied.operator, applied.operands
+        if operator == STAGE:
+            return self.form(Apply("==", operands)).replace("{0}", "_stage").replace("{1}", "{0}")
+        if operator == "-" and len(operands) == 1:
+            return "-{0}"
+        special = ""
+        match operands:
+            case (_, _) if operator == ASK:
+                special = "ask or"
+            case (Name(name), _) if not self.types[name].values:
+                special = f"{self.types[name].kind} {operator}"
+        forms = self.language.operators
+        return forms.get(special) or forms.get(operator) or f"{{0}} {operator} {{1}}"
+
+    def operand(self, operand: Expression, outer: str) -> str:
+        text = self.text(operand)
+        if not isinstance(operand, Apply) or self.form(operand).endswith(")"):
+            return text
+        if outer in (*_LOGIC, "?", ASK):
+            plain = operand.operator not in (*_LOGIC, "&", "|", "^")
+        else:
+            plain = outer in COMPARISONS and operand.operator in ("+", "-", "*", "/", "//", "%")
+        return text if plain else f"({text})"
+
+
+def _terms(chain: Apply) -> tuple[Expression, ...]:
+    terms = chain.operands
+    while len(terms) > _LONGEST_CHAIN:
+        groups = (terms[i : i + _LONGEST_CHAIN] for i in range(0, len(terms), _LONGEST_CHAIN))
+        terms = tuple(Apply(chain.operator, group) if group[1:] else group[0] for group in groups)
+    return terms

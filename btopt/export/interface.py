@@ -1,0 +1,85 @@
+"""What a game passes to `decide`, and what each thing is called in one language."""
+
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from btopt.export.graph import Step, Test
+from btopt.export.languages import PYTHON, C, Language
+from btopt.export.leaves import ASK
+from btopt.export.spelling import Scope, quoted
+from btopt.export.values import Types
+from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
+
+_C_FUNCTIONS = ("decide", "abs", "min", "max", "modulo", "floor_divide")
+
+
+class Parameter(NamedTuple):
+    name: str
+    code: str
+    """How the code reads it."""
+    kind: str
+    is_read: bool
+    enum: str
+    """Its type's identifier, in a language that has enums."""
+    members: dict[str, str]
+    """Each of an enum's texts, and how the code writes it."""
+
+
+class Callback(NamedTuple):
+    name: str
+    code: str
+    is_optional: bool
+
+
+def parts(steps: list[Step]) -> Iterator[Expression]:
+    return (part for step in steps if isinstance(step, Test) for part in walk(step.test))
+
+
+class Interface:
+    def __init__(self, language: Language, name: str, types: Types, steps: list[Step]) -> None:
+        self.language = language
+        self._scope = Scope(language.reserved, language.unicode)
+        self.prefix = self._scope.claim(name, language.type_style)
+        if language is C:
+            self._scope.taken |= {f"{self.prefix}_{function}" for function in _C_FUNCTIONS}
+        elif language is PYTHON:  # Keyword arguments keep their own names.
+            self._scope.taken = {*language.reserved, *types}
+        read = {part.id for part in parts(steps) if isinstance(part, Name)}
+        codes = {name: self._code(name, language.holder) for name in types}
+        self.parameters = {
+            name: Parameter(name, codes[name], kind, name in read, *self._enum(name, values))
+            for name, (kind, values) in types.items()
+        }
+        asked = {
+            str(part.operands[0].value): len(part.operands) > 1
+            for part in parts(steps)
+            if isinstance(part, Apply) and part.operator == ASK and isinstance(part.operands[0], Literal)
+        }
+        self.callbacks = {
+            name: Callback(name, self._code(name, language.callbacks, is_callback=True), optional)
+            for name, optional in sorted(asked.items(), key=lambda item: item[1])
+        }
+
+    def _code(self, name: str, holder: str, is_callback: bool = False) -> str:
+        language = self.language
+        is_plain = name.isidentifier() and name not in language.reserved
+        if holder and is_plain and language.dotted and name.isascii():
+            return f"{holder}.{name}"
+        if holder:
+            return f"{holder}[{quoted(name, language.escape)}]"
+        is_free = not is_callback or name not in self._scope.taken
+        if language is PYTHON and is_plain and is_free and unicodedata.is_normalized("NFKC", name):
+            self._scope.taken.add(name)
+            return name
+        return self._scope.claim(name, language.style)
+
+    def _enum(self, name: str, values: tuple[str, ...]) -> tuple[str, dict[str, str]]:
+        language = self.language
+        if not (values and language.member):
+            return "", {value: quoted(value, language.escape) for value in values}
+        # C has one scope for all types and members.
+        enum = self._scope.claim(f"{self.prefix} {name}" if language is C else name, language.type_style)
+        scope, lead = (self._scope, f"{enum} ") if language is C else (Scope(unicode=True), "")
+        members = {value: scope.claim(lead + value, language.member_style) for value in values}
+        return enum, {value: language.member.format(type=enum, member=m) for value, m in members.items()}

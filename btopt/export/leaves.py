@@ -1,0 +1,146 @@
+"""What a tree's leaves and tests mean to exported code, with a world or without one."""
+
+from dataclasses import replace
+
+from btopt.decisions.binding import Binding
+from btopt.errors import InputError
+from btopt.export.values import BOOLEAN, REAL, TEXT, WHOLE, Type, inferred_types, strict
+from btopt.expressions.syntax import TRUE, Apply, Expression, Literal
+from btopt.rewrite.formulas import short_formula
+from btopt.tree.branches import nodes_in
+from btopt.tree.meaning import case_tests
+from btopt.tree.nodes import Engine, Kind, Node, Tree
+from btopt.worlds.states import Variable
+from btopt.worlds.world import TableWorld
+
+ASK = "ask"
+"""The operator of a callback. It takes the condition's name, and what to test if the game passes none."""
+
+
+class Leaves:
+    """With no world, every custom condition is a callback and every action is available."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.notes: list[str] = []
+        """What was assumed, or left out."""
+        self.tree = self._bound(tree)
+        self.types = self._types()
+        for _, node in nodes_in(self.tree.root):
+            if read := [name for name in node.writes if name in self.types]:
+                cause = f"'{node.label}' sets '{read[0]}', which the tree also tests"
+                raise InputError(f"{cause}. Exported code only reads: set it in the game.", node.location)
+            if node.writes and node.kind not in (Kind.ACTION, Kind.CONDITION):
+                self.notes.append(f"'{node.label}' sets '{node.writes[0]}'; exported code does not.")
+
+    def test(self, node: Node, test: Expression | None) -> Expression:
+        """One of the node's tests, or the node itself if it is a condition."""
+        try:
+            return self._test(node, test)
+        except InputError as error:
+            raise error.at(node.location) from None
+
+    def needs(self, action: Node) -> Expression:
+        return TRUE
+
+    def name(self, leaf: Node) -> str:
+        """py_trees tells leaves apart by their names, and BehaviorTree.CPP by their types and ports."""
+        return leaf.label if self.tree.engine is Engine.PY_TREES else leaf.signature
+
+    def _test(self, node: Node, test: Expression | None) -> Expression:
+        return Apply(ASK, (Literal(self.name(node)),)) if test is None else strict(test, self.types)
+
+    def _types(self) -> dict[str, Type]:
+        nodes = [node for _, node in nodes_in(self.tree.root)]
+        cases = [test for node in nodes if node.builtin.startswith("Switch") for test in case_tests(node)]
+        return inferred_types([test for node in nodes for test in node.expressions()] + cases)
+
+    def _bound(self, tree: Tree) -> Tree:
+        unclear: dict[str, Node] = {}
+        taken: dict[str, None] = {}
+
+        def placed(node: Node, kind: Kind | None) -> Node:
+            if node.kind is not Kind.LEAF:
+                return node.with_children(
+                    [placed(child, _kind_at(node, i, kind)) for i, child in enumerate(node.children)]
+                )
+            if kind is None:
+                unclear.setdefault(node.type, node)
+                return node
+            taken[f"{self.name(node)} ({kind.value})"] = None
+            return replace(node, kind=kind)
+
+        self.tree = tree
+        root = placed(tree.root, Kind.ACTION)
+        if unclear:
+            raise InputError(
+                f"with no world, these may be conditions or actions: {', '.join(unclear)}. "
+                f"Name a world with --world, or say so, as in --node {next(iter(unclear))}=condition.",
+                next(iter(unclear.values())).location,
+            )
+        self.notes.append("There is no world, so no action's `needs` is written in. Name one with --world.")
+        if taken:
+            self.notes.append(f"Taken from their places, unless --node says otherwise: {', '.join(taken)}.")
+        return tree.with_root(root)
+
+
+def _kind_at(parent: Node, index: int, kind: Kind | None) -> Kind | None:
+    """What a leaf must be as that child, where `kind` is what it would be in the parent's place."""
+    if parent.builtin == "Inverter" or (parent.builtin in ("IfThenElse", "WhileDoElse") and index == 0):
+        return Kind.CONDITION
+    if kind is Kind.CONDITION or index == len(parent.children) - 1:
+        return kind
+    # Before its last child, a sequence may test or act, and a selector may ask whether its goal is met.
+    is_open = parent.kind is Kind.SELECTOR and parent.children[index].kind is Kind.LEAF
+    return None if is_open or parent.kind in (Kind.SEQUENCE, Kind.PARALLEL) else kind
+
+
+class WorldLeaves(Leaves):
+    """A kept condition is a callback that defaults to the world's description of it."""
+
+    def __init__(self, tree: Tree, world: TableWorld) -> None:
+        self.world, self.binding = world, Binding(world.vocabulary, world.states.variables)
+        self._needs: dict[int, Expression] = {}
+        super().__init__(tree)
+        self._signatures: dict[str, set[str]] = {}
+        for _, node in nodes_in(self.tree.root):
+            self._signatures.setdefault(self._described(node), set()).add(node.signature)
+
+    def needs(self, action: Node) -> Expression:
+        index = self.binding.action(action)
+        if index not in self._needs:
+            needs = self.world.vocabulary.needs.get(self._described(action))
+            available = self.world.rows[index] >= 0
+            found = needs or (
+                TRUE if available.all() else short_formula(self.world.states, available, ~available)
+            )
+            self._needs[index] = strict(found, self.types)
+        return self._needs[index]
+
+    def name(self, leaf: Node) -> str:
+        """The world's name for the leaf, with its ports if only those tell it from another."""
+        name = self._described(leaf)
+        return leaf.signature if name == leaf.type and len(self._signatures[name]) > 1 else name
+
+    def _described(self, node: Node) -> str:
+        if node.kind is Kind.ACTION:
+            return self.world.vocabulary.actions[self.binding.action(node)]
+        return self.binding.condition(node) or ""
+
+    def _test(self, node: Node, test: Expression | None) -> Expression:
+        meaning = strict(self.binding.meaning(node, test), self.types)
+        return (
+            meaning if self.binding.replaces(node, test) else Apply(ASK, (Literal(self.name(node)), meaning))
+        )
+
+    def _types(self) -> dict[str, Type]:
+        return {variable.name: _type(variable) for variable in self.world.states.variables}
+
+    def _bound(self, tree: Tree) -> Tree:
+        return self.binding.bind(tree)
+
+
+def _type(variable: Variable) -> Type:
+    kind = {"b": BOOLEAN, "i": WHOLE, "U": TEXT}.get(variable.values.dtype.kind, REAL)
+    if kind == TEXT:
+        return Type(TEXT, tuple(variable.values.tolist()))
+    return Type(kind if variable.edges is None else REAL)
