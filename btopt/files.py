@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours so that a failure leaves earlier results whole."""
 
+import glob
 import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -49,6 +50,10 @@ def write_files(files: Mapping[Path, bytes], inputs: Collection[Path] = ()) -> N
     try:
         for path, content in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
+            for stale in path.parent.glob(
+                f".{glob.escape(path.name)}.*.part"
+            ):  # Left by a run that was killed.
+                stale.unlink(missing_ok=True)
             draft = path.with_name(f".{path.name}.{os.getpid()}.part")
             with draft.open("wb") as file:
                 drafts[path] = draft

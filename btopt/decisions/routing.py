@@ -42,7 +42,7 @@ class Facts:
         """Where one of the node's tests passes, or the node itself if it is a condition."""
         key = (node.name, node.type, node.ports, test)
         if key not in self._truths:
-            if len(self._truths) * max(len(self.states), 10_000) > _CACHE_BYTES:
+            if len(self._truths) * max(self.available.shape[1], 10_000) > _CACHE_BYTES:
                 self._truths.clear()
             self._truths[key] = self.where(self.binding.meaning(node, test))
         return self._truths[key]

@@ -105,7 +105,7 @@ def read_learned(source: str | PathLike[str]) -> Learned:
 
 def _from_arrays(arrays: Arrays, path: Path) -> Learned:
     def indices(name: str, length: int, bound: int) -> NDArray[np.int64]:
-        found = arrays[name].astype(np.int64)
+        found = arrays[name].astype(np.int64, casting="same_kind")
         if found.shape != (length,) or ((found < 0) | (found >= bound)).any():
             raise ValueError(name)
         return found
@@ -114,7 +114,7 @@ def _from_arrays(arrays: Arrays, path: Path) -> Learned:
         Variable(name, arrays[f"values_{index}"], arrays.get(f"edges_{index}"))
         for index, name in enumerate(arrays["variables"].tolist())
     )
-    states = States(variables, arrays["codes"].astype(np.int32))
+    states = States(variables, arrays["codes"].astype(np.int32, casting="same_kind"))
     places, choices = (tuple(arrays[name].astype(str).tolist()) for name in ("places", "choices"))
     decisions, pairs = len(arrays["place"]), len(arrays["q"])
     first, q = indices("first", decisions + 1, pairs + 1), arrays["q"].astype(float).reshape(pairs)

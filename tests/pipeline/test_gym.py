@@ -1,0 +1,143 @@
+"""Gymnasium environments as black boxes."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import btopt
+from tests.support.outside import REPOSITORY
+
+gymnasium = pytest.importorskip("gymnasium")
+
+MOVES = ["Left", "Down", "Right", "Up"]
+LAKE = """import gymnasium, btopt
+class Faulty(gymnasium.Wrapper):
+    steps = 0
+    def step(self, action):
+        Faulty.steps += 1
+        seen, reward, ended, cut, info = self.env.step(action)
+        if Faulty.steps == 300:
+            {fault}
+        return seen, reward, ended, cut, info
+world = btopt.GymWorld(lambda: Faulty(gymnasium.make("FrozenLake-v1", is_slippery=False)),
+                       ["Left", "Down", "Right", "Up"], lambda seen: {{"cell": seen}})
+"""
+
+
+def action_list(folder, actions):
+    leaves = "".join(f"<{action}/>" for action in actions)
+    path = folder / "tree.xml"
+    path.write_text(
+        f'<root BTCPP_format="4"><BehaviorTree ID="M"><Fallback>{leaves}</Fallback></BehaviorTree></root>'
+    )
+    return path
+
+
+def lake(slippery=False, **options):
+    def observe(cell):
+        return {"row": cell // 4, "col": cell % 4}
+
+    return btopt.GymWorld(
+        lambda: gymnasium.make("FrozenLake-v1", is_slippery=slippery), MOVES, observe, **options
+    )
+
+
+def test_a_bare_list_learns_the_shortest_way(tmp_path):
+    result = btopt.optimize(action_list(tmp_path, MOVES), lake(discount=0.9))
+    assert (result.before, result.after, result.optimal) == (0, pytest.approx(0.9**5), None)
+    assert btopt.score(result.save(tmp_path / "out")["tree"], lake(discount=0.9)).episode_length == 6
+
+
+def test_a_random_world_gets_an_interval_and_the_same_result_from_two_jobs(tmp_path):
+    tree = action_list(tmp_path, MOVES)
+    one, two = (btopt.optimize(tree, lake(slippery=True), steps=15_000, jobs=jobs) for jobs in (1, 2))
+    low, high = one.verdict.interval
+    assert one.steps <= 15_000 and 0.3 < low < one.after - one.before < high < 0.65  # The optimum is 0.542.
+    assert (one.after, one.findings.tree) == (two.after, two.findings.tree)
+
+
+class Vineyard(gymnasium.Env):
+    """Selling pays 3 and ends it. Tending pays 1 for ever, but every episode is cut off after two steps."""
+
+    action_space = gymnasium.spaces.Discrete(2, start=5)
+
+    def reset(self, seed=None):
+        self.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        self.steps += 1
+        return 0, 3 if action == 5 else 1, action == 5, self.steps == 2, {}
+
+
+def test_truncation_is_not_termination(tmp_path):
+    world = btopt.GymWorld(Vineyard, ["Sell", "Tend"], discount=0.9)
+    learned = btopt.optimize(action_list(tmp_path, ["Sell", "Tend"]), world).learned
+    assert sorted(learned.table.q) == pytest.approx([3, 10], rel=1e-3)
+
+
+def test_real_numbers_are_binned_by_the_users_edges(tmp_path):
+    def observe(seen):
+        return {"position": seen[0], "speed": seen[1]}
+
+    actions = ["Back", "Coast", "Forward"]
+    bins = {"position": [-0.5], "speed": [0]}
+    world = btopt.GymWorld(lambda: gymnasium.make("MountainCar-v0"), actions, observe, bins=bins)
+    variables = btopt.optimize(
+        action_list(tmp_path, actions), world, steps=500
+    ).learned.layout.states.variables
+    assert {variable.name: variable.edges.tolist() for variable in variables} == bins
+
+
+@pytest.mark.parametrize(("name", "least"), [("taxi", 5), ("cartpole", 80)])
+def test_the_examples_improve(name, least):
+    folder = REPOSITORY / "trees" / name
+    result = btopt.optimize(folder / f"{name}.xml", folder / "world.py", steps=30_000)
+    assert result.changed and result.after > least
+
+
+def test_a_condition_may_be_a_function(tmp_path):
+    tree = action_list(tmp_path, MOVES)
+    tree.write_text(tree.read_text().replace("<Down/>", "<Sequence><Inland/><Down/></Sequence>"))
+    result = btopt.optimize(tree, lake(conditions={"Inland": lambda seen: seen["col"] > 0}))
+    assert result.after == pytest.approx(0.99**5)
+    assert "<Inland/>" in Path(result.save(tmp_path / "out")["tree"]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [
+        ("reward = float('nan')", "the reward is nan"),
+        ("seen, ended = [seen], False", "list for 'cell'"),
+        ("raise RuntimeError('thin ice')", "lake.py:8: "),
+    ],
+)
+def test_a_fault_names_its_episode_and_seed_and_keeps_the_table(btopt_command, tmp_path, fault, expected):
+    action_list(tmp_path, MOVES)
+    (tmp_path / "lake.py").write_text(LAKE.format(fault=fault))
+    code, _, err = btopt_command("optimize", "tree.xml", "--world", "lake.py", "-o", "out")
+    assert code == 2 and expected in err and "learning episode" in err and "(seed " in err, err
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["qtable.npz"]
+
+
+def test_ctrl_c_keeps_what_was_learned_and_a_later_run_goes_on(btopt_command, tmp_path):
+    action_list(tmp_path, MOVES)
+    command = ("optimize", "tree.xml", "--world", "lake.py", "-o", "out", "--json")
+    (tmp_path / "lake.py").write_text(LAKE.format(fault="raise KeyboardInterrupt"))
+    code, _, err = btopt_command(*command)
+    assert code == 130 and "--resume out/qtable.npz" in err
+    kept = (tmp_path / "out/qtable.npz").read_bytes()
+    (tmp_path / "lake.py").write_text(LAKE.format(fault="pass"))
+    summary = json.loads(btopt_command(*command, "--resume", "out/qtable.npz", "--steps", "100").out)
+    assert summary["steps"] <= 100 and summary["after"] == pytest.approx(0.99**5)
+    assert (tmp_path / "out/qtable.npz").read_bytes() == kept and summary["qtable"] == "out/qtable-2.npz"
+
+
+@pytest.mark.parametrize(
+    ("make", "actions", "expected"),
+    [("Pendulum-v1", MOVES, "Discrete"), ("FrozenLake-v1", MOVES[:3], "has 4 actions, but 3 are named")],
+)
+def test_actions_that_do_not_fit_are_refused(make, actions, expected, tmp_path):
+    with pytest.raises(btopt.InputError, match=expected):
+        btopt.optimize(action_list(tmp_path, actions), btopt.GymWorld(lambda: gymnasium.make(make), actions))
