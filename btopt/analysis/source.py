@@ -49,8 +49,8 @@ def unknown_nodes(tree: Tree, document: Document) -> Iterator[Finding]:
         elif node.kind is Kind.UNKNOWN and node.type != "BehaviorTree":
             yield Finding(
                 "unknown-control",
-                f"btopt does not know how '{node.type}' ticks, and takes it that any child may run. If it is a "
-                f"sequence or a selector, say so: --node {node.type}=sequence, or under [nodes] in the world.",
+                f"btopt does not know how '{node.type}' ticks, and takes it that any child may run. If it is "
+                f"a sequence or a selector, say so with --node {node.type}=KIND, or in the world's [nodes].",
                 node.location,
                 is_fault=False,
             )

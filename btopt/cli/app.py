@@ -8,7 +8,9 @@ from btopt.cli.check import check
 from btopt.cli.convert import convert
 from btopt.cli.diff import diff
 from btopt.cli.evaluate import evaluate
+from btopt.cli.explain import explain
 from btopt.cli.export import export
+from btopt.cli.init import init
 from btopt.cli.optimize import optimize
 from btopt.cli.show import show
 from btopt.errors import InputError
@@ -21,9 +23,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+app.command()(init)
 app.command()(optimize)
 app.command()(evaluate)
 app.command()(check)
+app.command()(explain)
 app.command()(show)
 app.command()(diff)
 app.command()(export)

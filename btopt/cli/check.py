@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from btopt.cli.options import JsonOption, TreeArgument, WorldOption
+from btopt.cli.options import JsonOption, ModelOption, NodeOption, TreeArgument, WorldOption, node_kinds
 from btopt.cli.printing import print_json, print_lines
 
 
@@ -13,12 +13,14 @@ def check(
     world: WorldOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on warnings too.")] = False,
     as_json: JsonOption = False,
+    nodes: NodeOption = None,
+    models: ModelOption = None,
 ) -> None:
     """Find branches that never run, and other faults. Exits 1 if there is an error, and else 0."""
     from btopt.pipeline import checkup
     from btopt.tree.wording import printable
 
-    found = checkup.check(tree, world)
+    found = checkup.check(tree, world, kinds=node_kinds(nodes), models=models or ())
     errors = sum(finding.is_fault for finding in found)
     if as_json:
         print_json(

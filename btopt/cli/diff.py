@@ -1,12 +1,22 @@
 """`btopt diff`, for people and for git."""
 
 import os
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from btopt.cli.options import JsonOption, ModelOption, NodeOption, open_tree, output_format
+from btopt.cli.options import (
+    EpisodesOption,
+    JsonOption,
+    ModelOption,
+    NodeOption,
+    SeedOption,
+    node_kinds,
+    open_tree,
+    output_format,
+)
 from btopt.cli.printing import print_json, print_lines
 from btopt.errors import InputError
 from btopt.files import write_files
@@ -22,6 +32,14 @@ def diff(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write a .html, .svg or .png file.")
     ] = None,
+    world: Annotated[
+        Path | None,
+        typer.Option(
+            "--world", metavar="FILE", help="Also say where they act differently, and what that is worth."
+        ),
+    ] = None,
+    episodes: EpisodesOption = None,
+    seed: SeedOption = 0,
     as_json: JsonOption = False,
     nodes: NodeOption = None,
     models: ModelOption = None,
@@ -35,13 +53,21 @@ def diff(
     def differ(old: str, new: str, titles: list[str]) -> bool:
         before, after = (None if t in _NO_FILE else open_tree(t, nodes, models) for t in (old, new))
         comparison = compare(before, after, *titles)
+        found = None
+        if world and before and after:
+            from btopt.pipeline.contrast import contrast
+
+            kinds = node_kinds(nodes)
+            found = contrast(old, new, world, kinds=kinds, models=models or (), seed=seed, episodes=episodes)
+            comparison = replace(comparison, effects=list(found.sentences()))
         if output and extension:
             from btopt.report.drawings import drawn_diff
 
             inputs = [path for document in (before, after) if document for path in document.inputs]
+            inputs += [world] if world else []
             write_files({output: drawn_diff(comparison, extension)}, inputs)
         if as_json:
-            print_json(comparison.as_json())
+            print_json(comparison.as_json() | (asdict(found) if found else {}))
         else:
             print_lines([*terminal.changes(comparison), *[f"Wrote {output}"] * bool(output)])
         return comparison.count > 0

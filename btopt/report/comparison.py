@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ class Comparison:
     old_title: str
     new_title: str
     pairs: list[TreePair]
+    effects: Sequence[str] = ()
+    """What the changes do in a world, in sentences."""
 
     @property
     def count(self) -> int:

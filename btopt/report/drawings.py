@@ -6,6 +6,7 @@ from btopt.report.cards import MARKS, Figure
 from btopt.report.comparison import Comparison
 from btopt.report.diagram import Picture, sheet
 from btopt.report.dot import dot
+from btopt.tree.wording import printable
 
 
 def drawn_trees(figures: Sequence[Figure], extension: str) -> bytes:
@@ -21,7 +22,13 @@ def drawn_diff(comparison: Comparison, extension: str) -> bytes:
         return diff_page(comparison).encode()
     pairs = comparison.worth_drawing
     sentences = [f"{MARKS[c.kind].sign} {c.sentence}" for pair in pairs for c in pair.diff.changes]
-    return _encoded(sheet([[p.old, p.new] for p in pairs], [comparison.verdict, *sentences]), extension)
+    return _encoded(
+        sheet(
+            [[p.old, p.new] for p in pairs],
+            [comparison.verdict, *sentences, *map(printable, comparison.effects)],
+        ),
+        extension,
+    )
 
 
 def _encoded(picture: Picture, extension: str) -> bytes:

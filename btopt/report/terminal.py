@@ -47,6 +47,8 @@ def changes(comparison: Comparison) -> Iterator[str]:
             location = change.node.location
             line = _paint(f"  (line {location.line})", _DIM) if location and location.line else ""
             yield _paint(f"  {MARKS[change.kind].sign} {change.sentence}", _CHANGES[change.kind]) + line
+    for index, effect in enumerate(map(printable, comparison.effects)):
+        yield f"  {effect}" if index else _paint(effect, _BOLD)
 
 
 def _paint(text: str, code: int) -> str:

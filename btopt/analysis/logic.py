@@ -1,0 +1,205 @@
+"""Where a tree's tests hold: among a world's possible states, or among all that the tests can tell apart."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from functools import reduce
+from itertools import groupby, pairwise
+from typing import TYPE_CHECKING, Any, Protocol
+
+from btopt.analysis.guesses import compared_values, simple_comparison
+from btopt.analysis.meanings import Meanings
+from btopt.analysis.regions import Region, Space
+from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.printer import literal_text, to_text
+from btopt.expressions.syntax import (
+    TRUE,
+    Apply,
+    Expression,
+    Literal,
+    Name,
+    Value,
+    all_of,
+    any_of,
+    compare,
+    names,
+    negate,
+)
+from btopt.tree.nodes import Node
+
+if TYPE_CHECKING:
+    from btopt.decisions.routing import Facts
+    from btopt.worlds.world import TableWorld
+
+StateSet = Any
+"""A mask or a Region: it has `&`, `|`, `~` and `any()`."""
+
+_OTHER = "\0other"
+_MOST_TERMS = 40
+
+
+class Logic(Protocol):
+    everything: StateSet
+    may_idle: StateSet
+    """Where the world lets a tick run no action."""
+    has_world: bool
+
+    def meaning(self, node: Node, test: Expression | None) -> Expression:
+        """What one of the node's tests says, or the node itself if it is a condition."""
+
+    def where(self, meaning: Expression) -> StateSet: ...
+
+    def available(self, action: Node) -> StateSet: ...
+
+    def example(self, states: StateSet) -> str | None:
+        """One of the states, in words. None if none is plausible."""
+
+
+class TableLogic:
+    has_world = True
+
+    def __init__(self, world: TableWorld, facts: Facts) -> None:
+        self._facts, self.everything = facts, world.possible
+        self.meaning, self.where = facts.binding.meaning, facts.where
+        # Only an `idle` that the world names shares its rows with an action.
+        self.may_idle = facts.available[-1] & (world.rows[:-1] == world.rows[-1]).any(axis=0)
+
+    def available(self, action: Node) -> StateSet:
+        return self._facts.available[self._facts.binding.action(action)]
+
+    def action(self, node: Node) -> str:
+        return self._facts.binding.vocabulary.actions[self._facts.binding.action(node)]
+
+    def example(self, states: StateSet) -> str:
+        return self._facts.states.describe(int(states.argmax()))
+
+
+class SymbolicLogic:
+    """Each variable takes the values that it is compared with, and one in each gap between them.
+
+    Any other test is a fact of its own, which may be true or false.
+    """
+
+    def __init__(self, roots: Iterable[Node], meanings: Meanings, idles: bool = False) -> None:
+        self._meanings, self._space = meanings, Space()
+        self.meaning, self.action, self.has_world = meanings.test, meanings.action, meanings.has_world
+        self.everything = self._plausible = self._space.everything
+        self.may_idle = self.everything if idles else ~self.everything
+        self._compared = compared_values(test for root in roots for test in meanings.all_in(root))
+        self._variables: dict[Expression, tuple[int, list[Value]]] = {}
+
+    def available(self, action: Node) -> Region:
+        return self.where(self._meanings.needs(action))
+
+    def where(self, meaning: Expression) -> Region:
+        match meaning:
+            case Literal(value):
+                return self.everything if value else ~self.everything
+            case Apply("!", (operand,)):
+                return ~self.where(operand)
+            case Apply("&&" | "||" as joint, terms):
+                return reduce(operator.and_ if joint == "&&" else operator.or_, map(self.where, terms))
+            case Apply("?", operands):
+                test, yes, no = map(self.where, operands)
+                return (test & yes) | (~test & no)
+        if not names(meaning):
+            try:
+                return self.where(Literal(scalar_evaluator(meaning)({})))
+            except (ArithmeticError, LookupError, TypeError):
+                return self._fact(meaning)
+        name, symbol, value = (
+            (meaning.id, "!=", False)
+            if isinstance(meaning, Name)
+            else simple_comparison(meaning) or ("", "", "")
+        )
+        compared = self._compared.get(name, [])
+        texts = {isinstance(each, str) for each in compared}
+        if value not in compared or len(texts) > 1 or (True in texts and symbol not in ("==", "!=")):
+            return self._fact(meaning)
+        variable, values = self._variable(Name(name), compared)
+        holds = scalar_evaluator(compare(name, symbol, value))
+        return self._space.region(variable, (holds({name: each}) for each in values))
+
+    def example(self, states: Region) -> str | None:
+        if not (plausible := states & self._plausible).any():
+            return None
+        codes = plausible.member()
+        parts = (
+            f"{subject.id if isinstance(subject, Name) else f'({to_text(subject)})'}="
+            + ("anything else" if values[codes[i]] == _OTHER else literal_text(values[codes[i]]))
+            for subject, (i, values) in self._variables.items()
+            if i in codes
+        )
+        return ", ".join(parts) or "the tree is ticked"
+
+    def formula(self, states: Region) -> Expression:
+        """The set as an expression. One that is long is cut short, by a name "..." for what is left."""
+        subjects, room = list(self._variables.items()), iter(range(_MOST_TERMS))
+
+        def spelt(vertex: int) -> Expression:
+            if vertex < 2 or next(room, None) is None:
+                return Literal(bool(vertex)) if vertex < 2 else Name("...")
+            variable, children = self._space.vertices[vertex]
+            subject, (_, values) = subjects[variable]
+            terms = []
+            for child in filter(None, dict.fromkeys(children)):
+                # Where all that the child holds is in the set anyway, a wider test does as well.
+                inside = Region(self._space, child)
+                members = [not (inside & ~Region(self._space, other)).any() for other in children]
+                terms.append(all_of([_among(subject, values, members), spelt(child)]))
+            return any_of(terms)
+
+        return spelt(states.vertex)
+
+    def _fact(self, test: Expression) -> Region:
+        if isinstance(test, Apply) and test.operator in ("!=", ">", ">="):
+            return ~self._fact(negate(test))
+        subject = (
+            Apply("!=", (test, Literal(0))) if isinstance(test, Name) and test.id in self._compared else test
+        )
+        return self._space.region(self._variable(subject, [False])[0], (False, True))
+
+    def _variable(self, subject: Expression, compared: list[Value]) -> tuple[int, list[Value]]:
+        if subject not in self._variables:
+            values = _representatives(compared)
+            self._variables[subject] = len(self._variables), values
+            if not any(isinstance(value, float) for value in compared):  # As a rule, it is a whole number.
+                whole = (not isinstance(value, float) for value in values)
+                self._plausible &= self._space.region(len(self._variables) - 1, whole)
+        return self._variables[subject]
+
+
+def _representatives(compared: list[Any]) -> list[Value]:
+    """Numbers come in rising order, with the compared ones at the odd places."""
+    values = sorted(set(compared))
+    if isinstance(values[0], str):
+        return [*values, _OTHER]
+    if all(isinstance(value, bool) for value in compared):
+        return [False, True]
+    gaps = [low + 1 if low + 1 < high else (low + high) / 2 for low, high in pairwise(values)]
+    above = zip(values, [*gaps, values[-1] + 1], strict=True)
+    return [values[0] - 1, *(number + 0 for pair in above for number in pair)]
+
+
+def _among(subject: Expression, values: list[Value], members: list[bool]) -> Expression:
+    """The test that the subject is one of the marked representatives."""
+
+    def test(symbol: str, code: int) -> Expression:
+        return Apply(symbol, (subject, Literal(values[code])))
+
+    if all(members):
+        return TRUE
+    if isinstance(values[0], bool):
+        return subject if members[1] else negate(subject)
+    odd = [code for code, member in enumerate(members) if member != members[-1]]
+    if isinstance(values[0], str) or all(code % 2 for code in odd):
+        listed = any_of(test("==", code) for code in odd)
+        return negate(listed) if members[-1] else listed
+    ranges = []
+    for run in (list(codes) for member, codes in groupby(range(len(values)), members.__getitem__) if member):
+        low, high = run[0], run[-1]
+        floor = [test(">=", low) if low % 2 else test(">", low - 1)] if low else []
+        ceiling = [test("<=", high) if high % 2 else test("<", high + 1)] if high + 1 < len(values) else []
+        ranges.append(test("==", low) if low == high and low % 2 else all_of(floor + ceiling))
+    return any_of(ranges)

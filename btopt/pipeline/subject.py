@@ -1,0 +1,35 @@
+"""A tree to look at, with its world if it has one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from btopt.analysis.logic import SymbolicLogic, TableLogic
+from btopt.analysis.meanings import Meanings
+from btopt.formats.document import Document
+from btopt.formats.load import load_tree
+from btopt.pipeline.inputs import open_world, world_beside
+from btopt.pipeline.study import Study
+from btopt.pipeline.table_study import TableStudy
+from btopt.tree.nodes import Node
+
+
+def open_subject(
+    tree: object, world: object, kinds: Mapping[str, str] | None = None, models: Iterable[Path] = ()
+) -> tuple[Document, Any]:
+    """The document, and the world that is named, or else the one beside it, or else None."""
+    document = load_tree(tree, kinds=kinds, models=models)
+    source = world_beside(document.path) if world is None else world
+    loaded = None if source is None else open_world(source)
+    if loaded is not None and loaded.vocabulary.kinds:
+        document = load_tree(tree, kinds={**loaded.vocabulary.kinds, **(kinds or {})}, models=models)
+    return document, loaded
+
+
+def logic_in(study: Study, world: Any, roots: Iterable[Node]) -> TableLogic | SymbolicLogic:
+    """Only a world whose table is known says which states are possible."""
+    if isinstance(study, TableStudy):
+        return TableLogic(study.world, study.facts)
+    return SymbolicLogic(roots, Meanings(world.vocabulary), getattr(world, "idle", None) is not None)
