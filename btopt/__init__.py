@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from btopt.pipeline.line import optimize as optimize
     from btopt.pipeline.line import score as score
     from btopt.pipeline.result import Result as Result
+    from btopt.worlds.game import Game as Game
     from btopt.worlds.gym import GymWorld as GymWorld
 
 _HOMES = {
+    "Game": "btopt.worlds.game",
     "GymWorld": "btopt.worlds.gym",
     "InputError": "btopt.errors",
     "Result": "btopt.pipeline.result",

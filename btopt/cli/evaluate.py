@@ -3,7 +3,15 @@
 import json
 from dataclasses import asdict
 
-from btopt.cli.options import EpisodesOption, JobsOption, JsonOption, SeedOption, TreeArgument, WorldOption
+from btopt.cli.options import (
+    EpisodesOption,
+    JobsOption,
+    JsonOption,
+    SchedulerOption,
+    SeedOption,
+    TreeArgument,
+    WorldOption,
+)
 from btopt.cli.progress import shown_progress
 
 
@@ -13,13 +21,16 @@ def evaluate(
     episodes: EpisodesOption = None,
     seed: SeedOption = 0,
     jobs: JobsOption = 1,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say what a tree is worth in its world."""
     with shown_progress() as progress:
         from btopt.pipeline.line import score
 
-        found = score(tree, world, progress=progress, episodes=episodes, seed=seed, jobs=jobs)
+        found = score(
+            tree, world, progress=progress, episodes=episodes, seed=seed, jobs=jobs, scheduler=scheduler
+        )
     if as_json:
         fields = asdict(found)
         print(json.dumps({"return": fields.pop("value"), **fields}, indent=2))

@@ -8,7 +8,15 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from btopt.cli.options import EpisodesOption, JobsOption, JsonOption, SeedOption, TreeArgument, WorldOption
+from btopt.cli.options import (
+    EpisodesOption,
+    JobsOption,
+    JsonOption,
+    SchedulerOption,
+    SeedOption,
+    TreeArgument,
+    WorldOption,
+)
 from btopt.cli.progress import shown_progress
 from btopt.files import check_writable
 from btopt.learn.settings import LEARNERS
@@ -59,6 +67,7 @@ def optimize(
     episodes: EpisodesOption = None,
     seed: SeedOption = Options.seed,
     jobs: JobsOption = Options.jobs,
+    scheduler: SchedulerOption = None,
     force: Annotated[bool, Option("--force", help="Write the new tree even if it is no better.")] = False,
     as_json: JsonOption = False,
 ) -> None:

@@ -32,6 +32,9 @@ EpisodesOption = Annotated[
     int | None, typer.Option(metavar="N", help="How many episodes to judge on, in a game or environment.")
 ]
 JobsOption = Annotated[int, typer.Option(metavar="N", help="How many episodes to run at once.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run the episodes on this Dask cluster.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 
@@ -39,13 +42,17 @@ def open_tree(source: str, nodes: list[str] | None, models: list[Path] | None) -
     """The tree, read with what `--node` and `--model` say."""
     from btopt.formats.load import load_tree
 
+    return load_tree(source, kinds=node_kinds(nodes), models=models or ())
+
+
+def node_kinds(nodes: list[str] | None) -> dict[str, str]:
     kinds = {}
     for declaration in nodes or ():
         node_type, _, kind = map(str.strip, declaration.rpartition("="))
         if not node_type:
             raise InputError(f"--node takes TYPE=KIND, as in --node IsNear=condition, not '{declaration}'.")
         kinds[node_type] = kind
-    return load_tree(source, kinds=kinds, models=models or ())
+    return kinds
 
 
 def output_format(output: Path, formats: Collection[str]) -> str:

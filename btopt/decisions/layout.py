@@ -67,16 +67,16 @@ def place_label(place: Place) -> str:
 
 def choice_label(choice: Choice, actions: Sequence[str]) -> str:
     """Such as "Shoot at 1.2, then start"."""
-    what = "idle" if choice.leaf is None else f"{actions[choice.action]} at {_ranks(choice.leaf)}"
+    what = "idle" if choice.leaf is None else f"{actions[choice.action]} at {ranks(choice.leaf)}"
     return f"{what}, then {place_label(choice.then)}"
 
 
-def _ranks(position: Position) -> str:
+def ranks(position: Position) -> str:
     return ".".join(str(index + 1) for index in position) or "root"
 
 
 def _key(key: Key) -> str:
-    return f"{_ranks(key[0])} {key[1]}".strip()
+    return f"{ranks(key[0])} {key[1]}".strip()
 
 
 def _note(note: object) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ class Episode(NamedTuple):
     length: int
 
 
-Play = Callable[[Sequence[Ticket]], list[Episode]]
+Play = Callable[[Sequence[Ticket]], Iterable[Episode]]
 
 
 def ticket(seed: int, purpose: Purpose, number: int) -> Ticket:

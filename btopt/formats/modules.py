@@ -15,6 +15,8 @@ from btopt.files import read_bytes
 MAX_BYTES = 16 << 20
 _neighbours: dict[str, Path] = {}
 """The modules that users' files have imported from their own folders."""
+imported_files: dict[str, tuple[Path, int]] = {}
+"""For each module that `import_file` has made: its file, and a checksum of what that held."""
 
 
 @contextmanager
@@ -62,7 +64,14 @@ def import_file(path: Path, *, fresh: bool = True) -> ModuleType:
     sys.modules[module.__name__] = module
     with _importing_from(real.parent, top), users_code(path):
         exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+    imported_files[module.__name__] = real, zlib.crc32(source)
     return module
+
+
+def import_again(file: tuple[Path, int]) -> None:
+    """Give this process a module that another has in its `imported_files`, under the same name."""
+    if file not in imported_files.values():
+        import_file(file[0])
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import inspect
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -17,11 +18,13 @@ from py_trees.trees import BehaviourTree
 
 from btopt.errors import InputError, Location, suggest
 from btopt.formats.behaviours import Observe
+from btopt.formats.dialects import declared_kinds
 from btopt.formats.document import Document
 from btopt.formats.grafting import graft
 from btopt.formats.modules import import_file, users_code
 from btopt.formats.objects import ObjectReader
 from btopt.formats.overlay import Overlay, parse_overlay
+from btopt.formats.shared_state import isolated
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
 
 OVERLAY_FILE = "overlay.json"
@@ -64,7 +67,10 @@ class PythonDocument(Document):
         """What the user named: a root, a BehaviourTree, a function or a Game."""
         self.path, self._address = path, address
         self.inputs = (address[0],) if address else ()
-        root = ObjectReader(kinds, Location(str(path)) if path else None).read(self._build_original())
+        if is_game(source):
+            kinds = {**declared_kinds(getattr(source, "kinds", None)), **kinds}
+        with isolated(0) if is_game(source) else nullcontext():
+            root = ObjectReader(kinds, Location(str(path)) if path else None).read(self._build_original())
         self._overlay, self._is_applied = Overlay(root, root), False
         self._hold(root)
 
@@ -114,10 +120,14 @@ class PythonDocument(Document):
         return document
 
     def _overlay_for(self, original: Node) -> Overlay:
-        return parse_overlay(self._text(), original, Location(OVERLAY_FILE))
+        return parse_overlay(self.overlay_text(), original, Location(OVERLAY_FILE))
 
-    def _text(self) -> str:
+    def overlay_text(self) -> str:
         return self._overlay.to_json().decode()
+
+    def origin(self, position: Position) -> Position | None:
+        """Where the node at that position of this tree stands in the one that the user's code builds."""
+        return self._overlay.root.at(position).origin
 
     def apply(self, root: Behaviour, observe: Observe | None = None) -> Behaviour:
         """Rewrite a freshly built copy of the user's tree, in place, to be this document's."""

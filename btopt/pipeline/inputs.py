@@ -8,38 +8,60 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from btopt.errors import InputError, Location
+from btopt.formats.document import Document
 from btopt.formats.load import load_tree, split_source
 from btopt.pipeline.options import Options
 from btopt.pipeline.study import Study
 from btopt.pipeline.table_study import TableStudy
 from btopt.progress import Progress
-from btopt.worlds.load import load_world
+from btopt.worlds.load import read_world
+from btopt.worlds.logs import Logs
 from btopt.worlds.world import TableWorld
 
 if TYPE_CHECKING:
+    from btopt.formats.python_document import PythonDocument
     from btopt.worlds.gym import GymWorld
 
 
 def open_study(tree: object, world: Any, options: Options, progress: Progress) -> Study:
     progress("Reading the tree and its world", None)
     document = load_tree(tree)
+    if world is None and (game := game_in(document)):
+        from btopt.pipeline.game_study import GameStudy
+
+        return GameStudy(game, options, progress)
     loaded = open_world(_beside(document.path) if world is None else world)
     if loaded.vocabulary.kinds:
         document = load_tree(tree, kinds=loaded.vocabulary.kinds)
     if isinstance(loaded, TableWorld):
         return TableStudy(document, loaded, options, progress)
+    if isinstance(loaded, Logs):
+        from btopt.pipeline.log_study import LogStudy
+
+        return LogStudy(document, loaded, options, progress)
     from btopt.pipeline.gym_study import GymStudy
 
     return GymStudy(document, loaded, options, progress)
 
 
-def open_world(source: object) -> TableWorld | GymWorld:
+def game_in(document: Document) -> PythonDocument | None:
+    """The document, if it is the tree of a `btopt.Game`."""
+    if document.path and document.path.suffix.lower() != ".py":  # XML need not wait for py_trees.
+        return None
+    from btopt.formats.python_document import PythonDocument, is_game
+
+    return document if isinstance(document, PythonDocument) and is_game(document.source) else None
+
+
+def open_world(source: object) -> TableWorld | GymWorld | Logs:
     """A world file, the `world` of a Python file, or a world itself."""
+    if isinstance(source, Logs):
+        return source
     if not isinstance(source, str | PathLike):
         return _as_world(source, None)
     path, name = split_source(source)
     if path.suffix.lower() != ".py":
-        return load_world(path)
+        return read_world(path)
     from btopt.formats.modules import import_file
 
     world = _as_world(getattr(import_file(path), name or "world", None), Location(str(path)))
@@ -57,13 +79,17 @@ def _as_world(world: object, location: Location | None) -> TableWorld | GymWorld
     return world
 
 
+def world_beside(tree: Path | None) -> Path | None:
+    """The world file of the same stem, if there is one."""
+    return world if tree and (world := tree.with_suffix(".toml")).exists() else None
+
+
 def _beside(tree: Path | None) -> Path:
-    """The world file of the same stem."""
     if tree is None:
         raise InputError("a tree that is given as objects needs its world too: optimize(tree, world).")
-    if not (world := tree.with_suffix(".toml")).exists():
+    if not (world := world_beside(tree)):
         raise InputError(
-            f"has no world: there is no {world.name} beside it. Name one with --world, or draft one with "
+            f"has no world: there is no {tree.stem}.toml beside it. Name one with --world, or draft one with "
             f"`btopt init --from {tree}`.",
             Location(str(tree)),
         )

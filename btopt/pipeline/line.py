@@ -50,7 +50,7 @@ def optimize(
             proposal = propose(chosen.method, problem)
         with _timed(seconds, "verify"):
             progress("Verifying", None)
-            proposal = study.choose(problem, proposal)
+            proposal, problem = study.choose(problem, proposal), study.restated(problem)
             candidate = study.document.rewritten(proposal.root)
             verdict = study.judge(problem, proposal, candidate)
             changed = (verdict.better or chosen.force) and proposal.root != problem.tree.root

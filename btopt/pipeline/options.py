@@ -29,6 +29,7 @@ class Options:
     keep: Sequence[str] = ()
     only: Sequence[str] = ()
     jobs: int = 1
+    scheduler: str | None = None
     force: bool = False
     episodes: int | None = None
     resume: str | PathLike[str] | Learned | None = None

@@ -37,18 +37,16 @@ class PlayedStudy(Study):
 
     def __init__(self, document: Document, options: Options, progress: Progress) -> None:
         super().__init__(document, options, progress)
-        self.jobs = Jobs(options.jobs, progress)
-        self._verification_episodes = FEWEST
+        self.jobs = Jobs(options.jobs, progress, options.scheduler)
+        self.verification_episodes = FEWEST
 
     @abstractmethod
     def player(self, document: Document) -> Play:
         """What plays episodes with that tree. It may be sent to another process."""
 
     def score(self) -> Score:
-        count = self.options.episodes or self._affordable(
-            self._play(self.document, Purpose.selection, FEWEST)
-        )
-        return score_of(self._play(self.document, Purpose.verification, count))
+        count = self.options.episodes or self.affordable(self.play(self.document, Purpose.selection, FEWEST))
+        return score_of(self.play(self.document, Purpose.verification, count))
 
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
         """The smallest candidate that these episodes cannot tell from the best, within the tolerance.
@@ -57,11 +55,11 @@ class PlayedStudy(Study):
         """
         roots = list(dict.fromkeys([proposal.root, *proposal.alternatives]))
         documents = [self.document, *map(self.document.rewritten, roots)]
-        played = [self._play(document, Purpose.selection, FEWEST) for document in documents]
-        most = min(map(self._affordable, played))
+        played = [self.play(document, Purpose.selection, FEWEST) for document in documents]
+        most = min(map(self.affordable, played))
         if len(roots) > 1 and (count := min(most, MOST_EPISODES // 4) // 2) > FEWEST:
             played = [
-                p + self._play(d, Purpose.selection, count, FEWEST)
+                p + self.play(d, Purpose.selection, count, FEWEST)
                 for p, d in zip(played, documents, strict=True)
             ]
         gained = [gains(played[0], episodes) for episodes in played[1:]]
@@ -75,20 +73,20 @@ class PlayedStudy(Study):
             if (best - gain).mean() <= allowance + standard_error(best - gain) / 2
         ]
         chosen = min(close, key=lambda i: tests_in(roots[i]))
-        self._verification_episodes = episodes_needed(gained[chosen], most)
+        self.verification_episodes = episodes_needed(gained[chosen], most)
         return replace(proposal, root=roots[chosen])
 
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
-        count = self.options.episodes or self._verification_episodes
-        before = self._play(self.document, Purpose.verification, count)
+        count = self.options.episodes or self.verification_episodes
+        before = self.play(self.document, Purpose.verification, count)
         if proposal.root == problem.tree.root:
             verdict = paired_verdict(before, before)
             return replace(verdict, reason="Learning found no choice that is better than the tree's own.")
-        return paired_verdict(before, self._play(candidate, Purpose.verification, count))
+        return paired_verdict(before, self.play(candidate, Purpose.verification, count))
 
-    def _play(self, document: Document, purpose: Purpose, count: int, first: int = 0) -> list[Episode]:
+    def play(self, document: Document, purpose: Purpose, count: int, first: int = 0) -> list[Episode]:
         tickets = [ticket(self.options.seed, purpose, number) for number in range(first, count)]
         return self.jobs.map(self.player(document), tickets, f"Playing episodes for {purpose.name}")
 
-    def _affordable(self, sample: list[Episode]) -> int:
+    def affordable(self, sample: list[Episode]) -> int:
         return int(np.clip(self.trial_steps / max(score_of(sample).episode_length, 1), FEWEST, MOST_EPISODES))

@@ -46,6 +46,10 @@ class Study(ABC):
         """The proposal, or one of its alternatives."""
         return proposal
 
+    def restated(self, problem: Problem) -> Problem:
+        """The problem in terms of the input, where the methods were given a model of it."""
+        return problem
+
     @abstractmethod
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
         """Whether the candidate, as it will be written, is better than the input."""

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from typing import Any
 
 from py_trees.behaviour import Behaviour
@@ -74,7 +75,9 @@ class Match:
         else:
             if type(found).__name__ == tree.type:
                 return found
-        raise InputError(f"reset built another tree than before, at '{tree.label}'. Build the same each time.")
+        raise InputError(
+            f"reset built another tree than before, at '{tree.label}'. Build the same each time."
+        )
 
 
 @contextmanager
@@ -85,9 +88,11 @@ def match_of(source: GameSource, name: str, seed: int) -> Iterator[Match]:
 
 
 def wrap_tick(behaviour: Behaviour, wrapper: Callable[..., Iterator[Behaviour]], *arguments: Any) -> None:
-    """Have `wrapper(behaviour, its tick, *arguments)` stand in for this one object's tick."""
-    tick = behaviour.tick
-    vars(behaviour)["tick"] = lambda: wrapper(behaviour, tick, *arguments)
+    """Have `wrapper(behaviour, its tick, *arguments)` stand in for this one object's tick.
+
+    It must be a generator, since py_trees also calls `tick` when it stops a node, and drops the result.
+    """
+    vars(behaviour)["tick"] = partial(wrapper, behaviour, behaviour.tick, *arguments)
 
 
 def discounted(rewards: list[float], discount: float) -> float:

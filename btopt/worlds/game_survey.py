@@ -1,7 +1,7 @@
 """What watching the input play shows of its leaves, which nobody has declared.
 
 A leaf is taken for a condition if it never runs on, and either leads a sequence without changing the
-observation, or both succeeds and fails without changing anything at all. Any other is an action.
+observation, or sometimes fails and changes nothing at all when it succeeds. Any other is an action.
 """
 
 from __future__ import annotations
@@ -70,7 +70,12 @@ class Survey:
         statuses = self.statuses.get(position, set())
         if "RUNNING" in statuses or position in self.shows:
             return False
-        return _leads(root, position) or (position not in self.changes and statuses == {"SUCCESS", "FAILURE"})
+        if _leads(root, position):
+            return True
+        may_be_goal = bool(position) and position[-1] == 0 and root.at(position[:-1]).kind is Kind.SELECTOR
+        return (
+            position not in self.changes and "FAILURE" in statuses and ("SUCCESS" in statuses or may_be_goal)
+        )
 
 
 class Roles(NamedTuple):
@@ -123,7 +128,7 @@ class Watcher:
 
     def _root(self, _: Behaviour, tick: Tick) -> Iterator[Behaviour]:
         self.survey.sample.append(plain(self._game.observe()))
-        return tick()
+        yield from tick()
 
     def _selector(
         self, _: Behaviour, tick: Tick, checks: list[tuple[Position, Any, Test]]
@@ -132,7 +137,7 @@ class Watcher:
         for position, check, test in checks:
             if position not in self.survey.strays and not _agrees(check, test, observed):
                 self.survey.strays.add(position)
-        return tick()
+        yield from tick()
 
     def _leaf(self, leaf: Behaviour, tick: Tick, position: Position, leads: bool) -> Iterator[Behaviour]:
         survey = self.survey
@@ -147,7 +152,7 @@ class Watcher:
                 survey.shows.add(position)
             if closely and values != _fingerprint(self._game, leaf):
                 survey.changes.add(position)
-        return iter(ticked)
+        yield from ticked
 
 
 def _agrees(check: Behaviour, test: Test, observed: Mapping[str, Any]) -> bool:
