@@ -1,6 +1,6 @@
 """btopt's learners beside table-rl, bettermdptools and quantecon. docs/learning.md gives the method.
 
-python -m tests.benchmarks.learning [steps] [speed] [solve] [--seeds N] [--side N]
+python -m tests.benchmarks.learning [steps] [stop] [speed] [solve]
 """
 
 import argparse
@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from btopt.learn.learners import learn
-from tests.benchmarks.racers import DISCOUNT, RACERS, Track, race
+from tests.benchmarks.racers import DISCOUNT, RACERS, Result, Track, race
 from tests.support.processes import from_gymnasium, slippery_grid
 
 WORLDS = ("Taxi-v4", "FrozenLake8x8-v1")
@@ -32,28 +32,32 @@ def head(*cells):
     row(*["---"] * len(cells))
 
 
+def races(world, racer, seeds, most_steps, options):
+    """The median of each result. The runs end once most have failed, which settles the median."""
+    runs = []
+    for seed in seeds:
+        if 2 * sum(run.steps == np.inf for run in runs) < len(seeds):
+            runs.append(race(world, racer, seed, most_steps, options))
+    return Result(*map(median, zip(*runs, strict=True)))
+
+
 def tuned(world, racer, grid):
     """The options that need the fewest steps, on seeds of their own. A run ends once it cannot win."""
-    best, fewest = None, MOST_STEPS
-    for values in product(*grid.values()):
-        options, runs = dict(zip(grid, values, strict=True)), []
-        for seed in TUNING_SEEDS:
-            if grid and runs.count(np.inf) < 2:
-                runs.append(race(world, racer, seed, fewest, options).steps)
-        if grid and median(runs) < fewest:
-            best, fewest = options, median(runs)
-        best = best or options
+    best, fewest = grid[0], MOST_STEPS
+    for options in grid if len(grid) > 1 else ():
+        if (needed := races(world, racer, TUNING_SEEDS, fewest, options).steps) < fewest:
+            best, fewest = options, needed
     return best
 
 
 def steps(arguments):
     """Steps and seconds to 99% of the optimal return, through Gymnasium."""
     head("world", "learner", "steps", "seconds", "steps a second", "tuned to")
-    for world, (name, (racer, grid)) in product(WORLDS, RACERS.items()):
-        race(world, racer, 0, 1000, {key: values[0] for key, values in grid.items()})  # Compile first.
+    for world, name in product(arguments.world or WORLDS, arguments.learner or RACERS):
+        racer, grid = RACERS[name]
+        race(world, racer, 0, 1000, grid[0])  # Compile first.
         options = tuned(world, racer, grid)
-        runs = [race(world, racer, seed, MOST_STEPS, options) for seed in range(arguments.seeds)]
-        needed, seconds, rate = (median(column) for column in zip(*runs, strict=True))
+        needed, seconds, rate = races(world, racer, range(arguments.seeds), MOST_STEPS, options)
         reached = (f"{needed:,.0f}", f"{seconds:.2f}") if needed < np.inf else (f"over {MOST_STEPS:,}", "")
         row(
             world,
@@ -63,8 +67,11 @@ def steps(arguments):
             ", ".join(f"{key} {value}" for key, value in options.items()),
         )
 
+
+def stop(arguments):
+    """Where DP-SAMQ's stop rule ends it, and with how good a policy."""
     head("world", "dp-samq stops by itself after", "median share of the optimum", "worst seed")
-    for world in WORLDS:
+    for world in arguments.world or WORLDS:
         ends = []
         for seed in range(arguments.seeds):
             track = Track(world, goal=None)
@@ -120,9 +127,13 @@ def solve(arguments):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steps, speed, solve)}
+    parts = {part.__name__: part for part in (steps, stop, speed, solve)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
+    parser.add_argument(
+        "--world", action="append", help="a toy-text environment whose best return is positive"
+    )
+    parser.add_argument("--learner", action="append", choices=RACERS)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--side", type=int, default=1000, help="of the grid")
     arguments = parser.parse_args()

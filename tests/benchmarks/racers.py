@@ -107,13 +107,21 @@ def bettermdptools(track, seed, init_alpha, init_epsilon):
         learner.q_learning(gamma=DISCOUNT, init_alpha=init_alpha, init_epsilon=init_epsilon, seed=seed)
 
 
-ONE_STEP = {"initial_q": (1, 0), "alpha": (0.1, 0.3, 1)}
+def one_step_grid(name, values):
+    """Four ways to begin and to step, from the deterministic world's best, for each amount of exploration."""
+    starts = ((0, 1), (1, 0.1), (1, 0.3), (0, 0.1))
+    return [{"initial_q": q, "alpha": alpha, name: value} for q, alpha in starts for value in values]
+
+
 RACERS = {
-    "dp-samq": (partial(ours, "dp-samq"), {}),
-    "sweeping": (partial(ours, "sweeping"), {}),
-    "gq": (partial(ours, "gq"), ONE_STEP | {"epsilon": (0.02, 0.1, 0.3)}),
-    "saq": (partial(ours, "saq"), ONE_STEP | {"temperature": (0.01, 0.1, 1)}),
-    "table-rl": (table_rl, ONE_STEP | {"epsilon": (0.02, 0.1)}),
-    "bettermdptools": (bettermdptools, {"init_alpha": (0.5, 1), "init_epsilon": (1, 0.2)}),
+    "dp-samq": (partial(ours, "dp-samq"), [{}]),
+    "sweeping": (partial(ours, "sweeping"), [{}]),
+    "gq": (partial(ours, "gq"), one_step_grid("epsilon", (0.02, 0.2))),
+    "saq": (partial(ours, "saq"), one_step_grid("temperature", (0.03, 1))),
+    "table-rl": (table_rl, one_step_grid("epsilon", (0.02, 0.2))),
+    "bettermdptools": (
+        bettermdptools,
+        [{"init_alpha": 1, "init_epsilon": 0.2}, {"init_alpha": 0.5, "init_epsilon": 1}],
+    ),
 }
-"""Each racer, and the grid of options that it is tuned over."""
+"""Each racer, and the options that it is tuned over."""
