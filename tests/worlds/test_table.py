@@ -1,0 +1,92 @@
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from btopt.errors import InputError
+
+WORLD = 'discount = 0.9\nstart = "hp == 2"\ntable = "t.csv"\n'
+TABLE = """hp,foe,hid,action,next_hp,next_foe,next_hid,probability,reward,done
+2,near,false,Shoot,2,near,false,0.75,1250.5,false
+2,near,false,Shoot,1,far,true,0.25,-2,false
+1,far,true,Shoot,0,far,true,1,-50,true
+1,far,true,Wait,2,near,false,1,0,false
+"""
+SEMICOLONS = TABLE.replace(",", ";").replace(".", ",")
+FORMS = {
+    "clean": TABLE,
+    "semicolons": SEMICOLONS,
+    "thousands": SEMICOLONS.replace("1250", "1.250"),
+    "tabs": TABLE.replace(",", "\t"),
+    "windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
+    "booleans": TABLE.replace("true", "TRUE").replace("false", "FALSE"),
+    "shares": TABLE.replace("0.75", "75%").replace("0.25", "1/4"),
+    "title": "Steps of the fight,,\n\n" + TABLE,
+    "empty rows": TABLE.replace("\n", "\n\n,,,,,,,,,\n"),
+    "spaces": TABLE.replace(",", " , "),
+    "headers": TABLE.replace("hp,", "HP,").replace("next_", "Next ").replace("action", "Action"),
+    "quotes": TABLE.replace("near", "'near'").replace("Shoot", '"Shoot"').replace("1250.5", '"1,250.5"'),
+    "no next state": TABLE.replace("0,far,true", ",,"),
+    "notes": TABLE.replace("\n", ",note\n"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_table_reads_the_same_however_it_is_saved(load, form):
+    world = load(WORLD, FORMS[form])
+    states = [{"hp": 1, "foe": "far", "hid": True}, {"hp": 2, "foe": "near", "hid": False}]
+    assert [world.states.values(s) for s in range(len(world.states))] == states
+    assert world.vocabulary.actions == ("Shoot", "Wait")
+    assert world.rows.tolist() == [[0, 1], [2, -1], [-1, -1]]
+    assert world.transitions.toarray().tolist() == [[0, 0], [0.25, 0.75], [0, 1]]
+    assert world.rewards.tolist() == [-50, 937.375, 0]
+    assert world.start.tolist() == [0, 1]
+
+
+def test_rounded_thirds_add_up(load):
+    table = "hp,action,next_hp,probability,reward\n" + "".join(f"2,Go,2,0.33,{r}\n" for r in (0, 3, 6))
+    assert load(WORLD, table).rewards == pytest.approx([3])
+
+
+def test_idle_needs_and_end(load):
+    world = load(WORLD + 'idle = "Wait"\nactions.Wait.needs = "hid"', TABLE)
+    assert world.rows[-1].tolist() == world.rows[1].tolist()
+    assert list(world.vocabulary.needs) == ["Wait"]
+    assert load(WORLD + 'end = "hp < 2"', TABLE).transitions.toarray().tolist() == [[0.75]]
+    with pytest.raises(InputError, match=r"w\.toml:4: .*just where the table has rows"):
+        load(WORLD + "actions.Wait.needs = true", TABLE)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (TABLE.replace("0.75", "0.65"), "2: the probabilities of Shoot .* add up to 0.9"),
+        (TABLE.replace("0.75", "75"), "2: '75' .* not from 0 to 1"),
+        (TABLE.replace("-50,true", "-50,false"), "4: the next state hp=0.* has no rows"),
+        (FORMS["empty rows"].replace("-50", "n/a"), "10: 'n/a' under 'reward'"),
+        (TABLE.replace("-2,", "-2,5,"), "3: this row has 11 cells"),
+        (TABLE.replace("Wait", "shoot"), "5: 'shoot' .* elsewhere written 'Shoot'"),
+        (TABLE.replace("Wait,2", "Wait,2O"), "5: '2O' under 'next_hp'"),
+        (TABLE.replace("probability", "probabilty"), "1: .*Did you mean 'probability'"),
+        (TABLE.replace("action", "move"), "1: the header has no column 'action'"),
+        ("hp;action;next_hp;reward\n2;Go;2;1,250\n", "2: '1,250' .* decimals or thousands"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_errors_name_the_line_and_the_cause(load, table, message):
+    with pytest.raises(InputError, match=rf"t\.csv:{message}"):
+        load(WORLD, table)
+
+
+TYPED = st.binary(max_size=2) | st.text(",;\"'#\r\n .%/e01-", max_size=4).map(str.encode)
+
+
+@settings(max_examples=400, deadline=None, derandomize=True)
+@given(st.integers(0, len(TABLE)), st.sampled_from([0, 1, 2, 5, 40, 999]), TYPED)
+def test_a_damaged_table_gives_a_world_or_an_input_error(load, at, cut, typed):
+    with suppress(InputError):
+        assert np.isfinite(
+            load(WORLD, TABLE[:at].encode() + typed + TABLE[at + cut :].encode()).rewards
+        ).all()
