@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from btopt.pipeline.findings import Branch
+from btopt.pipeline.findings import Branch, Shortage
 from btopt.pipeline.result import Result
 from btopt.tree.nodes import tests_in
 from btopt.tree.wording import printable, shortened
 
 _MOST_BRANCHES = 25
+_MOST_SHORTAGES = 5
 _GUARD_WIDTH = 96
 
 
@@ -17,6 +18,8 @@ def summary_text(result: Result, tree: str) -> str:
         _figures(result),
         _branches(result.findings.branches) if result.changed else (),
         _advice(result),
+        map(printable, result.findings.advice.notes),
+        _shortages(result.findings.advice.needs_play),
         [f"Wrote {tree}, with its diagrams and summary beside it."],
     )
     return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
@@ -61,6 +64,15 @@ def _branches(branches: Sequence[Branch]) -> Iterator[str]:
             yield f"{indent}   was {_guard(branch.old_guard) or 'unguarded'}"
     if len(shown) > _MOST_BRANCHES:
         yield f"... and {len(shown) - _MOST_BRANCHES} more branches."
+
+
+def _shortages(shortages: Sequence[Shortage]) -> Iterator[str]:
+    if shortages:
+        yield "These situations need more play (their share of the steps; the rows that each action has):"
+    for short in shortages[:_MOST_SHORTAGES]:
+        own = {short.own_choice: " (the tree's own choice)"}
+        tries = ", ".join(f"{name} {count}{own.get(name, '')}" for name, count in short.tries.items())
+        yield printable(f"  {short.share:5.1%}  {short.situation}: {tries}")
 
 
 def _guard(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import TRUE, names
@@ -30,6 +31,32 @@ class Branch:
 
 
 @dataclass(frozen=True)
+class Shortage:
+    """A situation that needs more recorded play."""
+
+    situation: str
+    share: float
+    """Of the discounted steps that the input and the rewrite take."""
+    tries: dict[str, int]
+    """The actions that have too few rows there, and how many."""
+    own_choice: str | None
+    """What the input does there."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    notes: tuple[str, ...] = ()
+    needs_play: tuple[Shortage, ...] = ()
+
+
+@runtime_checkable
+class Adviser(Protocol):
+    """A study that has something to say of its evidence."""
+
+    def advice(self) -> Advice: ...
+
+
+@dataclass(frozen=True)
 class Findings:
     tree: Tree
     """The output, with its leaves told apart."""
@@ -39,6 +66,7 @@ class Findings:
     """What the output's guards read and the input's did not, each with its values."""
     kept: dict[str, float]
     """What would be gained by replacing each condition that the world does not let us replace."""
+    advice: Advice
 
 
 def findings(study: Study, problem: Problem, proposal: Proposal | None, output: Document) -> Findings:
@@ -58,7 +86,11 @@ def findings(study: Study, problem: Problem, proposal: Proposal | None, output: 
         found.append(Branch(branch_name(branch), place, _guard_text(branch), old, was, values.get(origin)))
     new = _read_by(tree.root) - _read_by(source)
     variables = {v.name: _values_of(v) for v in problem.process.world.states.variables if v.name in new}
-    return Findings(tree, study.optimal(problem), tuple(found), variables, study.worth_of_replacing(problem))
+    kept, advice = (
+        study.worth_of_replacing(problem),
+        study.advice() if isinstance(study, Adviser) else Advice(),
+    )
+    return Findings(tree, study.optimal(problem), tuple(found), variables, kept, advice)
 
 
 def _guard_text(branch: Node) -> str:

@@ -109,6 +109,7 @@ class Result:
             "branches": [asdict(branch) for branch in self.findings.branches],
             "new_variables": self.findings.variables,
             "gain_from_replacing": self.findings.kept,
+            **asdict(self.findings.advice),
             "method": options.method,
             "learner": self.problem.table.learner,
             "seed": options.seed,

@@ -24,7 +24,7 @@ MAX_STATES = 20_000_000
 MAX_INTEGER = 2**53
 
 KEYS = (
-    *("version", "discount", "start", "end", "replace", "idle", "table"),
+    *("version", "discount", "start", "end", "replace", "idle", "table", "logs", "bins"),
     *("variables", "define", "conditions", "actions", "events", "nodes"),
 )
 NODE_KINDS = ("action", "condition", "selector", "sequence")
@@ -75,9 +75,11 @@ def read_world_file(path: Path) -> Entry:
     file.table(KEYS)
     # TOML puts a key that is typed below a [section] into that section.
     for section in ("define", "conditions"):
-        for key in ("discount", "start", "end", "replace", "table"):
+        for key in ("discount", "start", "end", "replace", "table", "logs"):
             if file[section][key] and not file[key]:
                 file[section][key].fail(f"'{key}' falls under [{section}]. Move it to the top, or rename it.")
+    if file["bins"] and not file["logs"]:
+        file["bins"].fail("only a world of `logs` has [bins]. Remove it.")
     return file
 
 
@@ -92,7 +94,7 @@ def read_variables(file: Entry) -> tuple[Variable, ...]:
     """The declared variables. A rule world's are refused if together they make too many states."""
     domains = {check_name(name, e): _domain(e) for name, e in file["variables"].table().items()}
     sizes = {name: len(domain) for name, domain in domains.items()}
-    count = max(sizes.values(), default=0) if file["table"] else math.prod(sizes.values())
+    count = max(sizes.values(), default=0) if file["table"] or file["logs"] else math.prod(sizes.values())
     if count > MAX_STATES:
         largest = sorted(sizes, key=lambda name: -sizes[name])
         listed = ", ".join(f"{name} ({sizes[name]:,} values)" for name in largest[:6]) + ", ..." * (
@@ -209,7 +211,7 @@ class Declarations:
     def start(self, states: States) -> NDArray[np.float64]:
         """The chance of starting in each of the states that have not ended."""
         start = self.formula(self.file["start"])
-        weights = start.numbers(states).astype(float)
+        weights: NDArray[np.float64] = start.numbers(states).astype(float)
         start.refuse(weights < 0, weights, states, "A weight cannot be negative.")
         if not len(states):
             self.end.entry.fail("'end' holds in every state. Narrow it.")

@@ -68,7 +68,7 @@ class Play:
         return len(self.state)
 
     def subset(self, chosen: NDArray[np.bool_] | slice) -> Play:
-        columns = (self.logged, self.state, self.action, self.following, self.reward, self.stretch)
+        columns: Any = (self.logged, self.state, self.action, self.following, self.reward, self.stretch)
         return Play(self.setting, *(column[chosen] for column in columns))
 
     def split(self, share: float, seed: int) -> tuple[Play, Play]:
@@ -85,12 +85,12 @@ class Play:
         seen = Experience(self.state, self.action, self.following, self.reward, lengths, starts)
         world, tries = estimate(setting.states, logs.vocabulary, logs.discount, seen, logs.idle)
         rewards = np.where(tries > 0, world.rewards, setting.typical)
-        return OpenWorld(**vars(world) | {"start": setting.start, "rewards": rewards, "inputs": logs.inputs})
+        return replace(OpenWorld(**vars(world)), start=setting.start, rewards=rewards, inputs=logs.inputs)
 
     @cached_property
     def row(self) -> NDArray[np.intp]:
         """Each step's row of the world."""
-        return self.world.rows[self.action, self.state].astype(np.intp)
+        return np.asarray(self.world.rows[self.action, self.state], np.intp)
 
     @cached_property
     def tries(self) -> NDArray[np.int64]:
@@ -103,7 +103,7 @@ class Play:
 
     def outcomes(self, values: Floats) -> Floats:
         """What each step led to, if the states are worth `values`."""
-        return self.reward + self.world.discount * np.append(values, 0)[self.following]
+        return np.asarray(self.reward + self.world.discount * np.append(values, 0)[self.following])
 
     def scatter(self, outcomes: Floats) -> tuple[Floats, float]:
         """Each row's sum of squared deviations, and the variance that is usual within a row."""
@@ -148,10 +148,8 @@ def play_of(logs: Logs, tests: Sequence[Expression]) -> Play:
     typical = float(reward.mean() / (1 - discount * goes_on.mean()))
     start = np.bincount(numbers, start, len(states)).astype(float)
     setting = Setting(logs, states, start, starts_seen, least, most, typical, tuple(remarks))
-    play = Play(
-        setting, steps.state, numbers[steps.state], steps.action, following, steps.reward, logs.begins
-    )
-    return replace(play, stretch=_stretches(logs.begins)).subset(kept)
+    state, stretch = numbers[steps.state], _stretches(logs.begins)
+    return Play(setting, steps.state, state, steps.action, following, steps.reward, stretch).subset(kept)
 
 
 def _why_no_starts(logs: Logs) -> str:
@@ -170,4 +168,4 @@ def _why_no_starts(logs: Logs) -> str:
 def _stretches(begins: NDArray[np.bool_]) -> NDArray[np.int64]:
     index = np.arange(len(begins))
     since = index - np.maximum.accumulate(np.where(begins, index, 0))
-    return np.cumsum(since % -(-len(begins) // STRETCHES) == 0) - 1
+    return np.asarray(np.cumsum(since % -(-len(begins) // STRETCHES) == 0) - 1)

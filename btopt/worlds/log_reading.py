@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -74,7 +76,7 @@ def _in_episodes(
         key = key * len(column.texts) + column.codes
         order = np.argsort(key, kind="stable")
         key, stops = key[order], stops[order]
-        columns = (steps.state, steps.action, steps.next_state, steps.reward)
+        columns: Any = (steps.state, steps.action, steps.next_state, steps.reward)
         steps = Steps(steps.states, steps.actions, *(values[order] for values in columns))
     begins = stops[:-1] | (key[1:] != key[:-1])
     jumps = ~begins & (steps.state[1:] != steps.next_state[:-1])

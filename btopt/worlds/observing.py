@@ -57,7 +57,7 @@ def _plain_value(name: str, value: object) -> Value:
 
 def variables_in(sample: Sequence[Mapping[str, Value]], tests: Iterable[Expression]) -> tuple[Variable, ...]:
     """The variables of some observations. A text that a test names is taken to be possible too."""
-    named = [(name, value) for test in tests for name, value in _comparisons_with_constants(test)]
+    named = [(name, value) for test in tests for name, value in comparisons_with_constants(test)]
     variables = []
     for name in sample[0]:
         values = {observation.get(name, sample[0][name]) for observation in sample}
@@ -86,7 +86,7 @@ def choose_edges(
         for name in numbers
         if name in asked or len(set(columns[name])) > most_integers or float in map(type, columns[name])
     ]
-    named = [(name, value) for test in tests for name, value in _comparisons_with_constants(test)]
+    named = [(name, value) for test in tests for name, value in comparisons_with_constants(test)]
     edges = {}
     for name in binned:
         wish = asked.get(name, bins if isinstance(bins, int) else default_count(len(binned)))
@@ -106,8 +106,8 @@ class Observer:
         self, names_: Sequence[str], edges: Mapping[str, Sequence[float]], tests: Iterable[Expression]
     ):
         self._names, self._edges, self._tests = tuple(names_), dict(edges), tuple(tests)
-        atoms = (part for test in self._tests for part in _atoms(test) if self._edges.keys() & names(part))
-        self._facts = {fact_name(atom): scalar_evaluator(atom) for atom in atoms}
+        parts = (part for test in self._tests for part in atoms(test) if self._edges.keys() & names(part))
+        self._facts = {fact_name(atom): scalar_evaluator(atom) for atom in parts}
         self._exact = [name for name in self._names if name not in self._edges]
         self._numbers: dict[Key, int] = {}
         self._seen: dict[Hashable, int] = {}
@@ -138,7 +138,7 @@ class Observer:
                 variables.append(variable)
                 codes.append(variable.values.searchsorted(column))
             else:
-                variables.append(Variable(variable.name, _middles(edges), np.array(edges, float)))
+                variables.append(Variable(variable.name, middles(edges), np.array(edges, float)))
                 codes.append(np.array(column))
         return States(tuple(variables), np.array(codes, np.int32).reshape(len(variables), len(self)))
 
@@ -205,7 +205,7 @@ def _sorted(name: str, values: set[Value]) -> Any:
     return np.array(sorted(values))
 
 
-def _middles(edges: Sequence[float]) -> Any:
+def middles(edges: Sequence[float]) -> Any:
     """A value inside each bin."""
     if not edges:
         return np.zeros(1)
@@ -214,13 +214,13 @@ def _middles(edges: Sequence[float]) -> Any:
     return (bounds[:-1] + bounds[1:]) / 2
 
 
-def _atoms(test: Expression) -> Iterable[Expression]:
+def atoms(test: Expression) -> Iterable[Expression]:
     if isinstance(test, Apply) and test.operator in ("&&", "||", "!"):
-        return [atom for operand in test.operands for atom in _atoms(operand)]
+        return [atom for operand in test.operands for atom in atoms(operand)]
     return [test]
 
 
-def _comparisons_with_constants(test: Expression) -> Iterable[tuple[str, Value]]:
+def comparisons_with_constants(test: Expression) -> Iterable[tuple[str, Value]]:
     for part in walk(test):
         match part:
             case Apply(symbol, (Name(name), Literal(value)) | (Literal(value), Name(name))) if (
