@@ -121,7 +121,7 @@ def _with_draws_named(formula: Formula, draws: list[Draw]) -> Formula:
 def _chances(chance: Formula, states: States) -> NDArray[np.float64]:
     values = chance.numbers(states)
     chance.refuse((values < -ROUNDING) | (values > 1 + ROUNDING), values, states, "Keep it from 0 to 1.")
-    return np.clip(values, 0.0, 1.0, dtype=np.float64)
+    return np.asarray(values, np.float64).clip(0.0, 1.0)
 
 
 def _move(
@@ -184,10 +184,10 @@ def _codes(formula: Formula, variable: Variable, states: States) -> NDArray[np.i
         codes = np.array([code_of.get(text, -1) for text in texts.tolist()], np.int32)[indices]
         if (unknown := codes < 0).any():
             formula.refuse(unknown, texts[indices], states, fix)
-        return codes
+        return np.asarray(codes)
     if known.dtype.kind == "i" and known[-1] - known[0] + 1 == len(known):
         return np.asarray(_whole(formula, states).clip(known[0], known[-1]) - known[0], np.int32)
     values, known = formula.numbers(states), known.astype(float)
     codes = known.searchsorted(values - EQUAL_WITHIN).clip(max=len(known) - 1).astype(np.int32)
     formula.refuse(abs(known[codes] - values) > EQUAL_WITHIN, values, states, fix)
-    return codes
+    return np.asarray(codes)

@@ -74,7 +74,9 @@ class Entry:
         if not self:
             self.fail(f"'{self.name}' is missing. Add it: {wanted}.")
         if type(self.value) not in (types if isinstance(types, tuple) else (types,)):
-            found = {dict: "a table", list: "a list"}.get(type(self.value)) or repr(self.value)[:60]
+            found = {"dict": "a table", "list": "a list"}.get(type(self.value).__name__) or repr(self.value)[
+                :60
+            ]
             self.fail(f"found {found} in '{self.name}'. Write {wanted}.")
         return self.value
 

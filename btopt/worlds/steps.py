@@ -16,7 +16,7 @@ from btopt.worlds.sheet import Column, Sheet, folded, identifier
 from btopt.worlds.states import States, Variable
 
 REQUIRED = ("action", "reward")
-_REMARKS = re.compile(r"notes?|comments?|#.*")
+_REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*")
 
 
 @dataclass(frozen=True, eq=False)

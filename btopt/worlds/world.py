@@ -63,7 +63,9 @@ class TableWorld:
         """The states that some run of actions reaches from a start."""
         available = self.rows.T >= 0
         first = np.concatenate([[0], np.cumsum(available.sum(axis=1))])
-        return reachable(self.transitions[self.rows.T[available]], first, self.start > 0)
+        table = self.transitions  # Only its pattern is copied, which is under half of its memory.
+        pattern = csr_array((np.ones(table.nnz, bool), table.indices, table.indptr), table.shape)
+        return reachable(pattern[self.rows.T[available]], first, self.start > 0)
 
 
 def reachable(moves: csr_array, first: NDArray[np.int64], sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -74,7 +76,7 @@ def reachable(moves: csr_array, first: NDArray[np.int64], sources: NDArray[np.bo
     targets = np.concatenate([moves.indices, np.flatnonzero(sources).astype(moves.indices.dtype)])
     offsets = np.append(moves.indptr[first], len(targets)).astype(moves.indptr.dtype)
     graph = csr_array((np.broadcast_to(1.0, len(targets)), targets, offsets), shape=(count + 1, count + 1))
-    reached = np.arange(count + 1) == count
+    reached: NDArray[np.bool_] = np.arange(count + 1) == count
     backwards = graph.T
     for _ in range(_SWEEP_BUDGET // (len(targets) + 10_000)):
         grown = reached | (backwards @ reached > 0)
