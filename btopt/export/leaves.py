@@ -1,17 +1,13 @@
-"""What a tree's leaves and tests mean to exported code, with a world or without one."""
+"""What a tree's leaves and tests mean to exported code, where there is no world to say."""
 
 from dataclasses import replace
 
-from btopt.decisions.binding import Binding
 from btopt.errors import InputError
-from btopt.export.values import BOOLEAN, REAL, TEXT, WHOLE, Type, inferred_types, strict
+from btopt.export.values import Type, inferred_types, strict
 from btopt.expressions.syntax import TRUE, Apply, Expression, Literal
-from btopt.rewrite.formulas import short_formula
 from btopt.tree.branches import nodes_in
 from btopt.tree.meaning import case_tests
 from btopt.tree.nodes import Engine, Kind, Node, Tree
-from btopt.worlds.states import Variable
-from btopt.worlds.world import TableWorld
 
 ASK = "ask"
 """The operator of a callback. It takes the condition's name, and what to test if the game passes none."""
@@ -50,9 +46,12 @@ class Leaves:
         return Apply(ASK, (Literal(self.name(node)),)) if test is None else strict(test, self.types)
 
     def _types(self) -> dict[str, Type]:
+        return inferred_types(self._scripts())
+
+    def _scripts(self) -> list[Expression]:
         nodes = [node for _, node in nodes_in(self.tree.root)]
         cases = [test for node in nodes if node.builtin.startswith("Switch") for test in case_tests(node)]
-        return inferred_types([test for node in nodes for test in node.expressions()] + cases)
+        return [test for node in nodes for test in node.expressions()] + cases
 
     def _bound(self, tree: Tree) -> Tree:
         unclear: dict[str, Node] = {}
@@ -92,55 +91,3 @@ def _kind_at(parent: Node, index: int, kind: Kind | None) -> Kind | None:
     # Before its last child, a sequence may test or act, and a selector may ask whether its goal is met.
     is_open = parent.kind is Kind.SELECTOR and parent.children[index].kind is Kind.LEAF
     return None if is_open or parent.kind in (Kind.SEQUENCE, Kind.PARALLEL) else kind
-
-
-class WorldLeaves(Leaves):
-    """A kept condition is a callback that defaults to the world's description of it."""
-
-    def __init__(self, tree: Tree, world: TableWorld) -> None:
-        self.world, self.binding = world, Binding(world.vocabulary, world.states.variables)
-        self._needs: dict[int, Expression] = {}
-        super().__init__(tree)
-        self._signatures: dict[str, set[str]] = {}
-        for _, node in nodes_in(self.tree.root):
-            self._signatures.setdefault(self._described(node), set()).add(node.signature)
-
-    def needs(self, action: Node) -> Expression:
-        index = self.binding.action(action)
-        if index not in self._needs:
-            needs = self.world.vocabulary.needs.get(self._described(action))
-            available = self.world.rows[index] >= 0
-            found = needs or (
-                TRUE if available.all() else short_formula(self.world.states, available, ~available)
-            )
-            self._needs[index] = strict(found, self.types)
-        return self._needs[index]
-
-    def name(self, leaf: Node) -> str:
-        """The world's name for the leaf, with its ports if only those tell it from another."""
-        name = self._described(leaf)
-        return leaf.signature if name == leaf.type and len(self._signatures[name]) > 1 else name
-
-    def _described(self, node: Node) -> str:
-        if node.kind is Kind.ACTION:
-            return self.world.vocabulary.actions[self.binding.action(node)]
-        return self.binding.condition(node) or ""
-
-    def _test(self, node: Node, test: Expression | None) -> Expression:
-        meaning = strict(self.binding.meaning(node, test), self.types)
-        return (
-            meaning if self.binding.replaces(node, test) else Apply(ASK, (Literal(self.name(node)), meaning))
-        )
-
-    def _types(self) -> dict[str, Type]:
-        return {variable.name: _type(variable) for variable in self.world.states.variables}
-
-    def _bound(self, tree: Tree) -> Tree:
-        return self.binding.bind(tree)
-
-
-def _type(variable: Variable) -> Type:
-    kind = {"b": BOOLEAN, "i": WHOLE, "U": TEXT}.get(variable.values.dtype.kind, REAL)
-    if kind == TEXT:
-        return Type(TEXT, tuple(variable.values.tolist()))
-    return Type(kind if variable.edges is None else REAL)

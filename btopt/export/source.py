@@ -11,18 +11,17 @@ from btopt.errors import InputError, Location, suggest
 from btopt.export.crowd import crowd_file
 from btopt.export.emitter import emit
 from btopt.export.languages import JAVASCRIPT, LANGUAGES
-from btopt.export.leaves import Leaves, WorldLeaves
+from btopt.export.described import World, leaves_in
 from btopt.files import read_bytes
 from btopt.formats.document import Document
-from btopt.formats.load import load_tree
+from btopt.formats.load import load_tree, split_source
 from btopt.tree.nodes import Tree
-from btopt.worlds.load import load_world
-from btopt.worlds.world import TableWorld
+from btopt.worlds.load import read_world
 
 TARGETS = (*LANGUAGES, "crowd")
 _MAX_SUMMARY_BYTES = 64 << 20
 
-World = str | PathLike[str] | TableWorld | None
+WorldSource = str | PathLike[str] | World | None
 
 
 class Export(NamedTuple):
@@ -33,13 +32,18 @@ class Export(NamedTuple):
 
 
 def source(
-    tree: object, to: str, world: World = None, *, name: str = "", kinds: Mapping[str, str] | None = None
+    tree: object,
+    to: str,
+    world: WorldSource = None,
+    *,
+    name: str = "",
+    kinds: Mapping[str, str] | None = None,
 ) -> str:
     """The file that `btopt export` writes. `name` names its class or prefix, and `kinds` is `--node`."""
     return export(partial(_load, tree, kinds or {}), to, world, Path(f"{name}.x") if name else None).text
 
 
-def traced_javascript(tree: Tree, world: TableWorld | None = None) -> str:
+def traced_javascript(tree: Tree, world: World | None = None) -> str:
     """A JavaScript expression, safe inside a page's script, for a `decide` that also tells its way.
 
     The function returns `{action, position, tests, path}`. `position` is the action's Position in
@@ -47,33 +51,42 @@ def traced_javascript(tree: Tree, world: TableWorld | None = None) -> str:
     in order, where `part` is "" for a condition, "needs", "test", "case_1" or a guard attribute.
     `path` is the positions of the tests, and then the action's.
     """
-    return emit(_leaves(tree, world), JAVASCRIPT, tree.name, "traced")
+    return emit(leaves_in(tree, world), JAVASCRIPT, tree.name, "traced")
 
 
 def export(
-    open_tree: Callable[[Mapping[str, str]], Document], to: str, world: World, output: Path | None
+    open_tree: Callable[[Mapping[str, str]], Document], to: str, world: WorldSource, output: Path | None
 ) -> Export:
     """`open_tree` reads the tree, given what the world says of its custom nodes."""
     if to not in TARGETS:
         raise InputError(f"btopt cannot export to '{to}'.{suggest(to, TARGETS)}")
     document = open_tree({})
     world = _world_of(document.path) if world is None else world
-    loaded = None if world is None else load_world(world)
+    loaded = _opened(world) if isinstance(world, str | PathLike) else world
     if loaded and loaded.vocabulary.kinds:
         document = open_tree(loaded.vocabulary.kinds)
-    leaves = _leaves(document.tree, loaded)
+    leaves = leaves_in(document.tree, loaded)
     name = output.stem if output else document.tree.name or "tree"
     form = "module" if output and output.suffix == ".mjs" else ""
     text = crowd_file(leaves) if to == "crowd" else emit(leaves, LANGUAGES[to], name, form)
-    return Export(text, leaves.notes, document.inputs + (loaded.inputs if loaded else ()))
+    named = (split_source(world)[0],) if isinstance(world, str | PathLike) else ()
+    return Export(text, leaves.notes, document.inputs + named + (loaded.inputs if loaded else ()))
 
 
 def _load(tree: object, kinds: Mapping[str, str], described: Mapping[str, str]) -> Document:
     return load_tree(tree, kinds={**described, **kinds})
 
 
-def _leaves(tree: Tree, world: TableWorld | None) -> Leaves:
-    return Leaves(tree) if world is None else WorldLeaves(tree, world)
+def _opened(source: str | PathLike[str]) -> World:
+    path, name = split_source(source)
+    if path.suffix.lower() != ".py":
+        return read_world(path)
+    from btopt.formats.modules import import_file
+
+    world: World | None = getattr(import_file(path), name or "world", None)
+    if world is None or not hasattr(world, "vocabulary"):
+        raise InputError("holds no world. Write `world = btopt.GymWorld(...)`.", Location(str(path)))
+    return world
 
 
 def _world_of(tree: Path | None) -> Path | None:

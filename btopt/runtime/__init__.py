@@ -16,8 +16,9 @@ from btopt.errors import InputError
 from btopt.formats.behaviours import Guard, Observe
 from btopt.formats.modules import import_file
 from btopt.runtime.conditionals import IfThenElse, WhileDoElse
+from btopt.runtime.crowd import Crowd
 
-__all__ = ["Guard", "IfThenElse", "InputError", "WhileDoElse", "apply", "import_file", "load"]
+__all__ = ["Crowd", "Guard", "IfThenElse", "InputError", "WhileDoElse", "apply", "import_file", "load"]
 
 Root = TypeVar("Root", bound=Behaviour | BehaviourTree)
 
