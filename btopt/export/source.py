@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from btopt.errors import InputError, Location, suggest
 from btopt.export.crowd import crowd_file
+from btopt.export.described import World, leaves_in
 from btopt.export.emitter import emit
 from btopt.export.languages import JAVASCRIPT, LANGUAGES
-from btopt.export.described import World, leaves_in
 from btopt.files import read_bytes
 from btopt.formats.document import Document
 from btopt.formats.load import load_tree, split_source

@@ -124,8 +124,9 @@ def main(folder):
     decide, crowd = runpy.run_path(str(folder / "npc.py"))["decide"], Crowd(folder / "npc.json")
     result = btopt.optimize(tree, learner="exact")
     assert result.changed
-    actions = {name: Action(name) for name in GUARDS}
-    optimised = load(result.save(folder / "out")["tree"], actions, lambda: Scene.state)
+    leaves = {name: Action(name) for name in GUARDS}
+    leaves |= {f"Should{name}": Condition(name, test) for name, (_, test) in GUARDS.items()}
+    optimised = load(result.save(folder / "out")["tree"], leaves, lambda: Scene.state)
 
     rng = np.random.default_rng(0)
     coded = {

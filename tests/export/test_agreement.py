@@ -158,7 +158,7 @@ def random_cases(tmp_path_factory):
 @pytest.fixture(scope="module")
 def example_cases(tmp_path_factory):
     cases = []
-    for path in sorted(TREES.rglob("*.xml")):
+    for path in sorted([*TREES.rglob("*.xml"), *TREES.rglob("*.py")]):
         if (file := path.with_suffix(".toml")).exists() and "logs" not in file.read_text():
             world = load_world(file)
             saved = btopt.optimize(path, learner="exact").save(tmp_path_factory.mktemp("optimised"))

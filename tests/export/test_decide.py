@@ -90,7 +90,8 @@ def test_lua_takes_callbacks_and_names_what_is_wrong(tree, tmp_path):
     write(tmp_path, "lua", tree())
     script = """local decide = require("t0").decide
         print(decide({hp = 5, ammo = 1, enemy = "near"}, {Seen = function() return false end}))
-        print(pcall(decide, {ammo = 1, enemy = "near"})) print(pcall(decide, {hp = 1, ammo = 1, enemy = "x"}))"""
+        print(pcall(decide, {ammo = 1, enemy = "near"}))
+        print(pcall(decide, {hp = 1, ammo = 1, enemy = "x"}))"""
     answer, missing, unknown = run(tmp_path, "lua5.4", "-e", script).stdout.splitlines()
     assert answer == "Patrol"
     assert missing.endswith("hp must be a number, but is missing")
@@ -115,7 +116,8 @@ def test_gdscript_takes_callbacks_and_names_what_is_wrong(tree, tmp_path):
 def test_csharp_takes_callbacks_and_refuses_an_unknown_member(tree, tmp_path):
     write(tmp_path, "csharp", tree())
     (tmp_path / "main.cs").write_text("""class Program { static void Main() {
-        System.Console.Write(T0.Decide(hp: 5, ammo: 1, enemy: T0.Enemy.None, unread: false, seen: () => true));
+        System.Console.Write(T0.Decide(hp: 5, ammo: 1, enemy: T0.Enemy.None, unread: false,
+            seen: () => true));
         T0.Decide(5, 1, (T0.Enemy)2, false); } }""")
     run(tmp_path, "mcs", "main.cs", "t0.cs")
     done = run(tmp_path, "mono", "main.exe", check=False)

@@ -138,7 +138,8 @@ def _c(pairs, folder, compiler=("gcc", "-std=c99")):
     lines = [f'#include "{file.name}"' for file, _ in pairs]
     lines += [
         "#include <stdio.h>",
-        'static void show(const char *s) { printf(">"); while (s && *s) printf("%02x", *s++ & 255); puts(""); }',
+        'static void show(const char *s) { printf(">");',
+        'while (s && *s) printf("%02x", *s++ & 255); puts(""); }',
         "int main(void) {",
     ]
     for file, case in pairs:
