@@ -14,10 +14,12 @@ class Finding:
     location: Location | None = None
     is_fault: bool = True
     """False for a warning: something that may well be meant."""
+    is_note: bool = False
+    """True for what is only worth knowing."""
 
     @property
     def severity(self) -> str:
-        return "error" if self.is_fault else "warning"
+        return "error" if self.is_fault else "note" if self.is_note else "warning"
 
     def as_json(self) -> dict[str, object]:
         file, line = self.location or (None, None)

@@ -22,10 +22,9 @@ def check(
 
     found = checkup.check(tree, world, kinds=node_kinds(nodes), models=models or ())
     errors = sum(finding.is_fault for finding in found)
+    warnings = sum(finding.severity == "warning" for finding in found)
     if as_json:
-        print_json(
-            {"findings": [f.as_json() for f in found], "errors": errors, "warnings": len(found) - errors}
-        )
+        print_json({"findings": [f.as_json() for f in found], "errors": errors, "warnings": warnings})
     else:
         lines = [
             f"{printable(str(f.location or tree))}: "
@@ -33,7 +32,7 @@ def check(
             f"{printable(f.message)} [{f.kind}]"
             for f in found
         ]
-        counts = {"error": errors, "warning": len(found) - errors}
+        counts = {"error": errors, "warning": warnings}
         total = ", ".join(f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
         print_lines([*lines, f"{total or 'Nothing wrong was found'}."])
-    raise typer.Exit(int(bool(found if strict else errors)))
+    raise typer.Exit(int(bool(errors or (strict and warnings))))

@@ -22,7 +22,7 @@ NONE = -1
 LONGEST_STEP = 50
 """The frames after which the pilot chooses again, though nothing has changed."""
 
-FAILURE, RUNNING, SUCCESS = Status.FAILURE, Status.RUNNING, Status.SUCCESS
+FAILURE, INVALID, RUNNING, SUCCESS = Status.FAILURE, Status.INVALID, Status.RUNNING, Status.SUCCESS
 
 
 class Outcome(NamedTuple):
@@ -61,81 +61,79 @@ class Pilot:
     ) -> None:
         """`look` gives the state. `prefer` is given that, the holder and the frame, when a choice is due."""
         self.marks: list[Mark] = []
-        self._look, self._prefer, self._frames = look, prefer, match.rewards
+        self._options, self._look, self._prefer, self._frames = panel.options, look, prefer, match.rewards
+        self._branches = [match.behaviour(root, option.position) for option in panel.options]
+        self._units = [(unit.number, self._branches[unit.number]) for unit in panel.units]
+        self._inner = {o.number: match.behaviour(root, o.inner) for o in panel.options if o.inner is not None}
         self._plans = {NONE: (0, 0)} | {unit.number: _plan(panel, unit) for unit in panel.units}
-        self._holders = {
-            unit.number: match.behaviour(root, unit.position)
-            for unit in panel.units
-            if panel.passed_over(unit)
-        }
+        self._holders = {unit.number for unit in panel.units if panel.passed_over(unit)}
         self._state: Key | None = None
         self._holder = self._preferred = self._ran = NONE
-        self._due = self._shut = self._open = 0
-        self._entered = self._stopped = self._refused = self._asked = self._denied = 0
+        self._due = self._shut = self._open = self._stopped = self._asked = self._denied = 0
         for option in panel.options:
-            self._stand_in(match, root, option, sum(1 << o.number for o in panel.under(option.number)))
+            bit = 1 << option.number
+            for index in option.replaced:
+                wrap_tick(match.behaviour(root, (*option.position, index)), self._replaced, bit)
+            if option.is_gated and not option.replaced:
+                wrap_tick(match.behaviour(root, option.gate), self._body, bit)
         wrap_tick(match.behaviour(root, panel.position), self._panel)
-
-    def _stand_in(self, match: Match, root: Node, option: Option, below: int) -> None:
-        branch, bit = match.behaviour(root, option.position), 1 << option.number
-        for index in option.replaced:
-            wrap_tick(match.behaviour(root, (*option.position, index)), self._replaced, bit)
-        if option.is_gated and not option.replaced:
-            wrap_tick(match.behaviour(root, option.gate), self._body, bit)
-        wrap_tick(branch, self._option, option, below)
 
     def _panel(self, selector: Behaviour, tick: Tick) -> Iterator[Behaviour]:
         state, frame, ran = self._look(), len(self._frames), self._ran
-        holder = ran if ran in self._holders and self._holders[ran].status is RUNNING else NONE
-        if state != self._state or holder != self._holder or frame >= self._due:
+        is_running = ran != NONE and self._branches[ran].status is RUNNING
+        holder = ran if is_running and ran in self._holders else NONE
+        if is_due := state != self._state or holder != self._holder or frame >= self._due:
             self._state, self._holder, self._due = state, holder, frame + LONGEST_STEP
-            self._preferred, ran = self._prefer(state, holder, frame), NONE - 1
+            self._preferred = self._prefer(state, holder, frame)
         self._shut, self._open = self._plans[self._preferred]
-        self._ran, self._entered, self._stopped, self._refused, self._asked, self._denied = (
-            NONE,
-            0,
-            0,
-            0,
-            0,
-            0,
-        )
+        self._stopped = self._asked = self._denied = 0
+        if is_running and self._shut:
+            self._give_way(ran)
         for node in tick():
-            if node is selector and self._ran != ran:
-                self._mark(frame, state)
+            if node is selector:  # A parent reads no further than this.
+                self._ran = self._unit_that_ran()
+                if is_due or self._ran != ran:
+                    self._mark(frame, state)
             yield node
+
+    def _give_way(self, number: int | None) -> None:
+        """Of the running options, one whose guard is read again stops at a shut gate. Any other goes on."""
+        while number is not None:
+            if self._shut >> number & 1 and self._options[number].latches:
+                self._shut &= ~(1 << number)
+            elif self._shut >> number & 1:
+                self._branches[number].stop(INVALID)
+            number = self._options[number].parent
+
+    def _unit_that_ran(self) -> int:
+        for number, branch in self._units:
+            if branch.status is RUNNING or branch.status is SUCCESS:
+                return number
+        return NONE
 
     def _mark(self, frame: int, state: Key) -> None:
         if self.marks and self.marks[-1].frame == frame:  # The game ticks more than once a frame.
             self._due = frame
             return
-        tried = self._entered & ~self._stopped
-        outcome = Outcome(self._ran, tried, self._refused & tried, self._asked & ~self._shut, self._denied)
+        tried = refused = 0
+        for number, branch in enumerate(
+            self._branches if self._ran == NONE else self._branches[: self._ran + 1]
+        ):
+            if branch.status is not INVALID and not self._stopped >> number & 1:
+                tried |= 1 << number
+                went_in = number in self._inner and self._inner[number].status is not INVALID
+                refused |= (branch.status is FAILURE and not went_in) << number
+        outcome = Outcome(self._ran, tried, refused, self._asked & ~self._shut, self._denied)
         self.marks.append(Mark(frame, state, self._holder, self._preferred, outcome))
 
-    def _option(self, branch: Behaviour, tick: Tick, option: Option, below: int) -> Iterator[Behaviour]:
-        bit = 1 << option.number
-        self._entered |= bit
-        if self._shut & bit and branch.status is RUNNING:
-            if not option.latches:
-                branch.stop(Status.INVALID)
-                self._stopped, branch.status = self._stopped | bit, FAILURE
-                yield branch
-                return
-            self._shut &= ~bit
-        for node in tick():
-            if node is branch:  # The selector reads no further once a child has not failed.
-                if node.status is FAILURE:
-                    self._refused |= 0 if self._entered & below else bit
-                elif not below:
-                    self._ran = option.number
-            yield node
-
     def _body(self, body: Behaviour, tick: Tick, bit: int) -> Iterator[Behaviour]:
-        if self._shut & bit:
-            self._stopped, body.status = self._stopped | bit, FAILURE
-            yield body
-        else:
-            yield from tick()
+        return self._turned_back(body, bit) if self._shut & bit else tick()
+
+    def _turned_back(self, body: Behaviour, bit: int) -> Iterator[Behaviour]:
+        if body.status is SUCCESS:  # As a guard's sequence would, which also clears what lies below.
+            body.stop(INVALID)
+        self._stopped, body.status = self._stopped | bit, FAILURE
+        yield body
 
     def _replaced(self, condition: Behaviour, tick: Tick, bit: int) -> Iterator[Behaviour]:
         ticked = list(tick())

@@ -46,7 +46,7 @@ def _is_library(file: str) -> bool:
     return file.startswith(homes) or "site-packages" in file
 
 
-def import_file(path: Path, *, fresh: bool = True) -> ModuleType:
+def import_file(path: str | os.PathLike[str], *, fresh: bool = True) -> ModuleType:
     """Run a file as a module that can import its neighbours. Unless `fresh`, one already imported will do."""
     real = Path(os.path.realpath(path))
     if not fresh:
@@ -54,6 +54,7 @@ def import_file(path: Path, *, fresh: bool = True) -> ModuleType:
             file = getattr(module, "__dict__", {}).get("__file__") or ""
             if file.endswith(real.name) and os.path.realpath(file) == str(real):
                 return module
+    path = Path(path)
     source = read_bytes(path, MAX_BYTES)
     top = real.parent
     while (top / "__init__.py").exists() and top != top.parent:

@@ -12,13 +12,14 @@ from btopt.analysis.logic import Logic, SymbolicLogic
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.regions import TooTangledError
 from btopt.analysis.source import in_source, unknown_nodes
-from btopt.errors import InputError
+from btopt.errors import InputError, Location
 from btopt.formats.document import Document
-from btopt.pipeline.inputs import open_study
+from btopt.pipeline.inputs import game_in, open_study
 from btopt.pipeline.options import Options
 from btopt.pipeline.subject import logic_in, open_subject
 from btopt.progress import silent
 from btopt.tree.nodes import Kind, Node
+from btopt.worlds.gym import GymWorld
 
 
 def check(
@@ -42,7 +43,21 @@ def check(
         found += (
             _in_logic(own.root, SymbolicLogic([own.root], Meanings()), is_main) if not document.faults else ()
         )
+    if not any(finding.kind == "not-in-world" for finding in found) and not document.faults:
+        found += _in_play(document, loaded)
     return sorted(dict.fromkeys(found), key=_place)
+
+
+def _in_play(document: Document, world: Any) -> list[Finding]:
+    """A game or an environment is tried out."""
+    if world is None and (game := game_in(document)):
+        world = game.source
+    elif not isinstance(world, GymWorld):
+        return []
+    from btopt.analysis.trial import try_world
+
+    path = next(iter(world.inputs), None) if isinstance(world, GymWorld) else document.path
+    return try_world(world, document.tree, path and Location(str(path)))
 
 
 def _in_world(document: Document, world: Any) -> list[Finding]:

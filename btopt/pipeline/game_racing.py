@@ -21,6 +21,8 @@ from btopt.pipeline.options import Options
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.nodes import Kind, Node, Position, tests_in
 
+SEARCHES = ("guards", "rebuild")
+"""The methods that are free to write any guard."""
 _FEWEST, _MOST = 6, 400
 """The episodes of one candidate."""
 _FIELD = 24
@@ -55,7 +57,7 @@ class Race:
         """The real tree, and what it gained over the input in each episode."""
         roots = [proposal.root, *proposal.alternatives]
         best = self._race(self._entries([*roots, *self._one_side_each(proposal.root)], (False, True)), 1)
-        for _ in range(_POLISHES * (self._options.method in ("guards", "rebuild") and best != self._input)):
+        for _ in range(_POLISHES * (self._options.method in SEARCHES and best != self._input)):
             others = self._entries(self._variations(best.modelled), (best.holds,))
             last, best = best, self._race([best, *others], 0.5)
             if best == last:

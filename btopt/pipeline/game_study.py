@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -23,23 +23,23 @@ from btopt.formats.python_document import PythonDocument
 from btopt.learn.qtable import QTable
 from btopt.pipeline.game_learning import GameLearning
 from btopt.pipeline.game_playing import play, watch
-from btopt.pipeline.game_racing import Race
+from btopt.pipeline.game_racing import SEARCHES, Race
 from btopt.pipeline.game_table import GameTable
 from btopt.pipeline.options import Options
 from btopt.pipeline.played_study import PlayedStudy
 from btopt.pipeline.qtable_file import Learned
 from btopt.progress import Progress
 from btopt.rewrite.problem import Problem, Proposal
-from btopt.tree.nodes import Kind, Node, Position, Tree
+from btopt.tree.nodes import Kind, Node, Position, Tree, tests_in
 from btopt.worlds.game_match import checked_game
-from btopt.worlds.game_survey import Roles, Survey
+from btopt.worlds.game_survey import MOST_INTEGERS, Roles, Survey
 from btopt.worlds.observing import Observer, choose_edges
 from btopt.worlds.world import Vocabulary
 
+MORE_TESTS = 8
+"""How many more tests than the input a candidate may have, unless the user says otherwise."""
 SURVEY_FRAMES = 2000
 """About how long the input is watched, and then as long again with random choices."""
-_MOST_INTEGERS = 12
-"""A whole number with more values than this is binned."""
 
 
 class GameStudy(PlayedStudy):
@@ -81,6 +81,14 @@ class GameStudy(PlayedStudy):
         roles = json.dumps([sorted(positions) for positions in self._roles])
         return self._learning.learned({"tree": self._signature, "roles": roles}) if self._learning else None
 
+    def posed(self, problem: Problem) -> Problem:
+        """A large tree would fit the noise, so there is always a budget. The model has its own size."""
+        real, most = tests_in(self._model.source.root), self.options.max_tests
+        if most is None and self.options.method not in SEARCHES:
+            return problem
+        budget = max(tests_in(problem.tree.root) + (MORE_TESTS if most is None else most - real), 0)
+        return replace(problem, wishes=replace(problem.wishes, max_tests=budget))
+
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
         race = Race(problem, self._model, self._trial, self.options, 3 * self.trial_steps)
         root, gain = race.winner(proposal)
@@ -89,6 +97,7 @@ class GameStudy(PlayedStudy):
 
     def restated(self, problem: Problem) -> Problem:
         given = {field.name: getattr(problem, field.name) for field in fields(problem)}
+        given["wishes"] = replace(problem.wishes, max_tests=self.options.max_tests)
         return _Restated(**given, modelled=problem, model=self._model)
 
     def _trial(self, root: Node | None, first: int, count: int) -> list[Episode]:
@@ -109,7 +118,7 @@ class GameStudy(PlayedStudy):
                 raise InputError("nothing can be learned of a game without steps. Allow some with --steps.")
             self._roles = self._roles_in(survey)
         tests = self._tests()
-        edges = choose_edges(survey.sample, self.game.bins, tests, _MOST_INTEGERS)
+        edges = choose_edges(survey.sample, self.game.bins, tests, MOST_INTEGERS)
         return self._new_learning(Observer(list(survey.sample[0]), edges, tests), survey.frames)
 
     def _watch(self, survey: Survey, panels: tuple[Panel, ...], first: int) -> None:

@@ -46,7 +46,7 @@ def optimize(
         with _timed(seconds, "rewrite"):
             progress("Rewriting", None)
             wishes = Wishes(chosen.tolerance, chosen.share, chosen.max_tests, chosen.max_edits, chosen.seed)
-            problem = Problem(process, table, wishes, study.document.takes_scripts, progress)
+            problem = study.posed(Problem(process, table, wishes, study.document.takes_scripts, progress))
             proposal = propose(chosen.method, problem)
         with _timed(seconds, "verify"):
             progress("Verifying", None)

@@ -42,6 +42,10 @@ class Study(ABC):
     def learned(self) -> Learned | None:
         """What has been learned so far, even if learning was cut short."""
 
+    def posed(self, problem: Problem) -> Problem:
+        """The problem as the method is to be given it."""
+        return problem
+
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
         """The proposal, or one of its alternatives."""
         return proposal

@@ -90,7 +90,7 @@ def match_of(source: GameSource, name: str, seed: int) -> Iterator[Match]:
 def wrap_tick(behaviour: Behaviour, wrapper: Callable[..., Iterator[Behaviour]], *arguments: Any) -> None:
     """Have `wrapper(behaviour, its tick, *arguments)` stand in for this one object's tick.
 
-    It must be a generator, since py_trees also calls `tick` when it stops a node, and drops the result.
+    It must do nothing until it is iterated: py_trees also calls `tick` when it stops a node.
     """
     vars(behaviour)["tick"] = partial(wrapper, behaviour, behaviour.tick, *arguments)
 

@@ -27,6 +27,8 @@ from btopt.tree.nodes import Kind, Node, Position
 from btopt.worlds.game_match import Match, Tick, wrap_tick
 from btopt.worlds.observing import plain
 
+MOST_INTEGERS = 12
+"""A whole number that shows more values than this is binned."""
 _MOST_VALUES = 500
 """How much of the game is watched for a change."""
 _OWN_ATTRIBUTES = frozenset(vars(Success("")))

@@ -108,7 +108,7 @@ class Observer:
         self._names, self._edges, self._tests = tuple(names_), dict(edges), tuple(tests)
         parts = (part for test in self._tests for part in atoms(test) if self._edges.keys() & names(part))
         self._facts = {fact_name(atom): scalar_evaluator(atom) for atom in parts}
-        self._exact = [name for name in self._names if name not in self._edges]
+        self._columns = [(name, self._edges.get(name)) for name in self._names]
         self._numbers: dict[Key, int] = {}
         self._seen: dict[Hashable, int] = {}
         self._raw: Callable[[Observation], Hashable] = (
@@ -170,12 +170,12 @@ class Observer:
 
     def glance(self, observation: Observation) -> Hashable:
         """Equal only for observations with one key. It is quick, since it checks nothing."""
-        read = observation.__getitem__
-        return (
-            *map(bisect_right, self._edges.values(), map(read, self._edges)),
-            *map(read, self._exact),
-            *[fact(observation) for fact in self._facts.values()],
-        )
+        seen: list[Hashable] = []
+        for name, edges in self._columns:
+            seen.append(observation[name] if edges is None else bisect_right(edges, observation[name]))
+        for fact in self._facts.values():
+            seen.append(fact(observation))
+        return tuple(seen)
 
     def keys(self) -> list[Key]:
         """Of all the states, in the order of their numbers."""

@@ -1,0 +1,161 @@
+"""The pilot does to a tree what written guards do, on random trees of scripted leaves."""
+
+import operator
+import random
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from py_trees.behaviour import Behaviour
+from py_trees.blackboard import Blackboard
+from py_trees.common import Status
+from py_trees.composites import Selector, Sequence
+
+import btopt
+from btopt.decisions.live import find_panels
+from btopt.decisions.live_model import Model
+from btopt.decisions.live_pilot import NONE, Pilot
+from btopt.decisions.scope import Scope
+from btopt.expressions.syntax import FALSE, any_of, compare
+from btopt.formats.load import load_tree
+from btopt.pipeline.inputs import open_study
+from btopt.pipeline.options import Options
+from btopt.progress import silent
+from btopt.tree.nodes import Engine, Kind, check
+from btopt.worlds.game_match import match_of
+from tests.support import games
+
+FRAMES = 30
+
+
+class Scripted(Behaviour):
+    """Its status depends on its name and the frame alone."""
+
+    def __init__(self, game, name, statuses):
+        super().__init__(name)
+        self.game, self.statuses, self.is_started = game, statuses, False
+
+    def initialise(self):
+        assert not self.is_started
+        self.is_started = True
+
+    def update(self):
+        status = random.Random(f"{self.name} {self.game.frame}").choice(self.statuses)
+        self.game.log.append((self.game.frame, self.name, status))
+        return status
+
+    def terminate(self, new_status):
+        self.is_started = False
+
+
+class Condition(Scripted):
+    btopt_kind = "condition"
+
+
+class Action(Scripted):
+    btopt_kind = "action"
+
+
+class Random(btopt.Game):
+    def __init__(self, shape, checks):
+        self.shape, self.checks = shape, checks
+
+    def reset(self, seed):
+        self.frame, self.log, rng = 0, [], random.Random(self.shape)
+
+        def action(name):
+            return Action(self, name, [Status.RUNNING] * 5 + [Status.SUCCESS, Status.FAILURE])
+
+        def branch(name, depth):
+            body = [selector(name, depth + 1) if depth < 2 and rng.random() < 0.3 else action(f"{name} act")]
+            if rng.random() < 0.3:
+                return body[0]
+            lead = [Condition(self, f"{name}?", [Status.SUCCESS] * 3 + [Status.FAILURE])] * rng.randrange(2)
+            if self.checks and rng.random() < 0.5:
+                lead.insert(
+                    rng.randint(0, len(lead)), games.check("frame", operator.gt, rng.randrange(FRAMES))
+                )
+            more = [action(f"{name} then")] * (isinstance(body[0], Action) and rng.random() < 0.4)
+            return Sequence(name, rng.random() < 0.5, lead + body + more)
+
+        def selector(name, depth):
+            return Selector(name, rng.random() < 0.3, [branch(f"{name}.{i}", depth) for i in range(3)])
+
+        self.root = selector("", 0)
+        return self.root
+
+    def observe(self):
+        return {"frame": self.frame}
+
+    def step(self):
+        Blackboard.set("frame", self.frame)
+        self.root.tick_once()
+        self.frame += 1
+        return 0, self.frame == FRAMES
+
+
+def played(game, prepare):
+    with match_of(game, "a test", 0) as match:
+        prepared = prepare(match)
+        match.play(FRAMES)
+    return game.log, prepared
+
+
+def panel_of(root):
+    [panel] = find_panels(root, Scope(), lambda node: node.kind is Kind.CHECK)
+    return panel
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6))
+def test_a_pilot_with_no_preference_changes_nothing_and_sees_what_ran(shape):
+    game = Random(shape, checks=True)
+    root = load_tree(game).tree.root
+    panel = panel_of(root)
+    log, pilot = played(game, lambda m: Pilot(m, root, panel, lambda: (game.frame,), lambda *_: NONE))
+    assert log == played(game, lambda match: None)[0]
+    for mark in pilot.marks:
+        last = [(name, status) for frame, name, status in log if frame == mark.frame][-1:]
+        ran = [] if mark.outcome.ran == NONE else panel.options[mark.outcome.ran].node.walk()
+        assert [name for name, status in last if status is not Status.FAILURE and "?" not in name] == [
+            name for name, _ in last if name in {node.name for _, node in ran}
+        ]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6))
+def test_the_written_tree_runs_the_actions_that_the_pilot_ran(shape):
+    game, rng = Random(shape, checks=False), random.Random(shape)
+    document = load_tree(game)
+    root, panel = document.tree.root, panel_of(document.tree.root)
+    wishes = [unit for _ in range(FRAMES // 3) for unit in [rng.choice(panel.units)] * 3]
+    steered, _ = played(
+        game, lambda m: Pilot(m, root, panel, lambda: (game.frame,), lambda *_: wishes[game.frame].number)
+    )
+
+    model = Model(document.tree, Scope(), [panel], (), [unit.position for unit in panel.units], False)
+    guarded = model.tree.root
+    for at, option in reversed(model.branches.items()):
+        shut = {
+            frame
+            for frame, wish in enumerate(wishes)
+            if any(step.parent == option.parent and step.number > option.number for step in panel.path(wish))
+        }
+        test = any_of([FALSE, *(compare("frame", "==", f) for f in range(FRAMES) if f not in shut)])
+        branch = guarded.at(at)
+        guarded = guarded.replaced(at, branch.with_children((check(Engine.PY_TREES, test), *branch.children)))
+    written = document.rewritten(model.realised(guarded))
+    rewritten, _ = played(game, lambda match: written.apply(match.root, game.observe))
+    assert [entry for entry in steered if "?" not in entry[1]] == [e for e in rewritten if "?" not in e[1]]
+
+
+def test_watching_tells_conditions_from_actions():
+    expected = {
+        games.Courier: {"Delivered?", "Holding?", "AtParcel?", "AtDoor?"},
+        games.Hunter: {"SeesPrey"},
+        games.Miner: set(),
+    }
+    for game, conditions in expected.items():
+        study = open_study(game, None, Options(steps=3000), silent)
+        study.surveyed()
+        nodes = study.bind(study.document).root.walk()
+        assert {node.name for _, node in nodes if node.kind is Kind.CONDITION} == conditions
