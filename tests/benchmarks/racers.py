@@ -116,9 +116,9 @@ def one_step_grid(name, values):
 RACERS = {
     "dp-samq": (partial(ours, "dp-samq"), [{}]),
     "sweeping": (partial(ours, "sweeping"), [{}]),
-    "gq": (partial(ours, "gq"), one_step_grid("epsilon", (0.02, 0.2))),
-    "saq": (partial(ours, "saq"), one_step_grid("temperature", (0.03, 1))),
-    "table-rl": (table_rl, one_step_grid("epsilon", (0.02, 0.2))),
+    "gq": (partial(ours, "gq"), one_step_grid("epsilon", (0.02, 0.3))),
+    "saq": (partial(ours, "saq"), one_step_grid("temperature", (0.03, 1, 30))),
+    "table-rl": (table_rl, one_step_grid("epsilon", (0.02, 0.3))),
     "bettermdptools": (
         bettermdptools,
         [{"init_alpha": 1, "init_epsilon": 0.2}, {"init_alpha": 0.5, "init_epsilon": 1}],
