@@ -1,5 +1,6 @@
 """Which of a world's actions and conditions each of a tree's nodes is."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
@@ -19,6 +20,11 @@ class Binding:
     def __init__(self, vocabulary: Vocabulary, variables: tuple[Variable, ...]) -> None:
         self.vocabulary, self.variables = vocabulary, variables
         self._actions = {name: index for index, name in enumerate(vocabulary.actions)}
+        self._kinds = {
+            **dict.fromkeys(sorted(vocabulary.instant), Kind.SCRIPT),
+            **dict.fromkeys(vocabulary.actions, Kind.ACTION),
+            **dict.fromkeys(vocabulary.conditions, Kind.CONDITION),
+        }
 
     @cached_property
     def needs(self) -> list[Expression]:
@@ -64,14 +70,19 @@ class Binding:
                 return True
         except InputError:
             pass
-        return test is node.test and self.condition(node) in self.vocabulary.replaceable
+        holds_script = node.kind is not Kind.DECORATOR or node.type == node.builtin
+        return test is node.test and holds_script and self.condition(node) in self.vocabulary.replaceable
 
     def _bind(self, node: Node, engine: Engine) -> Node:
         described = self._described(node)
-        if described and node.kind in (*_CUSTOM, Kind.SCRIPT):
+        if described and (node.kind in (*_CUSTOM, Kind.SCRIPT) or described.kind is Kind.SCRIPT):
             return described
+        if node.builtin == "Sleep":
+            return replace(node, kind=Kind.SCRIPT)
         if node.kind in _CUSTOM:
             raise self._undescribed(node)
+        if described and (node.kind, len(node.children), described.kind) == (Kind.UNKNOWN, 1, Kind.CONDITION):
+            node, described = replace(node, kind=Kind.DECORATOR, builtin="EternalGuard"), None
         try:
             self._refuse_writes(node)
             bound = node.with_children([self._bind(child, engine) for child in node.children])
@@ -84,19 +95,15 @@ class Binding:
         return bound
 
     def _described(self, node: Node) -> Node | None:
-        for name in _names(node):
-            if name in self.vocabulary.conditions:
-                return replace(node, kind=Kind.CONDITION)
-            if name in self._actions:
-                return replace(node, kind=Kind.ACTION)
-        return None
+        name = _find(node, self._kinds)
+        return None if name is None else replace(node, kind=self._kinds[name])
 
     def _undescribed(self, node: Node) -> InputError:
         table = {Kind.ACTION: "[actions]", Kind.CONDITION: "[conditions]"}
-        known = [*self._actions, *self.vocabulary.conditions]
         return InputError(
             f"the world does not describe '{node.signature}'. Add it under "
-            f"{table.get(node.kind, '[actions] or [conditions]')}.{suggest(node.signature, known)}",
+            f"{table.get(node.kind, '[actions] or [conditions]')}, or list it as `instant` if it takes no "
+            f"step.{suggest(node.signature, self._kinds)}",
             node.location,
         )
 
@@ -109,9 +116,11 @@ class Binding:
             )
 
 
-def _names(node: Node) -> tuple[str, ...]:
-    return node.name, node.signature, node.type
-
-
 def _find(node: Node, known: Collection[str]) -> str | None:
-    return next((name for name in _names(node) if name in known), None)
+    """By its name, then by its type with the most of its ports, then by its bare type."""
+    if exact := next((name for name in (node.name, node.signature) if name in known), None):
+        return exact
+    ports, start = {f"{key}={value}" for key, value in node.ports}, f"{node.type}("
+    named = {name: re.split(r", (?=\w+=)", name[len(start) : -1]) for name in known if name.startswith(start)}
+    fitting = [name for name, some in named.items() if ports.issuperset(some)]
+    return max(fitting, key=lambda name: len(named[name]), default=node.type if node.type in known else None)

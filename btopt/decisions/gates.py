@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from btopt.decisions.binding import Binding
 from btopt.decisions.scope import Scope
 from btopt.expressions.syntax import TRUE, Apply, Expression, Name, all_of, negate
-from btopt.tree.branches import NODE, GuardPart, branch_indices, guard_parts, has_action, is_condition
+from btopt.tree.branches import NODE, WHOLE, GuardPart, branch_indices, guard_parts, has_action, is_condition
 from btopt.tree.flow import Flow
 from btopt.tree.guarding import is_rechecked, part_test, with_guard, with_part, without_part
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
@@ -60,7 +60,7 @@ class GatedTree:
         def marked(node: Node) -> Node:
             if node.origin not in gated or not (indices := branch_indices(node)):
                 return node
-            mark = Node(Kind.CONSTANT, "AlwaysFailure", guards=(("_skipIf", Name(f"!{node.origin}")),))
+            mark = Node(Kind.CONSTANT, "AlwaysFailure", guards=(("_skipIf", exit_mark(node.origin)),))
             end = indices[-1] + 1
             return node.with_children((*node.children[:end], mark, *node.children[end:]))
 
@@ -71,6 +71,10 @@ def blank_in(test: Expression | None) -> tuple[Expression | None, bool]:
     """The blank that a test may be, and whether it stands negated, as it does in `_skipIf`."""
     inverted = isinstance(test, Apply) and test.operator == "!"
     return (negate(test) if test and inverted else test), inverted
+
+
+def exit_mark(selector: Position | None) -> Name:
+    return Name(f"!{selector}")
 
 
 def is_exit(test: Expression | None) -> bool:
@@ -91,7 +95,7 @@ class _GateFinder:
         self.kept: list[Node] = []
 
     def visit(self, node: Node, position: Position) -> None:
-        if node.kind in (Kind.ACTION, Kind.CONDITION):
+        if node.kind in WHOLE:
             return
         if node.builtin in ("IfThenElse", "WhileDoElse") and _has_two_arms(node):
             self.add(node, position, [GuardPart((0,), NODE)], needs_part=True)

@@ -17,7 +17,7 @@ from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import Expression, Value
 from btopt.tree.flow import Act, Flow, Fork, Place, Vertex
 from btopt.tree.meaning import case_tests, rule_for
-from btopt.tree.nodes import Kind, Tree
+from btopt.tree.nodes import Tree
 from btopt.tree.rules import Question, Rule
 from btopt.worlds.observing import variables_in
 from btopt.worlds.states import describe
@@ -38,7 +38,7 @@ def meanings_in(tree: Tree, binding: Binding) -> list[Expression]:
     """All that the tree and its actions' `needs` test, over the world's variables."""
 
     def questions(rule: Rule) -> Iterator[Question]:
-        if isinstance(rule, Question) and (rule.key[1] or rule.node.kind is not Kind.ACTION):
+        if isinstance(rule, Question) and not rule.acts():
             yield rule
         for child in rule.children:
             yield from questions(child)

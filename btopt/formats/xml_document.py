@@ -100,7 +100,14 @@ class XmlDocument(Document):
 
         original = self.tree.root
         assert self._definition is not None
-        contents = rewrite(self._reader, self._definition, original, root)
+
+        def as_read(node: Node) -> Node:
+            """A world may have taken a subtree or a custom control for a leaf, which the file must not."""
+            old = node if node.origin is None else original.at(node.origin)
+            is_opaque = old.kind in (Kind.SUBTREE, Kind.UNKNOWN)
+            return replace(node, kind=old.kind, builtin=old.builtin) if is_opaque else node
+
+        contents = rewrite(self._reader, self._definition, original, root.transformed(as_read))
         return XmlDocument(self.path, self._picked, self._reader.kinds, self._models, contents)
 
     def files(self, folder: Path) -> dict[Path, bytes]:

@@ -5,6 +5,7 @@ whatever form they are held, and its body is the rest.
 """
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from btopt.tree.meaning import CONSTANTS, RELABELS
@@ -12,8 +13,10 @@ from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.rules import RUNNING
 
 NODE, TEST = "node", "test"
+WHOLE = (Kind.ACTION, Kind.CONDITION, Kind.SCRIPT)
+"""A node of these kinds is a leaf to the world, whatever it holds."""
 _TRANSPARENT = frozenset(name for name, changes in RELABELS.items() if not changes)
-_UNEVEN = frozenset({"AsyncSequence", "AsyncFallback", "SequenceWithMemory", "SequenceStar", "TryCatch"})
+UNEVEN = frozenset({"AsyncSequence", "AsyncFallback", "SequenceWithMemory", "SequenceStar", "TryCatch"})
 """Composites that pause between their children, or keep their place after they end."""
 
 
@@ -26,9 +29,9 @@ class GuardPart(NamedTuple):
 
 
 def nodes_in(root: Node, position: Position = ()) -> Iterator[tuple[Position, Node]]:
-    """Depth first, but not into a part that the world describes as one action or condition."""
+    """Depth first, but not into a part that the world describes as a whole."""
     yield position, root
-    if root.kind not in (Kind.ACTION, Kind.CONDITION):
+    if root.kind not in WHOLE:
         for index, child in enumerate(root.children):
             yield from nodes_in(child, (*position, index))
 
@@ -43,7 +46,7 @@ def has_action(node: Node) -> bool:
 
 def branch_indices(node: Node) -> list[int]:
     """Which children are branches to choose among. "Goal met, else achieve it" offers no choice."""
-    if node.kind is not Kind.SELECTOR or node.builtin in _UNEVEN:
+    if node.kind is not Kind.SELECTOR or node.builtin in UNEVEN:
         return []
     indices = [index for index, child in enumerate(node.children) if has_action(child)]
     return indices if len(indices) > 1 else []
@@ -66,7 +69,7 @@ def is_condition(node: Node) -> bool:
     """Whether the node only tests: a condition, or conditions joined and inverted."""
     if node.kind in (Kind.CHECK, Kind.CONDITION):
         return not node.guards
-    joins = node.kind in (Kind.SEQUENCE, Kind.SELECTOR, Kind.SUBTREE) and node.builtin not in _UNEVEN
+    joins = node.kind in (Kind.SEQUENCE, Kind.SELECTOR, Kind.SUBTREE) and node.builtin not in UNEVEN
     plain = (joins or node.builtin == "Inverter") and bool(node.children) and not node.guards
     return plain and all(map(is_condition, node.children))
 
@@ -82,9 +85,10 @@ def guard_parts(node: Node, position: Position = (), skip_declines: bool = True)
         return
     yield from (GuardPart(position, form) for form in ("_skipIf", "_while") if form in guards)
     inner = 0
-    if node.kind is Kind.SEQUENCE and node.builtin not in _UNEVEN:
-        while inner < len(node.children) and is_condition(node.children[inner]):
-            yield GuardPart((*position, inner), NODE)
+    if node.kind is Kind.SEQUENCE:
+        for child in takewhile(lambda child: is_condition(child) or child.kind is Kind.SCRIPT, node.children):
+            if child.kind is not Kind.SCRIPT:
+                yield GuardPart((*position, inner), NODE)
             inner += 1
         skip_declines &= len(node.children) == 1
     elif node.builtin in ("Precondition", "EternalGuard"):
@@ -99,9 +103,9 @@ def guard_parts(node: Node, position: Position = (), skip_declines: bool = True)
 
 def is_brief(node: Node) -> bool:
     """Whether the node runs at most one action, succeeds if it has, and remembers nothing."""
-    if node.kind in (Kind.ACTION, Kind.CONDITION) or not node.children:
+    if node.kind in WHOLE or not node.children:
         return CONSTANTS.get(node.builtin) is not RUNNING
-    if node.builtin in _UNEVEN or not all(map(is_brief, node.children)):
+    if node.builtin in UNEVEN or not all(map(is_brief, node.children)):
         return False
     acting = [index for index, child in enumerate(node.children) if has_action(child)]
     match node.kind:

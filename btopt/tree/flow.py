@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
-from btopt.tree.nodes import Kind, Node, Tree
-from btopt.tree.rules import FAILURE, SUCCESS, Key, Question
+from btopt.tree.nodes import Node, Tree
+from btopt.tree.rules import FAILURE, SUCCESS, Key
 from btopt.tree.ticking import Point, Ticker
 
 MAX_VERTICES = 100_000
@@ -95,19 +95,15 @@ class Flow:
 
     def _successors(self, here: Place) -> list[Place]:
         question = self._ticker.question(here.point)
-        answers = () if not question else (FAILURE,) if _is_action(question) else (SUCCESS, FAILURE)
+        answers = () if not question else (FAILURE,) if question.acts() else (SUCCESS, FAILURE)
         return [self._advance(Place(here.point._replace(status=status), here.acted)) for status in answers]
 
     def _vertex(self, here: Place, successors: list[Vertex]) -> Vertex:
         question = self._ticker.question(here.point)
         if question is None:
             return Idle(Place(self._ticker.next_tick(here.point)))
-        if not _is_action(question):
+        if not question.acts():
             return Fork(question.key, question.node, question.test, *successors)
         point = self._ticker.unwind(here.point._replace(status=SUCCESS))
         then = Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else Place(point, True)
         return Act(question.key, question.node, then, *successors)
-
-
-def _is_action(question: Question) -> bool:
-    return question.node.kind is Kind.ACTION and not question.key[1]

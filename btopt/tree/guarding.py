@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Name, all_of, any_of, negate
-from btopt.tree.branches import NODE, TEST, GuardPart, guard_parts
+from btopt.tree.branches import NODE, TEST, UNEVEN, GuardPart, guard_parts
 from btopt.tree.nodes import Engine, Kind, Node, check, sequence
 
 _NEGATED = ("_skipIf", "_failureIf")
@@ -12,7 +12,11 @@ _NEGATED = ("_skipIf", "_failureIf")
 
 def guard_of(branch: Node) -> Expression:
     """The branch's whole guard as one expression, in which a custom condition stands as its label."""
-    return all_of(part_test(branch, part, _own_test) for part in guard_parts(branch))
+    return all_of(guard_part(branch, part) for part in guard_parts(branch))
+
+
+def guard_part(branch: Node, part: GuardPart) -> Expression:
+    return part_test(branch, part, _own_test)
 
 
 def part_test(
@@ -93,7 +97,12 @@ def without_part(branch: Node, part: GuardPart) -> Node:
 
 def can_recheck(branch: Node) -> bool:
     """Whether every part of the guard can be read on each tick without changing its form."""
-    return all(part.form == NODE or is_rechecked(branch, part) for part in guard_parts(branch))
+    return all(
+        branch.at(part.position[:-1]).builtin not in UNEVEN
+        if part.form == NODE
+        else is_rechecked(branch, part)
+        for part in guard_parts(branch)
+    )
 
 
 def is_rechecked(branch: Node, part: GuardPart) -> bool:
@@ -111,7 +120,7 @@ def rechecked(branch: Node, engine: Engine) -> Node:
     counts = {part.position[:-1]: part.position[-1] + 1 for part in guard_parts(branch) if part.form == NODE}
     for position, count in reversed(counts.items()):
         host = branch.at(position)
-        if host.memory:
+        if host.memory and host.builtin not in UNEVEN:
             guard, body = host.children[:count], host.children[count:]
             body = (sequence(engine, body, memory=True),) if len(body) > 1 else body
             reactive = sequence(engine, guard + body, memory=False)

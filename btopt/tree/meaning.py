@@ -8,7 +8,7 @@ from btopt.tree.nodes import GUARD_ATTRIBUTES, Engine, Kind, Node, Position
 from btopt.tree.rules import FAILURE, RUNNING, SKIPPED, SUCCESS, Key, Question, Rule, Status
 
 CONSTANTS = {
-    **dict.fromkeys(("AlwaysSuccess", "Success", "Sleep"), SUCCESS),
+    **dict.fromkeys(("AlwaysSuccess", "Success"), SUCCESS),
     **dict.fromkeys(("AlwaysFailure", "Failure"), FAILURE),
     **dict.fromkeys(("Running", "Dummy"), RUNNING),
 }
@@ -31,6 +31,7 @@ ATTRIBUTES = {
     "_skipIf": (FAILURE, SKIPPED),
     "_while": (SUCCESS, SKIPPED),
 }
+_PAUSING = ("AsyncSequence", "AsyncFallback", "SequenceWithMemory")
 _LEAVES = (Kind.CHECK, Kind.CONDITION, Kind.ACTION, Kind.LEAF)
 
 
@@ -100,7 +101,7 @@ def _chain(node: Node, key: Key, children: tuple[Rule, ...]) -> Rule:
         children,
         goes_on=SUCCESS if node.kind is Kind.SEQUENCE else FAILURE,
         resumes=node.memory,
-        yields=node.builtin in ("AsyncSequence", "AsyncFallback", "SequenceWithMemory"),
+        pauses_after=range(len(children)) if node.builtin in _PAUSING else (),
     )
 
 

@@ -6,13 +6,13 @@ it must remember in a `Memory`. A tick can therefore be paused at any leaf, copi
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
 from btopt.expressions.syntax import Expression
-from btopt.tree.nodes import Node, Position
+from btopt.tree.nodes import Kind, Node, Position
 
 
 class Status(Enum):
@@ -23,6 +23,9 @@ class Status(Enum):
 
 
 SUCCESS, FAILURE, RUNNING, SKIPPED = Status
+
+FOR_EVER = 1000
+"""In a world, a loop of this many rounds or more is taken to have no limit, and its count is not kept."""
 
 Key = tuple[Position, str]
 """A node's position, and which part of the node is meant: itself ("") or one of its tests."""
@@ -55,6 +58,12 @@ class Rule:
 
     def resume(self, memory: Memory, outcome: Outcome) -> Move:
         return outcome.status
+
+    def acts(self) -> bool:
+        return any(child.acts() for child in self.children)
+
+    def fit_to_steps(self) -> None:
+        """Adapt the rule to a world whose time passes in steps."""
 
     def marks_itself(self, memory: Memory) -> bool:
         """Whether the engine marks it as running before it ticks a child."""
@@ -98,6 +107,9 @@ class Question(Rule):
     node: Node
     test: Expression | None
 
+    def acts(self) -> bool:
+        return self.node.kind is Kind.ACTION and not self.key[1]
+
 
 @dataclass(eq=False, kw_only=True)
 class Constant(Rule):
@@ -116,8 +128,12 @@ class Chain(Rule):
 
     goes_on: Status
     resumes: bool
-    yields: bool = False
-    """Whether it returns RUNNING between children."""
+    pauses_after: Collection[int] = ()
+    """The children after which it returns RUNNING, and asks to be ticked again."""
+
+    def fit_to_steps(self) -> None:
+        """A game ticks again at once when asked to, so a pause with no action before it takes no time."""
+        self.pauses_after = {child for child in self.pauses_after if self.children[child].acts()}
 
     def start(self, memory: Memory) -> Move:
         if not self.resumes:
@@ -138,7 +154,7 @@ class Chain(Rule):
         if child + 1 == len(self.children):
             memory.notes.pop(self.key, None)
             return SKIPPED if all_skipped else self.goes_on
-        pauses = self.yields and status is not SKIPPED and not resumed
+        pauses = child in self.pauses_after and status is not SKIPPED and not resumed
         self.note(memory, child + 1, all_skipped, stays=pauses)
         return RUNNING if pauses else child + 1
 
@@ -267,6 +283,9 @@ class Loop(Rule):
 
     def start(self, memory: Memory) -> Move:
         return 0 if self.times else self.counted
+
+    def fit_to_steps(self) -> None:
+        self.times = -1 if self.times >= FOR_EVER else self.times
 
     def lingers(self, memory: Memory) -> bool:
         return self.key in memory.notes

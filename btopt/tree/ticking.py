@@ -22,7 +22,8 @@ class Point(NamedTuple):
 class Ticker:
     """One tick is one pass over the tree: `tickExactlyOnce`, or py_trees' `tick_once`."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, *, in_steps: bool = True) -> None:
+        """`in_steps` fits the rules to a world. Without it they are the engine's, pass for pass."""
         self._root = rule_for(tree.root, tree.engine)
         self._rules: dict[Key, Rule] = {}
         self._parents: dict[Key, tuple[Rule, int]] = {}
@@ -30,6 +31,8 @@ class Ticker:
         while stack:
             rule = stack.pop()
             self._rules[rule.key] = rule
+            if in_steps:
+                rule.fit_to_steps()
             self._parents.update((child.key, (rule, i)) for i, child in enumerate(rule.children))
             stack.extend(rule.children)
         self.start = Point(self._root.key)

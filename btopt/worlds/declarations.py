@@ -24,7 +24,7 @@ MAX_STATES = 20_000_000
 MAX_INTEGER = 2**53
 
 KEYS = (
-    *("version", "discount", "start", "end", "replace", "idle", "table", "logs", "bins"),
+    *("version", "discount", "start", "end", "replace", "instant", "idle", "table", "logs", "bins"),
     *("variables", "define", "conditions", "actions", "events", "nodes"),
 )
 NODE_KINDS = ("action", "condition", "selector", "sequence")
@@ -195,6 +195,7 @@ class Declarations:
             self.vocabulary,
             needs={name: formula.expression for name, formula in self.needs.items()},
             replaceable=self._replaceable(),
+            instant=frozenset(leaf_name(item.expect(str, "a leaf")) for item in file["instant"].items()),
             kinds=self._kinds(),
         )
 

@@ -42,6 +42,8 @@ class GymWorld:
     """What each custom condition tests: an expression over the variables, or a function of them."""
     replace: Iterable[str] | bool = ()
     """The conditions that an allow-list may replace."""
+    instant: Iterable[str] = ()
+    """The leaves that take no step and always succeed."""
     needs: Mapping[str, str] = field(default_factory=dict)
     bins: Bins = None
     idle: str | None = None
@@ -78,6 +80,7 @@ class GymWorld:
             tuple(map(leaf_name, self.actions)),
             conditions,
             {leaf_name(name): parse_rule(test) for name, test in self.needs.items()},
+            instant=frozenset(map(leaf_name, self.instant)),
             replaceable=frozenset(map(leaf_name, replaced)),
         )
 

@@ -33,6 +33,8 @@ class Vocabulary:
     """Constants, derived values and bare enum values, which a tree's scripts may read."""
     replaceable: frozenset[str] = frozenset()
     """The conditions that an allow-list may replace."""
+    instant: frozenset[str] = frozenset()
+    """The leaves that take no step and always succeed, such as one that reads the sensors."""
     kinds: Mapping[str, str] = field(default_factory=dict)
     """What custom node types are: "action", "condition", "selector" or "sequence"."""
 

@@ -24,7 +24,7 @@ def scenes(rng):
 
 
 def our_ticks(tree, script):
-    ticker = Ticker(tree)
+    ticker = Ticker(tree, in_steps=False)
     point, history = ticker.start, []
     for statuses, variables in script:
         ticked = []

@@ -1,0 +1,34 @@
+"""The paper's result: the first suspect attacks when hurt or seen, and the optimised one flees."""
+
+import pytest
+
+import btopt
+from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.parser import parse_rule
+from tests.support.outside import REPOSITORY, tool
+
+PLAZA = REPOSITORY / "trees" / "plaza"
+CASES = [
+    "health == 'low' && guard_distance == 'far' && guard_spotted",
+    "seen && guard_spotted && (health != 'low' || guard_distance != 'near')",
+]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_optimised_suspect_flees_where_the_first_attacks(case, tmp_path):
+    world = tool("referee").World(PLAZA / "suspect.toml")
+    result = btopt.optimize(PLAZA / "suspect.xml")
+    before, after = map(world.decisions, (PLAZA / "suspect.xml", result.save(tmp_path)["tree"]))
+    ours, applies = result.problem.process.world, scalar_evaluator(parse_rule(case))
+    possible = [ours.states.values(state) for state in ours.possible.nonzero()[0]]
+    states = [index for index, state in enumerate(world.states) if applies(state) and state in possible]
+    assert {(world.actions[before[s]], world.actions[after[s]]) for s in states} == {("AttackGuard", "Flee")}
+
+
+@pytest.mark.parametrize("name", ["guard", "suspect"])
+def test_the_python_tree_gains_as_the_xml_does(name, tmp_path):
+    python, xml = (btopt.optimize(PLAZA / f"{name}.{form}", tolerance=0) for form in ("py", "xml"))
+    assert (python.before, python.after) == pytest.approx((xml.before, xml.after))
+    saved = python.save(tmp_path)["tree"]
+    assert (tmp_path / "overlay.json").exists()
+    assert btopt.score(saved, PLAZA / f"{name}.toml").value == pytest.approx(python.after)
