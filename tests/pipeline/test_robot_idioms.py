@@ -7,7 +7,7 @@ import pytest
 import btopt
 from tests.support import forager
 
-LOOK = '<BehaviorTree ID="Look"><Sequence><Scan/><RateController><Blink/></RateController></Sequence></BehaviorTree>'
+LOOK = '<BehaviorTree ID="Look"><RateController><Blink/></RateController></BehaviorTree>'
 IDIOMS = {
     "leaves that take no step": (
         [("<WolfNear/>", '<Scan/><WolfNear/><Sleep msec="5"/>'), ("<Nap/>", '<Nap/><Scan topic="x"/>')],
