@@ -1,26 +1,35 @@
 """All that a game imports. It needs only py_trees and the standard library.
 
-`apply` and `load` import their own machinery, so a game pays only for the one that it calls.
+Each part imports its own machinery when it is first used, so a game pays only for what it calls.
 """
 
 import os
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from py_trees.behaviour import Behaviour
 from py_trees.trees import BehaviourTree
 
 from btopt.errors import InputError
 from btopt.formats.behaviours import Guard, Observe
-from btopt.formats.modules import import_file
 from btopt.runtime.conditionals import IfThenElse, WhileDoElse
-from btopt.runtime.crowd import Crowd
+
+if TYPE_CHECKING:
+    from btopt.formats.modules import import_file
+    from btopt.runtime.crowd import Crowd
 
 __all__ = ["Crowd", "Guard", "IfThenElse", "InputError", "WhileDoElse", "apply", "import_file", "load"]
 
 Root = TypeVar("Root", bound=Behaviour | BehaviourTree)
+_HOMES = {"Crowd": "btopt.runtime.crowd", "import_file": "btopt.formats.modules"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'btopt.runtime' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def apply(root: Root, overlay: str | os.PathLike[str], observe: Observe | None = None) -> Root:
@@ -29,6 +38,8 @@ def apply(root: Root, overlay: str | os.PathLike[str], observe: Observe | None =
     The game's node objects are kept. Guards read `observe()` if it is given, and else the blackboard.
     A tree that is not the one that was optimised is refused, and left as it is.
     """
+    from pathlib import Path
+
     from btopt.formats.grafting import graft
     from btopt.formats.overlay import read_overlay
 

@@ -1,19 +1,18 @@
-"""One decision for each of many agents at once. numpy is loaded only when a crowd is made."""
+"""One decision for each of many agents at once."""
 
-from __future__ import annotations
-
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from btopt.errors import InputError, Location, suggest
 from btopt.expressions.evaluator import Evaluator, array_evaluator
 from btopt.expressions.syntax import Apply, Expression, Literal, Name
 from btopt.files import read_bytes
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
 
 MAX_BYTES = 64 << 20
 _DTYPES = {"boolean": "biu", "whole": "biuf", "real": "biuf", "text": "UOT"}
@@ -26,8 +25,6 @@ class Crowd:
     """What `choose` numbers. The first is None, for no action."""
 
     def __init__(self, file: str | os.PathLike[str]) -> None:
-        import json
-
         self._conditions: dict[str, Evaluator | None] = {}
         try:
             saved = json.loads(read_bytes(Path(file), MAX_BYTES))
@@ -49,8 +46,6 @@ class Crowd:
 
     def decide(self, /, **variables: ArrayLike) -> NDArray[Any]:
         """Each agent's action by name, or None. It takes what `choose` does."""
-        import numpy as np
-
         return np.asarray(np.array(self.actions, object).take(self.choose(**variables)), object)
 
     def choose(self, /, **variables: ArrayLike) -> NDArray[Any]:
@@ -59,8 +54,6 @@ class Crowd:
         A variable is an array with a value for each agent, or one value for all. An enum is texts, or
         their codes. A kept condition is an array of booleans, under the condition's name.
         """
-        import numpy as np
-
         given = {name: np.asarray(values) for name, values in variables.items()}
         try:
             shape = np.broadcast_shapes(*(values.shape for values in given.values()))
@@ -105,8 +98,6 @@ class Crowd:
 
 def _column(name: str, kind: str | list[str], given: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     """One variable's checked values, with an enum as its codes."""
-    import numpy as np
-
     if (values := given.get(name)) is None:
         raise InputError(f"the crowd's tree reads '{name}', which is missing.{suggest(name, given)}")
     if isinstance(kind, str):

@@ -139,7 +139,7 @@ def _c(pairs, folder, compiler=("gcc", "-std=c99")):
     lines += [
         "#include <stdio.h>",
         'static void show(const char *s) { printf(">");',
-        'while (s && *s) printf("%02x", *s++ & 255); puts(""); }',
+        'while (s && *s) { printf("%02x", *s++ & 255); } puts(""); }',
         "int main(void) {",
     ]
     for file, case in pairs:
