@@ -85,7 +85,9 @@ class Flaws:
                 cause = (
                     f"'{parent.children[position[-1] - 1].label}', before it, never lets the sequence go on"
                 )
-            if position in self._runs:
+            if position in self._runs or (
+                parent.kind is Kind.SELECTOR and position[:-1] in self._runs and self.logic.has_world
+            ):
                 cause = "wherever it is tried, its guard fails or its action is not available"
             return Finding("unreachable", f"{name} never runs{self._scope}: {cause}.", branch.location)
         above = " or ".join(f"'{branch_name(taker)}'" for taker in takers[:4]) + " or others" * (

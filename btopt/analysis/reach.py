@@ -58,8 +58,9 @@ class Sweep:
             reach, stopped = (yes, no) if passes is SUCCESS else (no, yes)
             ends.append((otherwise, stopped))
         if reach.any():
-            self.reached.add(position)
             outcomes = self._tick(node, position, reach)
+            if node.kind is not Kind.ACTION or SUCCESS in outcomes:
+                self.reached.add(position)
             ends += outcomes.items()
             if RUNNING in outcomes and (resumed or node.guards) and not node.memory:
                 if position not in self._from_anywhere:

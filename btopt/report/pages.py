@@ -1,6 +1,7 @@
 """Pages that work offline: one file each, put together from the parts in `page/`."""
 
 from dataclasses import replace
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -25,8 +26,13 @@ def render(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"drawn": _drawn, "key": position_key, "keyed": _keyed}
+    environment.filters |= {"drawn": _drawn, "key": position_key, "keyed": _keyed, "verbatim": _verbatim}
     return environment.get_template(template).render(values, marks=MARKS)
+
+
+def _verbatim(name: str) -> Markup:
+    """One of our own style sheets or scripts, which Jinja need not parse."""
+    return Markup((files("btopt.report") / "page" / name).read_text("utf-8"))
 
 
 def _drawn(figure: Figure) -> Markup:

@@ -29,13 +29,17 @@ class TreeViewer {
     this.reveal(key);
   }
 
-  /** Light up the paths from the root to these nodes, and dim the rest. An empty list puts the lights out. */
-  light(keys) {
+  /** Light up the paths to these nodes and dim the rest, with a trail to the `goal`. No keys put the lights out. */
+  light(keys, goal = keys.at(-1)) {
     const lit = new Set(keys.flatMap((key) => this.#lineage(this.nodes.get(key))));
-    for (const node of this.nodes.values()) node.element.classList.toggle("lit", (node.lit = lit.has(node)));
+    const trail = this.#lineage(lit.size ? this.nodes.get(goal) : null);
+    for (const node of this.nodes.values()) {
+      node.element.classList.toggle("lit", lit.has(node));
+      node.element.classList.toggle("taken", (node.taken = trail.includes(node)));
+    }
     this.view.classList.toggle("lighting", lit.size > 0);
     this.#arrange();
-    keys.forEach((key) => this.reveal(key));
+    this.reveal(keys.at(-1));
   }
 
   /** Mark the nodes that mention the text, and return their keys. */
@@ -125,7 +129,7 @@ class TreeViewer {
       `M${parent.x + parent.width} ${parent.y}` + (y === parent.y ? "" : `H${parent.fork}V${y - 8}q0 8 8 8`) + `H${x}`;
     const children = this.shown.slice(1);
     this.edges.setAttribute("d", children.map(edge).join(""));
-    this.trail.setAttribute("d", children.filter((node) => node.lit).map(edge).join(""));
+    this.trail.setAttribute("d", children.filter((node) => node.taken).map(edge).join(""));
     this.height = top + 40;
     this.#resize();
   }

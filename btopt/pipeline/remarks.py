@@ -1,0 +1,45 @@
+"""What a user should know of a result besides its figures, for the terminal and the report alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from btopt.pipeline.result import Result
+
+_MOST_NAMES = 8
+_MOST_SHORTAGES = 5
+
+
+def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
+    """Each is a sentence, and any lines that it introduces."""
+    found, regression = result.findings, result.verdict.regression
+    if found.variables:
+        listed = [f"{name} ({values})" for name, values in found.variables.items()]
+        yield "The game must now put these on its blackboard:", listed
+    if never := [branch.name for branch in found.branches if branch.q is None]:
+        yield f"Never worth taking in this world, and left in the tree: {_some(never)}.", []
+    if result.changed and (unused := result.proposal.unused):
+        yield f"Not needed, and left out of the rebuilt tree: {_some(unused)}.", []
+    if found.kept:
+        gains = ", ".join(f"{name} {gain:+.4g}" for name, gain in found.kept.items())
+        yield f"Kept conditions, with what listing them under `replace` in the world would gain: {gains}.", []
+    if regression and result.changed:
+        yield f"The new tree loses the most, {regression.loss:.4g}, from {regression.state}.", []
+    yield from ((note, []) for note in found.advice.notes)
+    lines = []
+    for short in found.advice.needs_play[:_MOST_SHORTAGES]:
+        own = {short.own_choice: " (the tree's own choice)"}
+        tries = ", ".join(f"{name} {count}{own.get(name, '')}" for name, count in short.tries.items())
+        lines.append(f"{short.share:5.1%}  {short.situation}: {tries}")
+    if lines:
+        yield (
+            "These situations need more play (their share of the steps; the rows that each action has):",
+            lines,
+        )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

@@ -1,0 +1,131 @@
+/** The chosen branch or a return, over two variables. Every cell bears its value as text. */
+class HeatMap {
+  static WIDEST = 20;
+  static FILLS = ["#a9cbf5", "#fbc98a", "#a8e0c5", "#e8b4d4", "#f3e68c", "#c7bdf0", "#9fdde6", "#f5b0a2", "#cdd9a0", "#d8c5ad"];
+
+  constructor(section, states, units, explorer, changed) {
+    Object.assign(this, { section, states, units, explorer });
+    const variables = states.variables;
+    const chosen = (title, column, other) => ({ title, unit: (s) => column[s], other: other && ((s) => other[s]) });
+    const valued = (title, value) => ({ title, value });
+    const before = chosen(changed ? "Before" : "The tree", states.oldUnit);
+    const best = { title: "The best", unit: (s) => states.worths(s)[0]?.[0], other: (s) => states.newUnit[s] };
+    this.views = {
+      "the branch that fires": [before, changed ? chosen("After", states.newUnit, states.oldUnit) : best],
+      "the best branch, and its Q": [{ ...best, other: undefined }, valued("Q", (s) => states.worths(s)[0]?.[1])],
+      "the return": [valued(before.title, (s) => states.oldValue[s]), changed && valued("After", (s) => states.newValue[s])],
+      ...(changed && { "the gain": [valued("After, less before", (s) => states.newValue[s] - states.oldValue[s])] }),
+    };
+    for (const [unit, name] of units.entries()) {
+      if (unit) this.views[`Q of ${name}`] = [valued(`Q of ${name}`, (s) => states.worths(s).find(([u]) => u === unit)?.[1])];
+    }
+    const labels = variables.map((v) => v.label);
+    [this.view, this.x, this.y] = [Object.keys(this.views), labels, labels].map(picker);
+    this.rest = picker(["all together", "as in the explorer"]);
+    const telling = this.#mostTelling();
+    [this.x.selectedIndex, this.y.selectedIndex] = [telling[0], telling[1] ?? telling[0]];
+    const form = section.querySelector("form");
+    const controls = { Show: this.view, across: this.x, down: this.y, "other variables": this.rest };
+    form.append(...Object.entries(controls).map(([label, control]) => make("label", {}, `${label} `, control)));
+    form.onchange = () => this.draw();
+    if (variables.length) this.draw();
+    else section.hidden = true;
+  }
+
+  draw() {
+    const { states } = this, [x, y] = [this.x, this.y].map((axis) => states.variables[axis.selectedIndex]);
+    const among = this.rest.selectedIndex ? states.matching(this.explorer.values, [x, y]) : states.all;
+    const [across, down] = [this.#axis(x), x === y ? { labels: [""], of: () => 0 } : this.#axis(y)];
+    const cells = down.labels.map(() => across.labels.map(() => []));
+    for (const state of among) cells[down.of(state)][across.of(state)].push(state);
+    const panels = Object.values(this.views)[this.view.selectedIndex].filter(Boolean);
+    const found = panels.map((panel) => cells.map((row) => row.map((cell) => this.#summary(panel, cell))));
+    const numbers = found.flat(2).map((cell) => cell?.value).filter(Number.isFinite);
+    const range = [least(numbers), most(numbers)];
+    const used = [...new Set(found.flat(2).map((cell) => cell?.unit))].filter(Number.isInteger).sort((a, b) => a - b);
+
+    const heading = (labels) => labels.map((label) => make("th", { scope: "col" }, label));
+    const table = (grid) =>
+      make("table", { class: "heat" },
+        make("tr", {}, make("th", { scope: "row" }, make("b", {}, x === y ? "" : y.label)),
+          make("th", { colspan: across.labels.length }, make("b", {}, x.label))),
+        make("tr", {}, make("th"), heading(across.labels)),
+        grid.map((row, i) => make("tr", {}, make("th", { scope: "row" }, down.labels[i]),
+          row.map((summary, j) => this.#cell(summary, cells[i][j], range)))));
+    const legend = used.map((unit) => make("span", {}, make("b", { style: this.#fill(unit) }, this.#sign(unit)), this.units[unit]));
+    this.section.querySelector(".maps").replaceChildren(
+      ...panels.map(({ title }, i) => make("div", {}, make("h3", {}, title), table(found[i]))),
+      make("div", { class: "legend" }, legend),
+    );
+    this.section.querySelector("output").textContent = [
+      cells.flat().some((cell) => cell.length > 1) &&
+        "A cell of several states shows their mean, or their commonest branch, with * if it is not the only one.",
+      panels.some((panel) => panel.other) && "A framed cell differs from the one on the left.",
+      states.held < states.count &&
+        `The page holds a sample of ${counted(states.held)} of the ${counted(states.count)} states: a quarter are the most visited, and the rest are drawn at random.`,
+      "A blank cell has no known state. Click a cell to explore it.",
+    ].filter(Boolean).join(" ");
+  }
+
+  /** The variables' indices, first those that say most about the new tree's choice. */
+  #mostTelling() {
+    const { states } = this;
+    const purity = (variable) => {
+      const axis = this.#axis(variable), counts = axis.labels.map(() => new Map()), sizes = axis.labels.map(() => 0);
+      for (const state of states.all) {
+        const [at, unit] = [axis.of(state), states.newUnit[state]];
+        counts[at].set(unit, (counts[at].get(unit) ?? 0) + 1);
+        sizes[at]++;
+      }
+      return counts.reduce((sum, byUnit, at) => [...byUnit.values()].reduce((s, n) => s + (n * n) / sizes[at], sum), 0);
+    };
+    const scores = states.variables.map(purity), size = (i) => states.variables[i].values.length;
+    return indices(scores.length).sort((a, b) => scores[b] - scores[a]).slice(0, 2).sort((a, b) => size(b) - size(a));
+  }
+
+  /** A variable with many values has several to a cell. */
+  #axis({ values, edges, codes }) {
+    const width = Math.ceil(values.length / HeatMap.WIDEST);
+    const label = (code) => {
+      if (edges?.length) return code ? `≥${figure(edges[code - 1])}` : `<${figure(edges[0])}`;
+      return `${typeof values[code] === "number" ? figure(values[code], 7) : values[code]}${width > 1 ? "…" : ""}`;
+    };
+    return { labels: indices(Math.ceil(values.length / width)).map((i) => label(i * width)), of: (s) => Math.floor(codes[s] / width) };
+  }
+
+  #summary(panel, cell) {
+    const known = (read) => cell.map(read).filter((value) => value !== undefined);
+    const commonest = (units) => {
+      const counts = new Map();
+      for (const unit of units) counts.set(unit, (counts.get(unit) ?? 0) + 1);
+      return [...counts].sort((a, b) => b[1] - a[1] || a[0] - b[0]);
+    };
+    const values = known(panel.value ?? panel.unit);
+    if (!values.length) return null;
+    if (panel.value) return { value: values.reduce((a, b) => a + b) / values.length };
+    const counts = commonest(values), unit = counts[0][0];
+    return { unit, counts, differs: !!panel.other && commonest(known(panel.other))[0][0] !== unit };
+  }
+
+  #cell(summary, cell, [low, high]) {
+    if (!summary) return make("td");
+    const { unit, counts, differs, value } = summary;
+    const onclick = () => this.explorer.visit(this.states.busiest(cell));
+    if (counts) {
+      const title = counts.map(([u, count]) => `${this.units[u]}: ${count} of ${cell.length} states`).join("\n");
+      const text = this.#sign(unit) + (counts.length > 1 ? "*" : "");
+      return make("td", { style: this.#fill(unit), class: differs ? "differs" : undefined, title, onclick }, text);
+    }
+    const depth = high > low ? (value - low) / (high - low) : 0.3;
+    const style = `background: hsl(216 75% ${96 - 64 * depth}%); color: ${depth > 0.66 ? "#fff" : "inherit"}`;
+    return make("td", { style, title: `${figure(value, 6)} over ${cell.length} states`, onclick }, figure(value, 3));
+  }
+
+  #sign(unit) {
+    return unit ? String(unit) : "–";
+  }
+
+  #fill(unit) {
+    return `background: ${unit ? HeatMap.FILLS[(unit - 1) % HeatMap.FILLS.length] : "#e4e7eb"}`;
+  }
+}

@@ -1,0 +1,47 @@
+const states = new States(data.states), changed = data.after !== null;
+const comparer = new Comparer(find("main"));
+const explorer = new Explorer(states, data, deciders, comparer);
+const map = new HeatMap(find("#map"), states, data.units, explorer, changed);
+explorer.onchange = () => map.rest.selectedIndex && map.draw();
+find(".changes")?.addEventListener("click", () => find(".comparer").scrollIntoView({ block: "nearest" }));
+
+function shares() {
+  const MOST = 20, [before, after] = data.shares, peak = (unit) => Math.max(before[unit], after[unit]);
+  const units = indices(data.units.length).filter((unit) => unit || peak(unit));
+  const shown = units.toSorted((a, b) => peak(b) - peak(a)).slice(0, MOST).sort((a, b) => a - b);
+  const sides = Object.entries(changed ? { old: before, new: after } : { new: before }), top = most(shown.map(peak));
+  const line = (unit) => [
+    data.units[unit],
+    make("td", { class: "bars" }, sides.map(([side, share]) => bar(side, share[unit] / top))),
+    ...sides.map(([, share]) => numeric(percent(share[unit]))),
+  ];
+  const key = (side, word) => numeric(make("span", { class: "key" }, make("i", { class: side }), word), "th");
+  return [
+    rows(changed && ["Branch", "", key("old", "before"), key("new", "after")], shown.map(line)),
+    units.length > MOST ? make("p", { class: "faint" }, `And ${units.length - MOST} that fire no more often.`) : "",
+  ];
+}
+
+function worse() {
+  if (!changed) return [make("p", {}, "Nowhere: the tree is unchanged.")];
+  if (!states.losers) return [make("p", {}, `Nowhere: from each of the ${counted(states.count)} states it returns at least as much as before.`)];
+  const line = (state) => [
+    make("button", { onclick: () => explorer.visit(state) }, states.describe(state)),
+    [...new Set([states.oldUnit[state], states.newUnit[state]])].map((unit) => data.units[unit]).join(" → "),
+    numeric(figure(states.oldValue[state] - states.newValue[state], 3)),
+    numeric(percent(states.visits[state] / 2)),
+  ];
+  return [
+    make("p", {}, `It returns less from ${counted(states.losers)} of the ${counted(states.count)} states. The largest losses:`),
+    rows(["State", "Branch", numeric("Loss", "th"), numeric("Of all steps", "th")], states.worst.map(line)),
+  ];
+}
+
+const ceiling = data.optimal === null ? [] : [[data.optimal, "best possible"]];
+const points = [[...data.before, "before"], ...(changed ? [[...data.after, "after"]] : [])];
+find("#shares").append(...shares());
+find("#worse").append(...worse());
+find("#sizes").append(chart({ line: data.sizes, points, rules: ceiling, xTitle: data.sizeIn }));
+if (data.learning.length) {
+  find("#learning").append(chart({ line: data.learning, rules: [[data.before[1], "before"], ...ceiling], xTitle: "steps" }));
+}

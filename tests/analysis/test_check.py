@@ -1,0 +1,170 @@
+import itertools
+import random
+from pathlib import Path
+
+import pytest
+
+from btopt.analysis.guesses import compared_values
+from btopt.analysis.logic import SymbolicLogic
+from btopt.analysis.meanings import Meanings
+from btopt.analysis.reach import Reach, Sweep
+from btopt.errors import InputError
+from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.parser import parse_rule
+from btopt.formats.load import load_tree
+from btopt.pipeline.checkup import check
+from btopt.tree.nodes import Engine, Kind
+from btopt.tree.nodes import check as check_node
+from btopt.tree.rules import FAILURE, RUNNING, SUCCESS
+from btopt.tree.ticking import Ticker
+
+TESTS = ["a < 1", "a >= 1", "a == 2", "a != 0", "b", "!b", "a > 0 && b", "a < 2 || b", "2 <= a"]
+
+
+def found(project, *arguments):
+    return [(f["line"], f["kind"], f["severity"]) for f in project.json("check", *arguments)["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("children", "expected"),
+    [
+        ([("hp < 3", "Flee"), ("hp < 5", "Rest"), "<Fight/>"], []),
+        (["<Fight/>", "<Flee/>"], []),
+        ([("hp < 5", "Rest"), ("hp < 3", "Flee"), "<Fight/>"], [(3, "shadowed", "error")]),
+        ([("near", "Fight"), ("near", "Flee"), "<Rest/>"], [(3, "shadowed", "warning")]),
+        (["<Rest/>", ("hp < 3", "Flee")], [(3, "unreachable", "warning")]),
+        (["<ForceSuccess><Rest/></ForceSuccess>", "<Flee/>"], [(3, "unreachable", "error")]),
+        ([("hp < 3 && hp > 4", "Flee"), "<Rest/>"], [(2, "never-true", "error")]),
+        ([("x > 0 && x < 1", "Flee"), "<Rest/>"], []),
+        ([("hp < 3 || hp >= 3", "Flee"), "<Rest/>"], [(2, "always-true", "error")]),
+        ([("false", "Flee"), "<Rest/>"], [(2, "switched-off", "warning")]),
+        ([("hp <= 2", "Flee"), ("hp >= 3", "Fight")], []),
+        ([("hp <= 2", "Flee"), ("hp > 3", "Fight")], [(1, "no-action", "warning")]),
+        (['<SubTree ID="Lost"/>'], [(2, "unknown-subtree", "error")]),
+        (["<RoundRobin><Rest/><Flee/></RoundRobin>"], [(2, "unknown-control", "warning")]),
+        (["<Inverter><Rest/><Flee/></Inverter>"], [(2, "does-not-load", "error")]),
+        ([("a || b && c", "Flee"), "<Rest/>"], [(2, "ambiguous-script", "error")]),
+    ],
+)
+def test_with_no_world(project, children, expected):
+    assert found(project, project.tree(*children)) == expected
+    assert project.run("check", "tree.xml").code == any(severity == "error" for *_, severity in expected)
+    assert project.run("check", "tree.xml", "--strict").code == bool(expected)
+
+
+@pytest.mark.parametrize(
+    ("children", "expected"),
+    [
+        (["<Sequence><Seen/><Fight/></Sequence>", ("enemy == 'near'", "Flee"), "<Rest/>"], []),
+        ([("enemy == 'near'", "Flee"), "<Sequence><Seen/><Fight/></Sequence>", "<Rest/>"], [(3, "shadowed")]),
+        (["<Rest/>", "<Flee/>"], [(3, "unreachable")]),
+        ([("hp > 5", "Flee"), "<Rest/>"], [(2, "never-true")]),
+        ([("hp > 0", "Fight"), "<Rest/>"], [(2, "always-true")]),
+        ([("hp == 1", "Fight"), "<Rest/>"], [(2, "unreachable")]),
+        (["<Fight/>"], [(1, "no-action")]),
+        (["<Dance/>"], [(2, "not-in-world")]),
+    ],
+)
+def test_in_a_world(project, children, expected):
+    project.world()
+    assert found(project, project.tree(*children)) == [(*finding, "error") for finding in expected]
+
+
+def test_the_text_gives_the_place_the_cause_and_an_example(project):
+    project.world()
+    run = project.run("check", project.tree(("hp > 2", "Rest"), ("hp > 3", "Fight")))
+    assert "tree.xml:1: error: no action runs when hp=1, enemy='none'." in run.out
+    assert "tree.xml:3: error: 'Fight' never runs in this world: wherever `hp > 3` holds, 'Rest'" in run.out
+
+
+def test_a_missing_include_is_a_fault_and_a_missing_file_is_bad_input(project):
+    assert found(project, project.tree("<Rest/>", head='<include path="x.xml"/>'))[0][1] == "missing-include"
+    assert project.run("check", "absent.xml").code == 2
+    Path("tree.toml").write_text("discount = 7")
+    assert project.run("check", "tree.xml").code == 2
+
+
+def test_tests_that_combine_in_too_many_ways_are_left_with_a_warning(project):
+    first = " || ".join(f"a{i}" for i in range(30))
+    second = " || ".join(f"(a{i} && b{i})" for i in range(30))
+    tree = project.tree((first, "Rest"), (second, "Flee"))
+    assert found(project, tree) == [(1, "not-checked", "warning")]
+
+
+def random_node(rng, depth):
+    def test():
+        return rng.choice(TESTS).replace("&", "&amp;").replace("<", "&lt;")
+
+    attribute = rng.choice(["_skipIf", "_while", "_failureIf", "_successIf"])
+    guard = f' {attribute}="{test()}"' * (rng.random() < 0.15)
+    if not depth or rng.random() < 0.2:
+        leaves = [f'ScriptCondition code="{test()}"'] * 4 + ['Action ID="Go"'] * 3 + ["AlwaysSuccess"]
+        return f"<{rng.choice(leaves)}{guard}/>"
+    chains = ["Sequence", "Fallback", "ReactiveSequence", "ReactiveFallback"] * 3
+    counts = dict.fromkeys([*chains, "IfThenElse", "WhileDoElse", "SequenceWithMemory"], 3)
+    counts |= dict.fromkeys(
+        ["Inverter", "ForceSuccess", "KeepRunningUntilFailure", f'Precondition if="{test()}"'], 1
+    )
+    tag = rng.choice([*chains, *counts])
+    children = "".join(random_node(rng, depth - 1) for _ in range(counts[tag]))
+    return f"<{tag}{guard}>{children}</{tag.split()[0]}>"
+
+
+@pytest.mark.parametrize("fallible", [True, False])
+def test_no_action_that_a_random_run_ticks_is_called_unreachable(project, fallible):
+    rng, unreached = random.Random(0), 0
+    for _ in range(120):
+        tree = load_tree(project.tree(random_node(rng, 3), root="Sequence")).tree
+        logic = SymbolicLogic([tree.root], Meanings())
+        sweep, ticker = Sweep(tree.root, logic, fallible), Ticker(tree)
+        sweep.visit(tree.root, (), Reach(logic.everything, sweep.nothing))
+        unreached += sum(n.kind is Kind.ACTION and at not in sweep.reached for at, n in tree.root.walk())
+        state, point = {}, ticker.start
+        for _ in range(60):
+            state.update(a=rng.randrange(3), b=rng.random() < 0.5)
+            point = ticker.advance(point)
+            while question := ticker.question(point):
+                if question.test is None:
+                    assert question.key[0] in sweep.reached, Path("tree.xml").read_text()
+                    state.update(a=rng.randrange(3), b=rng.random() < 0.5)
+                    status = rng.choice([SUCCESS, FAILURE, RUNNING]) if fallible else SUCCESS
+                else:
+                    status = SUCCESS if scalar_evaluator(question.test)(state) else FAILURE
+                point = ticker.advance(point._replace(status=status))
+            point = ticker.next_tick(point)
+    assert unreached > 50
+
+
+def test_a_region_spelt_as_a_formula_holds_where_the_test_did():
+    rng = random.Random(0)
+    atoms = [*TESTS, "c == 'x'", "c != 'y'", "a > d", "a <= d"]
+    grid = itertools.product([-1, 0, 0.5, 1, 1.5, 2, 3], [False, True], "xyz", [0, 2])
+    states = [dict(zip("abcd", values, strict=True)) for values in grid]
+    for _ in range(200):
+        test = parse_rule("(({}) && ({})) || (!({}) && ({}))".format(*rng.choices(atoms, k=4)))
+        logic = SymbolicLogic([check_node(Engine.BTCPP, test)], Meanings())
+        spelt = logic.formula(logic.where(test))
+        assert [bool(scalar_evaluator(spelt)(s)) for s in states] == [
+            bool(scalar_evaluator(test)(s)) for s in states
+        ]
+    assert compared_values([parse_rule("2 <= a && !b")]) == {"a": [2], "b": [False]}
+
+
+def test_the_examples_have_no_faults(examples):
+    for world in examples.glob("*/*.toml"):
+        assert [f for f in check(world.with_suffix(".xml")) if f.is_fault] == []
+
+
+def test_real_trees_raise_few_alarms(real_trees):
+    alarmed = []
+    for path in real_trees:
+        try:
+            findings = check(path)
+        except InputError as error:
+            assert "holds no tree" in error.message
+            continue
+        assert all(finding.location.line for finding in findings)
+        alarmed += [
+            path for f in findings if f.is_fault and f.kind in ("unreachable", "shadowed", "never-true")
+        ]
+    assert 0 < len(set(alarmed)) < len(real_trees) / 20

@@ -1,0 +1,50 @@
+import tomllib
+from pathlib import Path
+
+from btopt.analysis.draft import draft
+from btopt.errors import InputError
+from btopt.formats.load import load_tree
+from btopt.worlds.load import load_world
+
+
+def test_the_starter_is_sound_and_optimises_at_once(project):
+    assert project.run("init", "new").code == 0
+    assert project.run("check", "new/tree.xml", "--strict").code == 0
+    summary = project.json("optimize", "new/tree.xml")
+    assert summary["changed"] and summary["after"] > 2 * summary["before"] > 0
+
+
+def test_nothing_is_overwritten(project):
+    Path("tree.toml").write_text("mine")
+    assert project.run("init").code == 2
+    assert not Path("tree.xml").exists()
+    assert project.run("init", "--from", project.tree("<Rest/>")).code == 2
+    assert Path("tree.toml").read_text() == "mine"
+
+
+def test_a_draft_lists_what_the_tree_names_and_runs(project):
+    tree = project.tree(
+        ("hp < 30 && mood == 'calm' && !tired && range > 1.5", "Rest"),
+        '<Sequence><IsNear/><Go to="a &quot;b&quot;" speed="2"/></Sequence>',
+        '<RecoveryNode><SubTree ID="Elsewhere"/><Wait/></RecoveryNode>',
+    )
+    assert project.run("init", "--from", tree).code == 0
+    world = tomllib.loads(Path("tree.toml").read_text())
+    assert list(world["variables"]) == ["hp", "mood", "tired", "range", "is_near"]
+    assert list(world["actions"]) == ["Rest", 'Go(speed=2, to=a "b")', "Elsewhere", "Wait"]
+    assert (world["conditions"], world["nodes"]) == ({"IsNear": "is_near"}, {"RecoveryNode": "selector"})
+    assert project.json("evaluate", tree)["return"] == 0
+    assert "never-true" not in project.run("check", tree).out
+
+
+def test_every_real_tree_gives_a_draft_that_loads(real_trees, tmp_path):
+    drafted = 0
+    for path in real_trees:
+        try:
+            trees = load_tree(path).trees
+        except InputError:
+            continue
+        for tree in trees[:2]:
+            (tmp_path / "world.toml").write_text(draft(tree, path.name), "utf-8")
+            drafted += len(load_world(tmp_path / "world.toml").states) > 0
+    assert drafted > 150

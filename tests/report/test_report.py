@@ -1,0 +1,192 @@
+import json
+import random
+import re
+from pathlib import Path
+from xml.sax.saxutils import quoteattr
+
+import pytest
+
+import btopt as api
+from btopt.pipeline.explaining import explain
+from btopt.pipeline.report_changes import grouped_changes
+from btopt.pipeline.report_model import Modelled
+from btopt.pipeline.starting import write_starter
+from tests.support.browser import browser, open_page  # noqa: F401
+
+TREES = Path(__file__).parents[2] / "trees"
+TWO_CHOICES = """discount = 0.5
+[variables]
+room = ["a", "b", "c"]
+[actions.Left]
+effects = [{ when = "room == 'a'", reward = 6 }]
+[actions.Right]
+effects = [{ when = "room == 'b'", reward = 3 }]
+[actions.Stay]
+effects = [{ when = "room == 'c'", reward = 1 }]
+"""
+
+
+@pytest.fixture(scope="module")
+def miner(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("miner")
+    tree, world = write_starter(folder)
+    result = api.optimize(tree)
+    result.save(folder / "out")
+    return result, tree, world, folder / "out"
+
+
+@pytest.fixture
+def report(open_page, tmp_path):  # noqa: F811
+    def visit(result):
+        result.save(tmp_path / "out")
+        assert (tmp_path / "out/report.html").stat().st_size < 5_000_000
+        page = open_page(tmp_path / "out/report.html")
+        for view in range(min(page.locator("#map select").first.locator("option").count(), 6)):
+            page.locator("#map select").first.select_option(index=view)
+        assert not re.search("NaN|undefined|null", page.inner_text("body"))
+        return page
+
+    return visit
+
+
+def set_state(page, state):
+    for name, value in state.items():
+        control = page.locator(f"#explorer [name={name}]")
+        control.select_option(value) if isinstance(value, str) else control.fill(str(value))
+
+
+def keys(page, selector):
+    return page.locator(selector).evaluate_all("nodes => nodes.map(node => node.dataset.position)")
+
+
+def test_the_explorer_agrees_with_explain(miner, open_page):  # noqa: F811
+    _, tree, world, out = miner
+    page, rng, seen = open_page(out / "report.html"), random.Random(0), set()
+    for _ in range(16):
+        state = {
+            "ore": rng.randrange(6),
+            "energy": rng.randrange(5),
+            "roof": rng.choice(["sound", "cracking"]),
+        }
+        set_state(page, state)
+        for side, path in (("new", out / "tree.xml"), ("old", tree)):
+            told = explain(path, [f"{name}={value}" for name, value in state.items()], world)
+            assert page.inner_text(f"#{side}-way b") == told.action
+            assert keys(page, f".pane.{side} .taken")[-1] == ".".join(map(str, told.position))
+            marks = [text[0] for text in page.locator(f"#{side}-way li").all_inner_texts()]
+            assert marks == ["✓" if test.passed else "✗" for test in told.tests]
+            seen.add(told.action)
+        shown = {
+            row.split("\t")[0]: float(row.split()[-1]) for row in page.locator("#worths tr").all_inner_texts()
+        }
+        assert shown == pytest.approx({b.name: b.q for b in told.branches if b.q is not None}, abs=0.01)
+    assert len(seen) == 4
+
+
+def test_the_page_tells_the_verdict_first_and_every_change(miner, open_page):  # noqa: F811
+    result, *_, out = miner
+    page = open_page(out / "report.html")
+    assert (
+        page.inner_text("h1") == f"Improved: the return goes from {result.before:.5g} to {result.after:.5g}"
+    )
+    assert page.locator(".changes button").count() == len(result.diff.changes)
+    page.keyboard.press("n")
+    assert keys(page, ".selected")
+    shares = [float(text[:-1]) for text in page.locator("#shares td.number").all_inner_texts()]
+    assert (sum(shares[::2]), sum(shares[1::2])) == pytest.approx((100, 100), abs=0.3)
+    assert page.locator("#learning svg, #sizes svg").count() == 2
+
+
+def test_a_cell_of_the_map_leads_the_explorer_to_its_branch(miner, open_page):  # noqa: F811
+    page = open_page(miner[-1] / "report.html")
+    page.locator("#map select").nth(3).select_option("as in the explorer")
+    cell = page.locator(".heat").nth(1).locator("td[title]").last
+    branch = cell.get_attribute("title").partition(":")[0]
+    cell.click()
+    assert branch in page.locator(".pane.new .taken").all_text_contents()[1]
+
+
+def test_the_same_seed_gives_the_same_page(miner):
+    assert api.optimize(miner[1]).report() == (miner[-1] / "report.html").read_text("utf-8")
+
+
+def test_a_notebook_shows_both_trees_and_the_verdict(miner):
+    picture = miner[0]._repr_svg_()
+    assert picture.count('class="tree"') == 2 and "Improved." in picture
+
+
+def test_a_branch_is_worth_what_undoing_it_loses(xml, tmp_path):
+    """Rooms never change, so each branch earns twice its reward in a third of the episodes."""
+    branches = (
+        f'<Sequence name="{n}"><ScriptCondition code="false"/><{n}/></Sequence>' for n in ("Left", "Right")
+    )
+    (tmp_path / "t.toml").write_text(TWO_CHOICES)
+    result = api.optimize(xml("t.xml", f"<Fallback>{''.join(branches)}<Stay/></Fallback>"), learner="exact")
+    worths = {group.name: group.worth for group in grouped_changes(Modelled(result), result.diff)}
+    assert worths == pytest.approx({"Left": 4, "Right": 2})
+
+
+def test_it_lists_where_the_new_tree_does_worse(report):
+    result = api.optimize(TREES / "plaza/guard.xml", method="paper", force=True, learner="exact")
+    page = report(result)
+    assert page.inner_text("h1").startswith("Written as forced")
+    assert page.locator("#worse td.number").first.inner_text() == f"{result.verdict.regression.loss:.3g}"
+    page.locator("#worse button").first.click()
+    was, now = (float(page.inner_text(f"#{side}-way span").split()[-1]) for side in ("old", "new"))
+    assert was - now == pytest.approx(result.verdict.regression.loss, abs=0.02)
+
+
+def test_an_unchanged_tree(miner, report):
+    page = report(api.optimize(miner[-1] / "tree.xml", miner[2], learner="exact", method="reorder"))
+    assert page.inner_text("h1") == "Unchanged: the tree stays as it is"
+    assert page.inner_text("#old-way b") == page.inner_text("#new-way b") == "Dig"
+
+
+def test_awkward_names_stay_text(report, awkward, xml, tmp_path):
+    names = awkward[0]
+    values = [f'</script>{i}\\"' for i in range(len(names))]
+    actions = (
+        f'[actions.{json.dumps(name, ensure_ascii=False)}]\neffects = [{{ when = "n == {i}", reward = 1 }}]'
+        for i, name in enumerate(names)
+    )
+    head = f"discount = 0.5\n[variables]\nn = {{ min = 0, max = 4 }}\nword = {json.dumps(values)}"
+    (tmp_path / "t.toml").write_text("\n".join([head, *actions]), "utf-8")
+    leaves = "".join(f"<Go name={quoteattr(name)}/>" for name in names)
+    page = report(api.optimize(xml("t.xml", f"<Fallback>{leaves}</Fallback>"), learner="exact"))
+    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+    for number, name in enumerate(names):
+        set_state(page, {"n": number, "word": values[number]})
+        assert page.inner_text("#new-way b") == name
+        assert name in page.inner_text("#shares")
+
+
+def test_a_large_world_is_sampled_and_says_so(report, xml, tmp_path):
+    (tmp_path / "t.toml").write_text(
+        TWO_CHOICES.replace("[variables]", "[variables]\nx = { min = 1, max = 20000 }")
+    )
+    page = report(
+        api.optimize(xml("t.xml", "<Fallback><Stay/><Left/></Fallback>"), learner="exact", method="reorder")
+    )
+    assert "of the 60,000 states" in page.inner_text("#map output")
+
+
+def test_an_environment(report):
+    pytest.importorskip("gymnasium")
+    result = api.optimize(
+        TREES / "cartpole/cartpole.xml", TREES / "cartpole/world.py", steps=4000, episodes=30
+    )
+    page = report(result)
+    for angle, action in ((0.01, "PushRight"), (-0.01, "PushLeft")):
+        set_state(page, {"angle": angle})
+        assert page.inner_text("#old-way b") == action
+    assert "Estimated on the model" in page.inner_text("body")
+
+
+def test_a_live_game(report):
+    from tests.support.games import Duel
+
+    result = api.optimize(Duel, steps=20_000)
+    page = report(result)
+    assert result.changed and page.locator(".worth strong").count()
+    assert page.inner_text("#new-way b") != "No action"
+    assert page.locator("#worths tr").count()
