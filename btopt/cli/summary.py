@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from btopt.pipeline.findings import Branch, Shortage
+from btopt.pipeline.findings import Branch
+from btopt.pipeline.remarks import remarks
 from btopt.pipeline.result import Result
 from btopt.tree.nodes import tests_in
 from btopt.tree.wording import printable, shortened
 
 _MOST_BRANCHES = 25
-_MOST_SHORTAGES = 5
+_MOST_POINTS = 9
 _GUARD_WIDTH = 96
 
 
@@ -16,18 +17,17 @@ def summary_text(result: Result, tree: str) -> str:
     parts = (
         _verdict(result),
         _figures(result),
+        (printable(f"{sentence}: {worth:+.4g}") for sentence, worth in result.edits),
         _branches(result.findings.branches) if result.changed else (),
+        _curve(result),
         _advice(result),
-        map(printable, result.findings.advice.notes),
-        _shortages(result.findings.advice.needs_play),
         [f"Wrote {tree}, with its diagrams and summary beside it."],
     )
     return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
 
 
 def _verdict(result: Result) -> Iterator[str]:
-    outcome = "Improved" if result.verdict.better else "Written as forced" if result.changed else "Unchanged"
-    yield f"{outcome}. {result.verdict.reason}"
+    yield f"{result.outcome}. {result.verdict.reason}"
     table = result.problem.table
     if table.learner != "exact":
         ending = "converged" if table.converged else "stopped before it had converged"
@@ -66,13 +66,14 @@ def _branches(branches: Sequence[Branch]) -> Iterator[str]:
         yield f"... and {len(shown) - _MOST_BRANCHES} more branches."
 
 
-def _shortages(shortages: Sequence[Shortage]) -> Iterator[str]:
-    if shortages:
-        yield "These situations need more play (their share of the steps; the rows that each action has):"
-    for short in shortages[:_MOST_SHORTAGES]:
-        own = {short.own_choice: " (the tree's own choice)"}
-        tries = ", ".join(f"{name} {count}{own.get(name, '')}" for name, count in short.tries.items())
-        yield printable(f"  {short.share:5.1%}  {short.situation}: {tries}")
+def _curve(result: Result) -> Iterator[str]:
+    points, unit = result.proposal.curve, result.size_unit
+    if len(points) > 1:
+        count = min(len(points), _MOST_POINTS)
+        shown = [points[rank * (len(points) - 1) // (count - 1)] for rank in range(count)]
+        yield f"The best return found for each size (pick one with --max-{unit}):"
+        yield f"  {unit:6}" + "".join(f"{size:10}" for size, _ in shown)
+        yield "  return" + "".join(f"{value:10.4g}" for _, value in shown)
 
 
 def _guard(text: str) -> str:
@@ -80,15 +81,5 @@ def _guard(text: str) -> str:
 
 
 def _advice(result: Result) -> Iterator[str]:
-    found, regression = result.findings, result.verdict.regression
-    if found.variables:
-        yield "The game must now put these on its blackboard:"
-        yield from (f"  {printable(f'{name} ({values})')}" for name, values in found.variables.items())
-    if never := [printable(branch.name) for branch in found.branches if branch.q is None]:
-        more = f" and {len(never) - 8} more" if len(never) > 8 else ""
-        yield f"Never worth taking in this world, and left in the tree: {', '.join(never[:8])}{more}."
-    if found.kept:
-        gains = ", ".join(f"{printable(name)} {gain:+.4g}" for name, gain in found.kept.items())
-        yield f"Kept conditions, with what listing them under `replace` in the world would gain: {gains}."
-    if regression and result.changed:
-        yield f"The new tree loses the most, {regression.loss:.4g}, from {printable(regression.state)}."
+    for sentence, lines in remarks(result):
+        yield from map(printable, [sentence, *(f"  {line}" for line in lines)])

@@ -13,7 +13,8 @@ from btopt.learn.settings import LEARNERS, PAPER, Settings
 if TYPE_CHECKING:
     from btopt.pipeline.qtable_file import Learned
 
-METHODS = ("guards", "paper", "reorder")
+METHODS = ("guards", "paper", "reorder", "edits", "rebuild")
+_USED_BY = {"max_tests": ("guards", "rebuild"), "max_edits": ("edits",), "share": ("paper",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +68,12 @@ class Options:
         for name in ("tolerance", "share"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"--{name} is {getattr(self, name)}. Give a share from 0 to 1.")
+        for name, methods in _USED_BY.items():
+            if self.method not in methods and getattr(self, name) != getattr(Options, name):
+                raise InputError(
+                    f"--{name.replace('_', '-')} has no effect with --method {self.method}. "
+                    f"Leave it out, or use --method {' or '.join(methods)}."
+                )
         for name in ("keep", "only"):
             nodes = getattr(self, name) or ()
             object.__setattr__(self, name, (nodes,) if isinstance(nodes, str) else tuple(nodes))

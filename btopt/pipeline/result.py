@@ -16,7 +16,8 @@ from btopt.formats.document import Document
 from btopt.pipeline.findings import Findings
 from btopt.pipeline.qtable_file import Learned, qtable_path
 from btopt.pipeline.study import Study
-from btopt.report.diagram import svg
+from btopt.report.cards import Figure
+from btopt.report.diagram import sheet
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.branches import branches
 from btopt.tree.diff import Diff, diff
@@ -50,6 +51,10 @@ class Result:
         return self.score.value
 
     @property
+    def outcome(self) -> str:
+        return "Improved" if self.verdict.better else "Written as forced" if self.changed else "Unchanged"
+
+    @property
     def score(self) -> Score:
         """What the output is worth."""
         return self.verdict.after if self.changed else self.verdict.before
@@ -62,6 +67,16 @@ class Result:
     @property
     def tests(self) -> int:
         return tests_in(self.findings.tree.root)
+
+    @property
+    def size_unit(self) -> str:
+        """What the curve of return against size counts."""
+        return "edits" if self.study.options.method == "edits" else "tests"
+
+    @property
+    def edits(self) -> tuple[tuple[str, float], ...]:
+        """The edits that were made, each as a sentence with what it adds to the return."""
+        return self.proposal.edits if self.changed else ()
 
     @property
     def steps(self) -> int:
@@ -106,6 +121,9 @@ class Result:
             "tests": self.tests,
             "tests_before": tests_in(self.problem.tree.root),
             "changes": [change.sentence for change in self.diff.changes],
+            "curve": [{self.size_unit: size, "return": value} for size, value in self.proposal.curve],
+            "edits": [{"sentence": text, "worth": worth} for text, worth in self.edits],
+            "unused_branches": self.proposal.unused if self.changed else (),
             "branches": [asdict(branch) for branch in self.findings.branches],
             "new_variables": self.findings.variables,
             "gain_from_replacing": self.findings.kept,
@@ -118,27 +136,42 @@ class Result:
             "seconds": {stage: round(time, 4) for stage, time in self.seconds.items()},
         }
 
-    def diagrams(self) -> tuple[str, str]:
-        """The tree before and after as SVG, with each branch's Q."""
+    def figures(self) -> tuple[Figure, Figure]:
+        """The tree before and after, with each branch's Q."""
         source, values = self.problem.tree, self.proposal.values or self.problem.max_q
         old_notes = {position: _note(values.get(position)) for position, _ in branches(source.root)}
         new_notes = {branch.position: _note(branch.q) for branch in self.findings.branches}
         return (
-            svg(source, old_notes, self.diff.old_marks, f"Before: return {self.before:.6g}"),
-            svg(self.findings.tree, new_notes, self.diff.new_marks, f"After: return {self.after:.6g}"),
+            Figure(source, f"Before: return {self.before:.6g}", old_notes, self.diff.old_marks),
+            Figure(self.findings.tree, f"After: return {self.after:.6g}", new_notes, self.diff.new_marks),
         )
 
+    def report(self) -> str:
+        """The content of report.html."""
+        from btopt.pipeline.reporting import report_page
+
+        return report_page(self)
+
+    def _repr_svg_(self) -> str:
+        """For notebooks."""
+        sentences = [
+            f"{self.outcome}. {self.verdict.reason}",
+            *(change.sentence for change in self.diff.changes),
+        ]
+        return sheet([self.figures()[: 1 + self.changed]], sentences).svg()
+
     def save(self, folder: str | PathLike[str]) -> dict[str, Any]:
-        """Write the tree, its diagrams, the Q-table and the summary into `folder`. Returns the summary."""
+        """Write the tree, its diagrams, the report, the Q-table and the summary. Returns the summary."""
         folder = Path(folder)
         files = self.output.files(folder)
         resumed = [self.earlier.path] if self.earlier and self.earlier.path else []
         qtable = qtable_path(folder, spare=resumed)
         summary = self.summary(next(iter(files))) | {"qtable": str(qtable)}
-        before, after = self.diagrams()
+        before, after = (sheet([[figure]]).svg() for figure in self.figures())
         files |= {
             folder / "before.svg": before.encode(),
             folder / "after.svg": after.encode(),
+            folder / "report.html": self.report().encode(),
             qtable: self.learned.to_bytes(),
             folder / "summary.json": (json.dumps(summary, indent=2, ensure_ascii=False) + "\n").encode(),
         }

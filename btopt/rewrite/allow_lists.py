@@ -13,19 +13,35 @@ import numpy as np
 from btopt.decisions.gates import Gate, blank_in, is_exit
 from btopt.decisions.mdp import Floats, Mask
 from btopt.decisions.routing import failure_of, passing, route
-from btopt.expressions.syntax import Expression
+from btopt.expressions.syntax import TRUE, Expression, count_tests
 from btopt.learn.exact import occupancy
-from btopt.rewrite.order import Order, arranged
+from btopt.rewrite.formulas import short_formula
 from btopt.rewrite.problem import Problem
 from btopt.tree.flow import Act, Fork, Place, Vertex
 
 
-class AllowLists:
-    """The lists for one order of the branches. Ask for the gates in the order of `gates`."""
+def allow_lists(problem: Problem) -> dict[Gate, Expression]:
+    """Guards that make the best choice in every state, for the gates whose own guards do not."""
+    states, lists = problem.process.world.states, _AllowLists(problem)
+    slack = 0.99 * problem.allowance * (1 - problem.process.mdp.discount)
+    tests = {}
+    for gate in lists.gates:
+        wanted, barred = lists.lists(gate, slack)
+        test = short_formula(states, wanted, barred) if wanted.any() or barred.any() or gate.parts else TRUE
+        opened = states.holds(gate.written)
+        is_right = opened[wanted].all() and not opened[barred].any()
+        if not is_right or count_tests(gate.written) > count_tests(test):
+            tests[gate], opened = test, states.holds(test)
+        lists.settle(gate, opened)
+    return tests
 
-    def __init__(self, problem: Problem, order: Order) -> None:
+
+class _AllowLists:
+    """Ask for the gates in the order of `gates`."""
+
+    def __init__(self, problem: Problem) -> None:
         process = problem.process
-        flow = process.gated.flow(arranged(process.gated.blanks(), order))
+        flow = process.gated.flow(process.gated.blanks())
         self._problem, self._size = problem, len(process.world.states)
         self._routes = {place: flow.routes(place) for place in process.offers}
         self._opened: dict[Expression | None, Mask | None] = {g.blank: None for g in process.gated.gates}

@@ -3,18 +3,26 @@
 from collections.abc import Callable
 
 from btopt.errors import InputError
+from btopt.rewrite.edits.beam import edits
 from btopt.rewrite.guards import guards
 from btopt.rewrite.paper import paper
 from btopt.rewrite.problem import Problem, Proposal
+from btopt.rewrite.rebuild import rebuild
 from btopt.rewrite.reorder import reorder
 
-METHODS: dict[str, Callable[[Problem], Proposal]] = {"guards": guards, "paper": paper, "reorder": reorder}
+METHODS: dict[str, Callable[[Problem], Proposal]] = {
+    "guards": guards,
+    "paper": paper,
+    "reorder": reorder,
+    "edits": edits,
+    "rebuild": rebuild,
+}
 
 
 def propose(method: str, problem: Problem) -> Proposal:
-    if method != "reorder" and not problem.takes_scripts:
+    if method not in ("reorder", "edits") and not problem.takes_scripts:
         raise InputError(
-            "format 3 has no scripts for guards. Move the file to format 4, or use --method reorder.",
+            "format 3 has no scripts for guards. Move it to format 4, or use --method reorder or edits.",
             problem.tree.root.location,
         )
     return METHODS[method](problem)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from btopt.decisions.gates import GatedTree
@@ -61,6 +61,20 @@ def freedoms(gated: GatedTree, root: Node, long_branches_move: bool) -> dict[Pos
         held = {position for position, child in children.items() if not (node.memory or can_recheck(child))}
         found[node.origin] = Freedom(tuple(children), frozenset(fixed), frozenset(held))
     return found
+
+
+def moves(free: Mapping[Position, Freedom], order: Order) -> Iterator[tuple[Order, Position, Position]]:
+    """Each order that is one move away, with the branch that moved and the last one that it passed.
+
+    Moves to the top come first, since the first branches decide the most.
+    """
+    for target in range(max(map(len, order.values()), default=0)):
+        for at, before in order.items():
+            for source in range(len(before) if target < len(before) else 0):
+                children = list(before)
+                children.insert(target, children.pop(source))
+                if source not in (target, target - 1) and free[at].permits(children):
+                    yield {**order, at: tuple(children)}, before[source], before[target]
 
 
 def arranged(

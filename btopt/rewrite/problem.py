@@ -8,13 +8,17 @@ from functools import cached_property
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats, Indices
+from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.process import Process
+from btopt.decisions.routing import IDLE
 from btopt.evaluate.exact import ExactEvaluator, Worth
 from btopt.learn.exact import policy_values
 from btopt.learn.qtable import QTable
 from btopt.progress import Progress, silent
 from btopt.tree.nodes import Node, Position, Tree
+
+REAL_WEIGHT = 1e-3
+"""A decision that has more than this share of a tree's steps may not rest on a guess."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,12 @@ class Proposal:
     """What the input's branches were sorted by, if that is not `Problem.max_q`."""
     alternatives: tuple[Node, ...] = ()
     """Other trees, among which a study with real episodes may choose."""
+    curve: tuple[tuple[int, float], ...] = ()
+    """The best return that was found for each number of tests, or of edits, where that is a gain."""
+    edits: tuple[tuple[str, float], ...] = ()
+    """Each edit as a sentence, with what it adds to those before it."""
+    unused: tuple[str, ...] = ()
+    """The branches that a rebuilt tree does without."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +120,26 @@ class Problem:
         regret[policy] = 0
         return regret
 
+    def guesses(self, root: Node) -> bool:
+        """Whether the tree, in a decision of real weight, leaves the input for a choice with no evidence."""
+        if self._unproven is None:
+            return False
+        worth = self.worth(root)
+        actions = _actions(worth.process)[worth.process.written]
+        weighty = worth.visits > REAL_WEIGHT * worth.visits.sum()
+        return bool((self._unproven[actions, worth.process.state] & weighty).any())
+
+    @cached_property
+    def _unproven(self) -> Mask | None:
+        """[action, state]. None if there is evidence for everything."""
+        if (proven := np.isfinite(self.regret)).all():
+            return None
+        actions, states = _actions(self.process), self.process.state[self.process.mdp.owners]
+        unproven = np.zeros(self.process.world.rows.shape, bool)
+        unproven[actions, states] = True
+        unproven[actions[proven], states[proven]] = False
+        return unproven
+
     @cached_property
     def max_q(self) -> dict[Position, float]:
         """The best Q of each node of the input, over the states in which it is the best choice."""
@@ -127,6 +157,11 @@ class Problem:
                 for position in _entered(choice.leaf, inside):
                     found.setdefault(position, []).append(pairs)
         return {position: np.concatenate(parts) for position, parts in found.items()}
+
+
+def _actions(process: Process) -> Indices:
+    """The world's action for each pair."""
+    return np.array([choice.action for choice in process.choices] + [IDLE])[process.choice]
 
 
 def _entered(leaf: Position | None, inside: Position) -> list[Position]:

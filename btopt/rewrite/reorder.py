@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations, permutations, product
+from itertools import combinations, permutations, product, takewhile
 
 from btopt.rewrite.needs import with_needs
-from btopt.rewrite.order import Freedom, Order, freedoms, interruptible
+from btopt.rewrite.order import Freedom, Order, freedoms, interruptible, moves
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.nodes import Position
 
@@ -35,33 +35,23 @@ class _Search:
     def consider(self, order: Order) -> float:
         problem, key = self.problem, tuple(order.values())
         if key not in self.values:
-            worth = problem.worth(interruptible(problem.process.gated, problem.tree.root, order))
-            self.values[key] = worth.value if worth.stuck_state is None else -math.inf
+            worth = problem.worth(root := interruptible(problem.process.gated, problem.tree.root, order))
+            is_gain = worth.value > self.best_value
+            is_unsound = worth.stuck_state is not None or (is_gain and problem.guesses(root))
+            self.values[key] = -math.inf if is_unsound else worth.value
             problem.progress("Trying orders", len(self.values) / self.budget)
         if self.values[key] > self.best_value + problem.noise:
             self.best, self.best_value = order, self.values[key]
         return self.values[key]
 
     def climb(self, free: dict[Position, Freedom], order: Order) -> None:
-        value, limit, improved = self.consider(order), len(self.values) + self.budget // 2, True
-        while improved:
-            improved = False
-            for at, source, target in _moves(free):
-                if len(self.values) >= limit:
-                    return
-                children = list(order[at])
-                children.insert(target, children.pop(source))
-                moved = {**order, at: tuple(children)}
-                if free[at].permits(children) and self.consider(moved) > value + self.problem.noise:
-                    order, value, improved = moved, self.consider(moved), True
-
-
-def _moves(free: dict[Position, Freedom]) -> Iterator[tuple[Position, int, int]]:
-    """Moves to the top come first, since the first branches decide the most."""
-    sizes = {at: len(freedom.children) for at, freedom in free.items()}
-    for target in range(max(sizes.values())):
-        for at, size in sizes.items():
-            yield from ((at, source, target) for source in range(size) if source != target < size)
+        limit = len(self.values) + self.budget // 2
+        while True:
+            enough = self.consider(order) + self.problem.noise
+            near = takewhile(lambda _: len(self.values) < limit, moves(free, order))
+            if not (better := next((new for new, _, _ in near if self.consider(new) > enough), None)):
+                return
+            order = better
 
 
 def _all_orders(free: dict[Position, Freedom]) -> Iterator[Order]:

@@ -1,0 +1,108 @@
+"""A beam search over edits. Every tree that it considers is evaluated exactly."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+from itertools import chain, islice, pairwise
+
+from btopt.rewrite.edits.drafts import Draft, Edit, first_steps
+from btopt.rewrite.edits.tweaks import dropped, moved, retuned, with_other_ports
+from btopt.rewrite.order import freedoms
+from btopt.rewrite.problem import Problem, Proposal
+from btopt.tree.nodes import Node
+
+DEFAULT_EDITS = 3
+_WIDTH = 8
+_WORK = 5e6
+"""About the microseconds that evaluations may take, going by the sizes of the tree and the world."""
+
+
+def edits(problem: Problem) -> Proposal:
+    most = DEFAULT_EDITS if problem.wishes.max_edits is None else problem.wishes.max_edits
+    beam = _Beam(problem, most)
+    front, idle = [beam.levels[0][0]], 0
+    for count in range(most):
+        beam.expand(count)
+        best = next(filter(beam.is_sound, beam.ranked(count + 1)), front[0])
+        idle = 0 if best.value > front[-1].value + problem.noise else idle + 1
+        front += [] if idle else [best]
+        if idle > 2 or front[-1].value >= problem.best - problem.allowance - problem.noise:
+            break
+    spare = problem.wishes.tolerance * min(front[-1].value - front[0].value, abs(front[-1].value))
+    chosen = next(draft for draft in front if draft.value >= front[-1].value - spare)
+    values = [beam.value(edit) for edit in chosen.edits]
+    return Proposal(
+        chosen.last.tree(problem),
+        alternatives=tuple(draft.last.tree(problem) for draft in front[1:][-4:] if draft is not chosen),
+        curve=tuple((len(draft.edits) - 1, draft.value) for draft in front),
+        edits=tuple(
+            (e.sentence, b - a) for e, (a, b) in zip(chosen.edits[1:], pairwise(values), strict=True)
+        ),
+    )
+
+
+class _Beam:
+    def __init__(self, problem: Problem, most: int) -> None:
+        self.problem, self.most, root = problem, most, problem.tree.root
+        self.free = freedoms(problem.process.gated, root, long_branches_move=True)
+        start = Edit("", None, root, {at: freedom.children for at, freedom in self.free.items()})
+        self.levels: dict[int, list[Draft]] = defaultdict(list)
+        """The drafts with each number of edits."""
+        self.levels[0].append(Draft((start,), problem.before.value))
+        self.values: dict[Node, float] = {root: problem.before.value}
+        cost = 1500 + 100 * len(list(root.walk())) + 0.5 * problem.before.process.mdp.transitions.nnz
+        self.effort = max(int(_WORK / cost / min(max(most, 1), 5)), 24)
+        """The evaluations for each level."""
+        self.additions = None
+        if problem.takes_scripts:
+            from btopt.rewrite.edits.additions import Additions  # It loads numba.
+
+            self.additions = Additions(problem)
+
+    def value(self, edit: Edit) -> float:
+        if (root := edit.tree(self.problem)) not in self.values:
+            worth = self.problem.worth(root)
+            self.values[root] = worth.value if worth.stuck_state is None else -math.inf
+        return self.values[root]
+
+    def is_sound(self, draft: Draft) -> bool:
+        problem, root = self.problem, draft.last.tree(self.problem)
+        return not first_steps(problem, root)[1].any() and not problem.guesses(root)
+
+    def ranked(self, count: int) -> list[Draft]:
+        """Best first, and those that were found first among equals."""
+        drafts = (draft for draft in self.levels[count] if draft.value > -math.inf)
+        return sorted(drafts, key=lambda draft: -round(draft.value / self.problem.noise))
+
+    def expand(self, count: int) -> None:
+        """Every other draft is a sound one: a later edit may mend the rest, but may not."""
+        limit, taken = len(self.values) + self.effort, list[float]()
+        for draft in self.ranked(count):
+            if len(taken) >= _WIDTH or len(self.values) >= limit:
+                return
+            is_new = all(abs(draft.value - value) > self.problem.noise for value in taken)
+            if is_new and (len(taken) % 2 or self.is_sound(draft) or not count):
+                self.problem.progress("Trying edits", (count + len(taken) / _WIDTH) / self.most)
+                taken.append(draft.value)
+                self._expand(draft, self.effort // (1 if not count else 2))
+
+    def _expand(self, draft: Draft, effort: int) -> None:
+        def consider(*more: Edit) -> float:
+            new = replace(draft.extended(*more), value=self.value(more[-1]))
+            self.levels[len(new.edits) - 1].append(new)
+            return new.value
+
+        problem = self.problem
+        moves = list(islice(moved(problem, draft, self.free), effort // 2))
+        drops = dropped(problem, draft) if problem.takes_scripts else ()
+        for edit in chain(moves, islice(chain(with_other_ports(problem, draft), drops), effort // 2)):
+            consider(edit)
+        if self.additions:
+            retuned(problem, draft, consider)
+            rising = [move for move in moves if " above " in move.sentence and len(draft.edits) < self.most]
+            offers = self.additions.offers(draft, problem.worth(draft.last.tree(problem)), rising)
+            for length in (1, 2):
+                for more in islice((more for _, more in offers if len(more) == length), min(effort // 4, 12)):
+                    consider(*more)

@@ -1,0 +1,79 @@
+"""The user's tree after some edits, and what it does in each state."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from btopt.decisions.mdp import Indices, Mask
+from btopt.decisions.routing import route
+from btopt.rewrite.order import Order, interruptible
+from btopt.rewrite.problem import Problem
+from btopt.tree.nodes import Node, Position
+
+
+class Edit(NamedTuple):
+    sentence: str
+    site: Hashable
+    """What it changes. Nothing is changed twice."""
+    root: Node
+    """The tree after it, still in the input's order."""
+    order: Order
+    guarded: frozenset[Position] = frozenset()
+    """The branches that have been given a new test."""
+
+    def then(
+        self, sentence: str, site: Hashable, root: Node | None = None, order: Order | None = None
+    ) -> Edit:
+        return Edit(sentence, site, root or self.root, order or self.order, self.guarded)
+
+    def tree(self, problem: Problem) -> Node:
+        return interruptible(problem.process.gated, self.root, self.order, self.guarded)
+
+
+@dataclass(frozen=True)
+class Draft:
+    edits: tuple[Edit, ...]
+    """The first stands for the input, and changes nothing."""
+    value: float = -np.inf
+
+    @property
+    def last(self) -> Edit:
+        return self.edits[-1]
+
+    def extended(self, *edits: Edit) -> Draft:
+        return replace(self, edits=self.edits + edits)
+
+    def has_changed(self, site: Hashable) -> bool:
+        return any(edit.site == site for edit in self.edits)
+
+
+def first_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
+    """The world's row that the tree takes in each state, or -1, and where it does what it may not.
+
+    It may not rely on a failure where the input did not, nor pass over a pinned branch.
+    """
+    process, world = problem.process, problem.process.world
+    flow, rows = process.gated.flow(root), np.full(len(world.states), -1)
+    barred = np.zeros(len(rows), bool)
+    for place, offer in process.offers.items():
+        routing = route(flow.routes(place), process.facts, world.possible, {})
+        here = np.zeros_like(barred)
+        here[process.state[process.place == list(process.offers).index(place)]] = True
+        for key, where in routing.failures.items():
+            barred |= here & where & ~offer.failures.get(key, np.False_)
+        for choice, where in offer.written.items():
+            if process.gated.scope.pins(choice.leaf):
+                barred |= here & where & ~routing.choices.get(choice, np.False_)
+        for choice, where in routing.choices.items() if place == flow.start else ():
+            rows[where] = world.rows[choice.action, where]
+    return rows, barred
+
+
+def open_nodes(problem: Problem, root: Node) -> Iterator[tuple[Position, Node]]:
+    """The input's nodes that may be changed, where they now stand."""
+    allows = problem.process.gated.scope.allows
+    return ((at, node) for at, node in root.walk() if node.origin is not None and allows(node.origin))

@@ -1,0 +1,186 @@
+"""Simulated annealing over plans, for the log of their badness plus a price for each test.
+
+The price rises while the plans are over a given size, and falls while they are not, so the walk keeps
+growing and pruning around that size. The best plans of every size that it passes are kept.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from btopt.decisions.mdp import Indices
+from btopt.rewrite.problem import Problem
+from btopt.rewrite.search.bench import Bench, Draft
+from btopt.rewrite.search.features import Features
+from btopt.rewrite.search.judge import Judge, Lens, Measure
+from btopt.rewrite.search.kernels import BARRED, Codes
+from btopt.rewrite.search.moves import Mover
+from btopt.rewrite.search.outcomes import Outcomes
+from btopt.rewrite.search.plans import Plan, program
+from btopt.rewrite.search.slots import Slot
+
+LARGE = 6000
+"""With more decisions, moves are judged on a sample, and only their sum is evaluated exactly."""
+SAMPLE = 4000
+_STINT = 50
+"""The moves in one slot before another has its turn."""
+
+RATE = float(os.environ.get("RATE", 0.03))
+
+
+class Point(NamedTuple):
+    plans: tuple[Plan, ...]
+    size: int
+    """The tests in the plans."""
+    policy: Codes
+    barred: int
+    measure: Measure
+
+
+class Annealer:
+    def __init__(self, problem: Problem, features: Features, slots: Sequence[Slot], protects: bool) -> None:
+        self.features, self.slots, self.judge = features, slots, Judge(problem, protects)
+        self.best: dict[int, Point] = {}
+        """For each size, the best plans that break no rule."""
+        self.smallest: Point | None = None
+        """Of those that lose no more than is allowed."""
+        self.steps, self.is_large = 0, len(problem.process.mdp) > LARGE
+        self._process, self._random = problem.process, Random(problem.wishes.seed)
+        self._outcomes = Outcomes(problem.process, features, slots)
+        self._codes, self._written = (
+            features.codes[problem.process.state],
+            problem.process.written.astype(np.int32),
+        )
+        self._price, self._spent = 0.1, 0.0
+        self._table: tuple[object, Bench] | None = None
+        self._lenses: tuple[Measure, tuple[Lens, Lens]] | None = None
+        self._plain = Lens(np.zeros(len(self._written)), np.zeros(len(problem.process.choice)), 1)
+        self._shares = [len(slot.units) for slot in slots]
+
+    @property
+    def work(self) -> float:
+        """The arithmetic done so far, in units of about a microsecond. It is counted, never timed."""
+        routing = self._outcomes.work * (12 + 0.002 * len(self._written))
+        return self._spent + self.judge.work + routing + (self._table[1].work if self._table else 0)
+
+    def point(self, plans: Sequence[Plan], index: int = 0) -> Point:
+        """The plans, evaluated. Asking again with changes to the slot at `index` alone is quick."""
+        draft = self._bench(plans, index).run(plans[index], self._written, self._plain)
+        sizes = (
+            program(p, 0, self.features.sizes, s.sizes)[1] for s, p in zip(self.slots, plans, strict=True)
+        )
+        return self._judged(tuple(plans), sum(sizes), draft)
+
+    def walk(self, now: Point, size: int, heat: float) -> Point:
+        """A stint of moves in one slot, around that size."""
+        index = self._random.choices(range(len(self.slots)), self._shares)[0]
+        bench = self._bench(now.plans, index)
+        return (self._sampled if self.is_large else self._exact)(now, bench, index, size, heat)
+
+    def _exact(self, now: Point, bench: Bench, index: int, size: int, heat: float) -> Point:
+        mover, own = Mover(bench, self._random), bench.run(now.plans[index], now.policy, self._plain)
+        elsewhere = now.size - own.size
+        for _ in range(_STINT):
+            lens = self._lenses_of(now)[self._random.random() < 0.4]
+            draft = self._draft(mover, own, lens, size - elsewhere)
+            if draft is None:
+                continue
+            limit = self._limit(now.measure.badness, own, draft, heat)
+            plans = (*now.plans[:index], draft.plan, *now.plans[index + 1 :])
+            new = self._judged(plans, elsewhere + draft.size, draft, None if draft.changed else now.measure)
+            if new.measure.badness <= limit:
+                now, own = new, draft
+        return now
+
+    def _sampled(self, now: Point, bench: Bench, index: int, size: int, heat: float) -> Point:
+        is_ideal = self._random.random() < 0.4
+        whole = self._lenses_of(now)[is_ideal]
+        start = bench.run(now.plans[index], now.policy, self._plain)
+        policy = np.where(start.policy == BARRED, self._written, start.policy)
+        decisions, lens = self._sample(whole, policy, np.flatnonzero(start.policy == BARRED))
+        part, elsewhere = bench.subset(decisions), now.size - start.size
+        mover, own = Mover(part, self._random), part.run(start.plan, start.policy[decisions], lens)
+        base = now.measure.badness
+        unit = (
+            base / (float(lens.stakes @ lens.q[policy[decisions]]) + 0.1 * base / lens.unit)
+            if is_ideal
+            else lens.unit
+        )
+
+        def badness(rise: float) -> float:  # A linear view promises too much, so its promises are damped.
+            share = rise * unit / base
+            return base * (1 + share if share > -0.8 else 0.04 / (-0.6 - share))
+
+        risen, until = 0.0, max(0.1 * len(policy), 20_000) * 10
+        while part.work < until:
+            part.work += 10
+            draft = self._draft(mover, own, lens, size - elsewhere)
+            if draft and badness(risen + draft.rise) <= self._limit(badness(risen), own, draft, heat / 3):
+                own, risen = draft, risen + draft.rise
+        self._spent += part.work + 0.05 * len(policy)
+        draft = bench.run(own.plan, start.policy, self._plain)
+        plans = (*now.plans[:index], draft.plan, *now.plans[index + 1 :])
+        new = self._judged(plans, elsewhere + draft.size, draft)
+        keeps = new.measure.badness < 1.3 * base or new.size < now.size or new.barred < now.barred
+        return new if keeps else now
+
+    def _sample(self, lens: Lens, policy: Codes, barred: Indices) -> tuple[Indices, Lens]:
+        """Decisions drawn by their stakes, and more so where they lose. The lens makes up for that."""
+        random = np.random.default_rng(self._random.getrandbits(62))
+        lost = lens.stakes * (lens.q[policy] - np.minimum.reduceat(lens.q, self._process.mdp.first[:-1]))
+        shares = (
+            0.45 * lost / (lost.sum() + 1e-300) + 0.45 * lens.stakes / lens.stakes.sum() + 0.1 / len(lost)
+        )
+        chances = np.minimum(SAMPLE * shares, 1)
+        chances[random.permutation(barred)[: SAMPLE // 10]] = 1
+        decisions = np.flatnonzero(random.random(len(chances)) < chances)
+        return decisions, lens._replace(stakes=lens.stakes[decisions] / chances[decisions])
+
+    def _draft(self, mover: Mover, own: Draft, lens: Lens, size: int) -> Draft | None:
+        self.steps, self._spent = self.steps + 1, self._spent + 25
+        is_over = own.size > size
+        self._price = min(
+            max(self._price * (1 + RATE) ** (1 if is_over else -1), 0.02 / (size + 5 if size > 0 else 5)), 8
+        )
+        draft = mover.draft(own, lens, grows=not is_over)
+        return draft if draft and draft.barred <= own.barred else None
+
+    def _limit(self, badness: float, own: Draft, draft: Draft, heat: float) -> float:
+        """The most badness at which the draft is taken."""
+        if draft.barred < own.barred:
+            return math.inf
+        slack = -heat * math.log(1 - self._random.random()) + self._price * (own.size - draft.size)
+        return badness * math.exp(min(slack, 100))
+
+    def _judged(
+        self, plans: tuple[Plan, ...], size: int, draft: Draft, measure: Measure | None = None
+    ) -> Point:
+        policy = (
+            np.where(draft.policy == BARRED, self._written, draft.policy) if draft.barred else draft.policy
+        )
+        point = Point(plans, size, policy, draft.barred, measure or self.judge.measure(policy))
+        if not point.barred and not point.measure.fault:
+            if size not in self.best or point.measure < self.best[size].measure:
+                self.best[size] = point
+            if self.judge.meets(point.measure) and (self.smallest is None or size <= self.smallest.size):
+                self.smallest = self.best[size]
+        return point
+
+    def _lenses_of(self, point: Point) -> tuple[Lens, Lens]:
+        if self._lenses is None or self._lenses[0] != point.measure:
+            self._lenses = point.measure, self.judge.lenses(point.policy)
+        return self._lenses[1]
+
+    def _bench(self, plans: Sequence[Plan], index: int) -> Bench:
+        key = (index, *plans[:index], *plans[index + 1 :])
+        if self._table is None or self._table[0] != key:
+            self._spent += self._table[1].work if self._table else 0
+            outcomes = self._outcomes.table(index, plans)
+            self._table = key, Bench(self.slots[index], self.features, self._codes, outcomes, self._random)
+        return self._table[1]

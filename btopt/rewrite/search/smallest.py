@@ -1,0 +1,123 @@
+"""The smallest tree that is good enough, or the best one within a budget."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from btopt.errors import InputError
+from btopt.learn.compiled import announcing
+from btopt.rewrite.allow_lists import allow_lists
+from btopt.rewrite.problem import Problem, Proposal
+from btopt.rewrite.search.annealer import Annealer, Point
+from btopt.rewrite.search.features import Features
+from btopt.rewrite.search.plans import units
+from btopt.rewrite.search.polish import polished
+from btopt.rewrite.search.schedule import Effort, search
+from btopt.rewrite.search.slots import slots_of
+from btopt.rewrite.search.writing import Writer
+from btopt.tree.branches import branch_name
+from btopt.tree.nodes import tests_in
+
+_ALTERNATIVES = 3
+
+
+def smallest_tree(problem: Problem, rebuilds: bool, protects: bool, work: float, moves: float) -> Proposal:
+    """With `protects`, no possible state falls below the input by more than the allowance."""
+    if not problem.process.gated.gates:
+        return Proposal(problem.tree.root, protects)
+    with announcing(lambda *_: problem.progress("Compiling the search (first run only)", None)):
+        return _Run(problem, rebuilds, protects).proposal(work, moves)
+
+
+class _Run:
+    def __init__(self, problem: Problem, rebuilds: bool, protects: bool) -> None:
+        self.problem, self.protects = problem, protects
+        self.features, self.slots = Features(problem.process), slots_of(problem.process, rebuilds)
+        self.writer = Writer(problem.process, self.features, self.slots)
+        self.annealer = Annealer(problem, self.features, self.slots, protects)
+        self.start = self.annealer.point([slot.plan(self.features.written) for slot in self.slots])
+        self.fixed = tests_in(self.writer.tree(self.start.plans)) - self.start.size
+        """The tests outside the plans."""
+        self.budget = problem.wishes.max_tests
+        if self.budget is not None and self.budget < self.fixed:
+            raise InputError(
+                f"--max-tests is {self.budget}, but {self.fixed} of the tree's tests have to stay: they are "
+                f"pinned, kept or not guards. Give {self.fixed} or more."
+            )
+
+    def proposal(self, work: float, moves: float) -> Proposal:
+        annealer = self.annealer
+        most = None if self.budget is None else self.budget - self.fixed
+        work *= min(max(len(self.problem.process.mdp) / 100_000, 1), 6) ** 0.9
+        if most is None and not annealer.is_large:
+            self.allow_lists()
+        search(annealer, self.start, most, Effort(work, moves), self.problem.progress)
+        if most is None and annealer.is_large and not annealer.smallest:
+            self.allow_lists()
+        front = self.front(most)
+        for point in self.ranked(front):
+            for candidate in (polished(self.problem, annealer, point, work / 20), point):
+                if proposal := self.verified(candidate, front):
+                    return proposal
+        return Proposal(self.problem.tree.root, self.protects)
+
+    def allow_lists(self) -> None:
+        """Shows the annealer the guards that lose nothing, which is what it has to beat."""
+        lists = {gate: self.features.plan(test) for gate, test in allow_lists(self.problem).items()}
+        self.annealer.point([slot.plan(self.features.written | lists) for slot in self.slots])
+
+    def front(self, most: int | None) -> list[Point]:
+        """By rising size, the points that lose less than all that are smaller."""
+        front: list[Point] = []
+        for size, point in sorted(self.annealer.best.items()):
+            is_gain = not front or point.measure.loss < front[-1].measure.loss - self.problem.noise
+            if is_gain and (most is None or size <= most):
+                front.append(point)
+        return front
+
+    def ranked(self, front: list[Point]) -> Iterator[Point]:
+        """The smallest that is good enough comes first. The others are for when it proves not to be."""
+        judge = self.annealer.judge
+        good = [point for point in front if judge.meets(point.measure)]
+        if not good and front and self.budget is None:  # The target is out of any guard's reach.
+            good = [point for point in front if point.measure.loss <= front[-1].measure.loss + judge.allowed]
+        yield from good
+        yield from reversed(front[: len(front) - len(good)])
+
+    def verified(self, point: Point, front: list[Point]) -> Proposal | None:
+        """The point as a tree, if that tree is what the search took it for."""
+        problem, root = self.problem, self.writer.tree(point.plans)
+        worth, size = problem.worth(root), tests_in(root)
+        promised = problem.best - point.measure.loss
+        if worth.stuck_state is not None or (self.budget is not None and size > self.budget):
+            return None
+        if worth.value < promised - 0.01 * abs(point.measure.loss) - 10 * problem.noise:
+            return None
+        if (
+            self.protects
+            and (problem.before.by_state - worth.by_state).max() > problem.allowance + problem.noise
+        ):
+            return None
+        curve = {self.fixed + other.size: problem.best - other.measure.loss for other in front} | {
+            size: worth.value
+        }
+        rising = [(n, value) for n, value in sorted(curve.items()) if n <= size or value > worth.value]
+        smaller = [
+            other
+            for other in front
+            if other.size < point.size and other.measure.loss < self.start.measure.loss
+        ]
+        others = [*smaller[:: -max(len(smaller) // _ALTERNATIVES, 1)][:_ALTERNATIVES], front[-1]]
+        unused = (
+            branch_name(problem.tree.root.at(slot.units[index].gate.owner))
+            for slot, plan in zip(self.slots, point.plans, strict=True)
+            for index in sorted(set(range(len(slot.units))) - set(units(plan)))
+            if slot.is_free
+        )
+        return Proposal(
+            root,
+            self.protects,
+            alternatives=tuple(self.writer.tree(other.plans) for other in others if other.size != point.size),
+            curve=tuple(rising),
+            unused=tuple(unused),
+        )
