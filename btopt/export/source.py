@@ -1,25 +1,22 @@
 """A tree, and its world if it has one, to source code for a game."""
 
-import json
 from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from btopt.errors import InputError, Location, suggest
+from btopt.errors import InputError, suggest
 from btopt.export.crowd import crowd_file
 from btopt.export.described import World, leaves_in
 from btopt.export.emitter import emit
 from btopt.export.languages import JAVASCRIPT, LANGUAGES
-from btopt.files import read_bytes
 from btopt.formats.document import Document
-from btopt.formats.load import load_tree, split_source
+from btopt.formats.load import load_tree
 from btopt.tree.nodes import Tree
-from btopt.worlds.load import read_world
+from btopt.worlds.finding import default_world, open_world
 
 TARGETS = (*LANGUAGES, "crowd")
-_MAX_SUMMARY_BYTES = 64 << 20
 
 WorldSource = str | PathLike[str] | World | None
 
@@ -61,49 +58,16 @@ def export(
     if to not in TARGETS:
         raise InputError(f"btopt cannot export to '{to}'.{suggest(to, TARGETS)}")
     document = open_tree({})
-    world = _world_of(document.path) if world is None else world
-    loaded = _opened(world) if isinstance(world, str | PathLike) else world
+    world = default_world(document.path) if world is None else world
+    loaded = None if world is None else open_world(world)
     if loaded and loaded.vocabulary.kinds:
         document = open_tree(loaded.vocabulary.kinds)
     leaves = leaves_in(document.tree, loaded)
     name = output.stem if output else document.tree.name or "tree"
     form = "module" if output and output.suffix == ".mjs" else ""
     text = crowd_file(leaves) if to == "crowd" else emit(leaves, LANGUAGES[to], name, form)
-    named = (split_source(world)[0],) if isinstance(world, str | PathLike) else ()
-    return Export(text, leaves.notes, document.inputs + named + (loaded.inputs if loaded else ()))
+    return Export(text, leaves.notes, document.inputs + (loaded.inputs if loaded else ()))
 
 
 def _load(tree: object, kinds: Mapping[str, str], described: Mapping[str, str]) -> Document:
     return load_tree(tree, kinds={**described, **kinds})
-
-
-def _opened(source: str | PathLike[str]) -> World:
-    path, name = split_source(source)
-    if path.suffix.lower() != ".py":
-        return read_world(path)
-    from btopt.formats.modules import import_file
-
-    world: World | None = getattr(import_file(path), name or "world", None)
-    if world is None or not hasattr(world, "vocabulary"):
-        raise InputError("holds no world. Write `world = btopt.GymWorld(...)`.", Location(str(path)))
-    return world
-
-
-def _world_of(tree: Path | None) -> Path | None:
-    """The world beside the tree or, for an output of `optimize`, the one that its summary names."""
-    if tree is None:
-        return None
-    if (beside := tree.with_suffix(".toml")).exists():
-        return beside
-    try:
-        summary = json.loads(read_bytes(tree.with_name("summary.json"), _MAX_SUMMARY_BYTES))
-        world = tree.parent / summary["world"] if Path(summary["tree"]).name == tree.name else None
-    except (InputError, ValueError, LookupError, TypeError):
-        return None  # There is none, or it is not ours.
-    if world and world.suffix != ".toml":
-        return None  # A data file never makes us run code.
-    if world and not world.exists():
-        raise InputError(
-            f"was optimised in {world}, which is gone. Name it with --world.", Location(str(tree))
-        )
-    return world

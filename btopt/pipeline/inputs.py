@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from btopt.errors import InputError, Location
 from btopt.formats.document import Document
-from btopt.formats.load import load_tree, split_source
+from btopt.formats.load import load_tree
 from btopt.pipeline.options import Options
 from btopt.pipeline.study import Study
 from btopt.pipeline.table_study import TableStudy
 from btopt.progress import Progress
-from btopt.worlds.load import read_world
+from btopt.worlds.finding import default_world, open_world
 from btopt.worlds.logs import Logs
 from btopt.worlds.world import TableWorld
 
 if TYPE_CHECKING:
     from btopt.formats.python_document import PythonDocument
-    from btopt.worlds.gym import GymWorld
 
 
 def open_study(tree: object, world: Any, options: Options, progress: Progress) -> Study:
@@ -53,41 +50,10 @@ def game_in(document: Document) -> PythonDocument | None:
     return document if isinstance(document, PythonDocument) and is_game(document.source) else None
 
 
-def open_world(source: object) -> TableWorld | GymWorld | Logs:
-    """A world file, the `world` of a Python file, or a world itself."""
-    if isinstance(source, Logs):
-        return source
-    if not isinstance(source, str | PathLike):
-        return _as_world(source, None)
-    path, name = split_source(source)
-    if path.suffix.lower() != ".py":
-        return read_world(path)
-    from btopt.formats.modules import import_file
-
-    world = _as_world(getattr(import_file(path), name or "world", None), Location(str(path)))
-    return replace(world, inputs=(path, *world.inputs))
-
-
-def _as_world(world: object, location: Location | None) -> TableWorld | GymWorld:
-    from btopt.worlds.gym import GymWorld
-
-    if not isinstance(world, TableWorld | GymWorld):
-        found = "no world" if world is None else f"a {type(world).__name__} in place of a world"
-        raise InputError(
-            f"there is {found}. Write `world = btopt.GymWorld(...)`, or name a .toml file.", location
-        )
-    return world
-
-
-def world_beside(tree: Path | None) -> Path | None:
-    """The world file of the same stem, if there is one."""
-    return world if tree and (world := tree.with_suffix(".toml")).exists() else None
-
-
 def _beside(tree: Path | None) -> Path:
     if tree is None:
         raise InputError("a tree that is given as objects needs its world too: optimize(tree, world).")
-    if not (world := world_beside(tree)):
+    if not (world := default_world(tree)):
         raise InputError(
             f"has no world: there is no {tree.stem}.toml beside it. Name one with --world, or draft one with "
             f"`btopt init --from {tree}`.",

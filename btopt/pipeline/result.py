@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from os import PathLike
@@ -166,7 +167,7 @@ class Result:
         files = self.output.files(folder)
         resumed = [self.earlier.path] if self.earlier and self.earlier.path else []
         qtable = qtable_path(folder, spare=resumed)
-        summary = self.summary(next(iter(files))) | {"qtable": str(qtable)}
+        summary = self.summary(next(iter(files))) | {"qtable": qtable.name, "world": self._world_from(folder)}
         before, after = (sheet([[figure]]).svg() for figure in self.figures())
         files |= {
             folder / "before.svg": before.encode(),
@@ -177,6 +178,11 @@ class Result:
         }
         write_files(files, self.study.inputs)
         return summary
+
+    def _world_from(self, folder: Path) -> str | None:
+        """The way to the world file, which later commands take as the output's world."""
+        world = next((path for path in self.study.inputs if path.suffix.lower() == ".toml"), None)
+        return Path(os.path.relpath(world.resolve(), folder.resolve())).as_posix() if world else None
 
 
 def _note(q: float | None) -> str:

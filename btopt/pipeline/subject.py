@@ -10,10 +10,10 @@ from btopt.analysis.logic import SymbolicLogic, TableLogic
 from btopt.analysis.meanings import Meanings
 from btopt.formats.document import Document
 from btopt.formats.load import load_tree
-from btopt.pipeline.inputs import open_world, world_beside
 from btopt.pipeline.study import Study
 from btopt.pipeline.table_study import TableStudy
 from btopt.tree.nodes import Node
+from btopt.worlds.finding import default_world, open_world
 
 
 def open_subject(
@@ -21,7 +21,7 @@ def open_subject(
 ) -> tuple[Document, Any]:
     """The document, and the world that is named, or else the one beside it, or else None."""
     document = load_tree(tree, kinds=kinds, models=models)
-    source = world_beside(document.path) if world is None else world
+    source = default_world(document.path) if world is None else world
     loaded = None if source is None else open_world(source)
     if loaded is not None and loaded.vocabulary.kinds:
         document = load_tree(tree, kinds={**loaded.vocabulary.kinds, **(kinds or {})}, models=models)

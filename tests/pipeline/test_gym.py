@@ -131,7 +131,7 @@ def test_ctrl_c_keeps_what_was_learned_and_a_later_run_goes_on(btopt_command, tm
     (tmp_path / "lake.py").write_text(LAKE.format(fault="pass"))
     summary = json.loads(btopt_command(*command, "--resume", "out/qtable.npz", "--steps", "100").out)
     assert summary["steps"] <= 100 and summary["after"] == pytest.approx(0.99**5)
-    assert (tmp_path / "out/qtable.npz").read_bytes() == kept and summary["qtable"] == "out/qtable-2.npz"
+    assert (tmp_path / "out/qtable.npz").read_bytes() == kept and summary["qtable"] == "qtable-2.npz"
 
 
 @pytest.mark.parametrize(

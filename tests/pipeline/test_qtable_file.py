@@ -13,10 +13,14 @@ from tests.support import forager
 ROUNDS = int(os.environ.get("FUZZ_EXAMPLES", 60))
 
 
+def table_file(result, folder):
+    return folder / "out" / result.save(folder / "out")["qtable"]
+
+
 @pytest.fixture
 def saved(tmp_path):
     tree = forager.write(tmp_path)
-    return tree, btopt.optimize(tree).save(tmp_path / "out")
+    return tree, btopt.optimize(tree).save(tmp_path / "out") | {"qtable": tmp_path / "out/qtable.npz"}
 
 
 def test_another_method_needs_no_more_learning(saved):
@@ -28,7 +32,7 @@ def test_another_method_needs_no_more_learning(saved):
 def test_a_table_that_was_cut_short_goes_on(tmp_path):
     tree = forager.write(tmp_path)
     short = btopt.optimize(tree, steps=50)
-    resumed = btopt.optimize(tree, resume=short.save(tmp_path / "out")["qtable"], tolerance=0)
+    resumed = btopt.optimize(tree, resume=table_file(short, tmp_path), tolerance=0)
     assert short.after < resumed.after == pytest.approx(resumed.optimal)
     assert resumed.learned.table.steps == resumed.steps + 50
 
@@ -94,7 +98,7 @@ def lake(folder):
 def test_a_damaged_table_gives_a_clear_error_or_a_sound_result(played, tmp_path):
     tree, world = lake(tmp_path) if played else (forager.write(tmp_path), None)
     arrays, refused = (
-        dict(np.load(btopt.optimize(tree, world, steps=300).save(tmp_path / "out")["qtable"])),
+        dict(np.load(table_file(btopt.optimize(tree, world, steps=300), tmp_path))),
         0,
     )
     for seed in range(ROUNDS):
