@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from functools import cache
 from typing import Any, TypeVar
 
 from btopt.errors import InputError
@@ -30,10 +28,14 @@ class _WorkerDiedError(Exception):
 
 class Jobs:
     def __init__(self, count: int, progress: Progress, scheduler: str | None = None) -> None:
-        self.count, self.progress = count, progress
-        self._client: Any = _client(scheduler) if scheduler else None
+        self.count, self.progress, self._scheduler = count, progress, scheduler
+        self._client: Any = None
+
+    def close(self) -> None:
+        """Leave the cluster, until there is more work."""
         if self._client:
-            self.count = max(len(self._client.nthreads()), 1)
+            self._client.close()
+            self._client = None
 
     def map(self, work: Work[Task, Outcome], tasks: Sequence[Task], doing: str) -> list[Outcome]:
         """`work` on all the tasks, in order."""
@@ -45,6 +47,9 @@ class Jobs:
 
     def each(self, work: Work[Task, Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
         """The outcomes in order. If a task fails, all that come before it are given first."""
+        if self._scheduler and not self._client:
+            self._client = _connected(self._scheduler)
+            self.count = max(len(self._client.nthreads()), 1)
         size = -(-len(tasks) // (_ROUNDS * self.count)) or 1
         parts = [tasks[start : start + size] for start in range(0, len(tasks), size)]
         if self.count == 1 and not self._client:
@@ -130,15 +135,12 @@ class _Parcel:
             raise InputError(f"a worker cannot load the game: {error}. {fix}") from None
 
 
-@cache
-def _client(scheduler: str) -> Any:
+def _connected(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask. Install it: pip install 'btopt[dask]'.") from None
     try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
+        return Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}. Check the address.") from None
-    atexit.register(client.close)
-    return client

@@ -57,7 +57,7 @@ def _in_play(document: Document, world: Any) -> list[Finding]:
     from btopt.analysis.trial import try_world
 
     path = next(iter(world.inputs), None) if isinstance(world, GymWorld) else document.path
-    return try_world(world, document.tree, path and Location(str(path)))
+    return try_world(world, document.tree, Location(str(path)) if path else None)
 
 
 def _in_world(document: Document, world: Any) -> list[Finding]:

@@ -26,7 +26,7 @@ from btopt.tree.nodes import Node
 from btopt.worlds.game_match import GameSource
 from btopt.worlds.observing import Observer
 
-FRAMES = 300_000
+FRAMES = 200_000
 """How many frames learning takes at most, unless it is given a number."""
 ENOUGH_TRIES = 150
 """Without a number, it also stops once each choice has had so many on average."""

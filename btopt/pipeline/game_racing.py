@@ -18,6 +18,7 @@ from btopt.evaluate.episodes import Episode, gains, score_of
 from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, Literal, Name, all_of, any_of
 from btopt.pipeline.options import Options
+from btopt.rewrite.methods import propose
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.nodes import Kind, Node, Position, tests_in
 
@@ -27,7 +28,7 @@ _FEWEST, _MOST = 6, 400
 """The episodes of one candidate."""
 _FIELD = 24
 """The most candidates in one race."""
-_POLISHES = 2
+_POLISHES = 3
 
 
 class Entry(NamedTuple):
@@ -50,20 +51,31 @@ class Race:
         self._frames = frames
         self._played: dict[object, list[Episode]] = {}
         self._input = Entry(model.tree.root, False, model.source.root)
-        self.baseline = self._episodes(self._input, _FEWEST)
-        self._edges = {v.name: v for v in problem.process.world.states.variables}
+        self._variables = {v.name: v for v in problem.process.world.states.variables}
 
-    def winner(self, proposal: Proposal) -> tuple[Node, Floats]:
-        """The real tree, and what it gained over the input in each episode."""
-        roots = [proposal.root, *proposal.alternatives]
+    def winner(self, proposal: Proposal) -> tuple[Node, list[Episode], list[Episode]]:
+        """The real tree, with the input's episodes and its own."""
+        roots = [
+            root
+            for found in (proposal, *self._second_opinion())
+            for root in (found.root, *found.alternatives)
+        ]
         best = self._race(self._entries([*roots, *self._one_side_each(proposal.root)], (False, True)), 1)
         for _ in range(_POLISHES * (self._options.method in SEARCHES and best != self._input)):
             others = self._entries(self._variations(best.modelled), (best.holds,))
-            last, best = best, self._race([best, *others], 0.5)
+            last, best = best, self._race([best, *others], 0.4)
             if best == last:
                 break
         count = max(len(self._episodes(best, 0)), _FEWEST)
-        return best.root, self._gains(best, count)
+        return best.root, self._episodes(self._input, count)[:count], self._episodes(best, count)
+
+    def _second_opinion(self) -> Iterator[Proposal]:
+        """Another search, which spends all its effort on trees of about the input's size."""
+        problem, wishes = self._problem, self._problem.wishes
+        if self._options.method in SEARCHES and wishes.max_tests is not None:
+            budget = min(wishes.max_tests, tests_in(problem.tree.root) + 2)
+            wishes = replace(wishes, max_tests=budget, seed=wishes.seed + 1)
+            yield propose(self._options.method, replace(problem, wishes=wishes))
 
     def _entries(self, roots: Iterable[Node], manners: tuple[bool, ...]) -> list[Entry]:
         most = math.inf if self._options.max_tests is None else self._options.max_tests
@@ -75,9 +87,9 @@ class Race:
     def _race(self, entries: list[Entry], share: float) -> Entry:
         field = list({_identity(entry): entry for entry in reversed(entries)}.values())[::-1][:_FIELD]
         rounds, count = math.ceil(math.log2(len(field) or 1)), 0
-        affordable = share * self._frames / max(score_of(self.baseline).episode_length, 1) / max(rounds, 1)
         while len(field) > 1:
-            count = min(count + max(int(affordable / len(field)), _FEWEST), _MOST)
+            cost = sum(score_of(self._episodes(entry, _FEWEST)).episode_length for entry in field)
+            count = min(count + max(int(share * self._frames / rounds / cost), _FEWEST), _MOST)
             means = [float(self._gains(entry, count).mean()) for entry in field]
             price = self._options.tolerance * max(*means, 0) + 1e-12
             worth = [mean - price * tests_in(entry.root) for mean, entry in zip(means, field, strict=True)]
@@ -101,8 +113,11 @@ class Race:
             yield self._model.joined([*old[:number], side, *old[number + 1 :]])
 
     def _variations(self, root: Node) -> Iterator[Node]:
-        """The tree with one test of a new guard dropped, or with its threshold moved."""
+        """The tree with one test of a new guard dropped, or its threshold moved, or one guard as it was."""
         for position, node in root.walk():
+            if node.origin is not None and node.origin in self._model.branches and node.kind is Kind.SEQUENCE:
+                written = self._model.tree.root.at(node.origin).children[:-1]
+                yield root.replaced(position, node.with_children((*written, node.children[-1])))
             if node.kind is Kind.CHECK and node.test is not None:
                 for test in self._varied(node.test):
                     yield _with_test(root, position, test)
@@ -123,7 +138,7 @@ class Race:
 
     def _beside(self, name: str, threshold: float) -> list[float]:
         """The next value on either side or, for a binned variable, about half way to the next edge."""
-        variable = self._edges[name]
+        variable = self._variables[name]
         marks = variable.values if variable.edges is None else np.r_[variable.values[[0, -1]], variable.edges]
         below, above = marks[marks < threshold], marks[marks > threshold]
         near = [*([below.max().item()] if len(below) else []), *([above.min().item()] if len(above) else [])]

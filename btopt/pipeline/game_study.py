@@ -15,7 +15,7 @@ from btopt.decisions.playing import binding_for
 from btopt.decisions.process import Process
 from btopt.decisions.scope import Scope, scope_of
 from btopt.errors import InputError, suggest
-from btopt.evaluate.episodes import Episode, Play, Purpose, episodes_needed, horizon, ticket
+from btopt.evaluate.episodes import Episode, Play, Purpose, episodes_needed, gains, horizon, ticket
 from btopt.evaluate.exact import Worth
 from btopt.expressions.syntax import Expression
 from btopt.formats.document import Document
@@ -44,6 +44,7 @@ SURVEY_FRAMES = 2000
 
 class GameStudy(PlayedStudy):
     document: PythonDocument
+    new_variables = "The new guards read these from observe():"
 
     def __init__(self, document: PythonDocument, options: Options, progress: Progress) -> None:
         super().__init__(document, options, progress)
@@ -91,8 +92,9 @@ class GameStudy(PlayedStudy):
 
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
         race = Race(problem, self._model, self._trial, self.options, 3 * self.trial_steps)
-        root, gain = race.winner(proposal)
-        self.verification_episodes = episodes_needed(gain, self.affordable(race.baseline))
+        root, before, after = race.winner(proposal)
+        most = min(self.affordable(before), self.affordable(after))
+        self.verification_episodes = episodes_needed(gains(before, after), most)
         return Proposal(root, values=proposal.values and _in_input(self._model, dict(proposal.values)))
 
     def restated(self, problem: Problem) -> Problem:

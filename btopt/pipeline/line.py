@@ -1,7 +1,7 @@
 """The main job: tree + world -> branches -> Q-table -> allow-lists -> verified tree."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
@@ -10,6 +10,7 @@ from typing import Any
 from btopt.errors import InputError
 from btopt.evaluate.verdict import Score
 from btopt.files import write_files
+from btopt.learn.compiled import announcing
 from btopt.pipeline.findings import findings
 from btopt.pipeline.inputs import open_study
 from btopt.pipeline.options import Options
@@ -37,10 +38,10 @@ def optimize(
     with _timed(seconds, "read"):
         study = open_study(tree, world, chosen, progress)
         earlier = read_learned(chosen.resume) if isinstance(chosen.resume, str | PathLike) else chosen.resume
-    with _timed(seconds, "prepare"):
+    with announcing(progress), _timed(seconds, "prepare"):
         progress("Finding the decisions", None)
         study.prepare()
-    with _rescuing(study, rescue):
+    with announcing(progress), closing(study), _rescuing(study, rescue):
         with _timed(seconds, "learn"):
             process, table = study.learn(earlier)
         with _timed(seconds, "rewrite"):
@@ -61,7 +62,8 @@ def optimize(
 
 def score(tree: object, world: object = None, *, progress: Progress = silent, **options: Any) -> Score:
     """What a tree is worth in a world, as it stands."""
-    return open_study(tree, world, Options(**options), progress).score()
+    with announcing(progress), closing(open_study(tree, world, Options(**options), progress)) as study:
+        return study.score()
 
 
 @contextmanager

@@ -40,6 +40,9 @@ class PlayedStudy(Study):
         self.jobs = Jobs(options.jobs, progress, options.scheduler)
         self.verification_episodes = FEWEST
 
+    def close(self) -> None:
+        self.jobs.close()
+
     @abstractmethod
     def player(self, document: Document) -> Play:
         """What plays episodes with that tree. It may be sent to another process."""

@@ -17,7 +17,7 @@ def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
     found, regression = result.findings, result.verdict.regression
     if found.variables:
         listed = [f"{name} ({values})" for name, values in found.variables.items()]
-        yield "The game must now put these on its blackboard:", listed
+        yield result.study.new_variables, listed
     if never := [branch.name for branch in found.branches if branch.q is None]:
         yield f"Never worth taking in this world, and left in the tree: {_some(never)}.", []
     if result.changed and (unused := result.proposal.unused):

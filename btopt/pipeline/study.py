@@ -15,6 +15,9 @@ from btopt.tree.nodes import Tree
 
 
 class Study(ABC):
+    new_variables = "The game must now put these on its blackboard:"
+    """What to say of the variables that only the new guards read."""
+
     def __init__(self, document: Document, options: Options, progress: Progress) -> None:
         self.document, self.options, self.progress = document, options, progress
 
@@ -30,6 +33,9 @@ class Study(ABC):
     @abstractmethod
     def score(self) -> Score:
         """What the input is worth."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of what was held for the run."""
 
     def prepare(self) -> None:  # noqa: B027
         """Do what comes before learning, and find what is wrong with the input."""

@@ -101,7 +101,7 @@ def test_a_check_is_kept_if_the_observation_means_something_else_by_its_variable
 
 def test_keep_and_only_leave_the_rest_alone():
     only = guards(btopt.optimize(games.Tank, steps=3000, only=["Tracks"]))
-    assert only["Fire"] == "Cool" and "mines" in only["Dash"] + only["Creep"]
+    assert only["Cool"] == "Cool" and "mines" in only["Dash"] + only["Creep"]
     kept = guards(btopt.optimize(games.Duel, steps=3000, keep=["Recover"]))
     assert kept["Recover"] == "hp < 3"
 

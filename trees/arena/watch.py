@@ -48,7 +48,7 @@ class View:
         pygame.draw.rect(screen, "#d64545", (x - 12, y - 14, 24 * max(ranger.health, 0) / 100, 3))
         doing = "fallen" if ranger.health <= 0 else "survived" if world.over else tip.name if tip else ""
         screen.blit(font.render(f"{self.title}: {doing}", False, INK), (8, 6))
-        screen.blit(font.render(f"{world.kills} slimes down, {ranger.arrows} arrows", False, INK), (8, 26))
+        screen.blit(font.render(f"kills {world.kills}, arrows {ranger.arrows}", False, INK), (8, 26))
 
 
 def pixel(position):
