@@ -87,39 +87,31 @@ class LogStudy(Study):
         return self._learned
 
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
-        """The smallest tree whose sure gain on the training episodes is within the tolerance of the best."""
-        if not proposal.alternatives:
+        """A smaller tree may rest on firmer rows: the one with the surest gain on the training episodes."""
+        smaller = [root for root in proposal.alternatives if tests_in(root) < tests_in(proposal.root)]
+        if not smaller:
             return proposal
         evaluator = LoggedEvaluator(self._training)
         before = evaluator.appraise(evaluator.worth(self.tree))
-        gains = {
-            root: (evaluator.appraise(evaluator.worth(self.tree.with_root(root))) - before).bounds(1 - ALPHA)[
-                0
-            ]
-            for root in dict.fromkeys([proposal.root, *proposal.alternatives])
-        }
-        enough = max(gains.values()) - problem.wishes.tolerance * abs(max(gains.values()))
-        return replace(proposal, root=min((root for root in gains if gains[root] >= enough), key=tests_in))
+
+        def sure_gain(root: Node) -> float:
+            gain = evaluator.appraise(evaluator.worth(self.tree.with_root(root))) - before
+            return gain.bounds(1 - ALPHA)[0]
+
+        return replace(proposal, root=max([proposal.root, *smaller], key=sure_gain))
 
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
         """Nothing was fitted to the input, so all the logs say what it is worth. The gain is held out."""
-        before, tree, evaluator = (
-            self._all.score(self._input),
-            self.bind(candidate),
-            LoggedEvaluator(self._held_out),
-        )
-        self._candidate = self._input
-        if proposal.root == problem.tree.root:
+        tree, evaluator = self.bind(candidate), LoggedEvaluator(self._held_out)
+        before, self._candidate = self._all.score(self._input), self._all.worth(tree)
+        if np.abs(self._candidate.by_state - self._input.by_state).max() <= problem.noise:
             return Verdict(before, before, False, self._why_no_proposal(problem), (0, 0))
-        self._candidate, worth = self._all.worth(tree), evaluator.worth(tree)
-        after = evaluator.appraise(worth)
+        after = evaluator.appraise(evaluator.worth(tree))
         gain = after - evaluator.appraise(evaluator.worth(self.tree))
         better, reason = self._weigh(gain, self._candidate, problem.noise)
-        low, high = after.bounds(0.975)
-        shift = before.value + gain.value - after.value
-        score = replace(
-            self._candidate.score, value=after.value + shift, interval=(low + shift, high + shift)
-        )
+        value, (low, high) = before.value + gain.value, after.bounds(0.975)
+        interval = (value + low - after.value, value + high - after.value)
+        score = replace(self._candidate.score, value=value, interval=interval)
         return Verdict(before, score, better, reason, gain.bounds(0.975))
 
     def advice(self) -> Advice:
@@ -130,9 +122,12 @@ class LogStudy(Study):
         actions = self.world.steps.actions
         counts = np.bincount(self.world.steps.action, minlength=len(actions))
         untried = [name for name, count in zip(actions, counts, strict=True) if not count]
+        used = {self.binding.action(node) for _, node in self.tree.root.walk() if node.kind is Kind.ACTION}
+        spare = [name for n, name in enumerate(actions) if counts[n] and n not in {*used, self.world.idle}]
         binned = [v.name for v in self.play.setting.states.variables if v.edges is not None]
         remarks = {
             f"Never in the logs, and so untried: {', '.join(untried)}.": untried,
+            f"In the logs, but not in the tree: {', '.join(spare[:12])}.": spare,
             f"Cut into bins: {', '.join(binned)}. Estimates assume that a bin is uniform.": binned,
             "Logs are solved exactly, so --learner has no effect.": self.options.learner
             not in (Options.learner, "exact"),
@@ -194,7 +189,7 @@ class LogStudy(Study):
 
 def _unlogged_actions(root: Node, logs: Logs) -> Iterator[str]:
     """The tree's actions that nothing names. A leaf that stands where a guard would is left to be refused."""
-    known = {*logs.steps.actions, *logs.vocabulary.conditions}
+    known = {*logs.steps.actions, *logs.vocabulary.conditions, *logs.vocabulary.instant}
     used = {name for _, node in root.walk() for name in (node.name, node.signature, node.type)}
 
     def find(node: Node, is_guard: bool) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A sheet whose rows are steps: a state, an action, the next state, a reward, and whether it ended."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -164,11 +165,16 @@ def _domain(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _check_spelling(cells: Cells, column: Column, names: list[str], earlier: list[str]) -> None:
-    first = {name.casefold(): name for name in reversed(earlier + names)}
+    first = {_bare(name): name for name in reversed(earlier + names)}
     for index, name in enumerate(names):
-        if first[name.casefold()] != name:
+        if first[_bare(name)] != name:
             fix = "Spell them alike or, if they differ, declare both in the world file."
-            cells.refuse(column, index, f"is elsewhere written '{first[name.casefold()]}'. {fix}")
+            cells.refuse(column, index, f"is elsewhere written '{first[_bare(name)]}'. {fix}")
+
+
+def _bare(name: str) -> str:
+    """A name without what typing may vary: its case, its Unicode form and a full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def _actions(cells: Cells, column: Column, file: Entry) -> tuple[tuple[str, ...], NDArray[np.int32]]:

@@ -140,3 +140,13 @@ def test_any_cell_gives_finite_figures_or_a_clear_error(project, data, name):
     project.log(rows, name)
     with suppress(btopt.InputError):
         json.dumps(btopt.optimize(project.tree(logs=name)).summary(), allow_nan=False)
+
+
+def test_a_name_typed_in_two_ways_is_refused(project, rows):
+    assert "elsewhere written" in refusal(project.tree([*rows, rows[0] | {"ore": "poor."}]))
+
+
+def test_a_leaf_that_takes_no_step_is_not_an_untried_action(project, rows):
+    plain = btopt.score(project.tree(rows))
+    waving = btopt.score(project.tree(rows, "instant = ['Wave']", "<Sequence><Rest/><Wave/></Sequence>"))
+    assert waving.value == pytest.approx(plain.value)
