@@ -7,7 +7,6 @@ growing and pruning around that size. The best plans of every size that it passe
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
@@ -28,10 +27,13 @@ from btopt.rewrite.search.slots import Slot
 LARGE = 6000
 """With more decisions, moves are judged on a sample, and only their sum is evaluated exactly."""
 SAMPLE = 4000
+_TRUST = 0.3
+"""A move is not evaluated if even this share of its harm, as the lens sees it, would be too much."""
 _STINT = 50
 """The moves in one slot before another has its turn."""
 
-RATE = float(os.environ.get("RATE", 0.03))
+_RATE = 0.03
+"""How much the price moves at each step."""
 
 
 class Point(NamedTuple):
@@ -44,8 +46,8 @@ class Point(NamedTuple):
 
 
 class Annealer:
-    def __init__(self, problem: Problem, features: Features, slots: Sequence[Slot], protects: bool) -> None:
-        self.features, self.slots, self.judge = features, slots, Judge(problem, protects)
+    def __init__(self, problem: Problem, features: Features, slots: Sequence[Slot], judge: Judge) -> None:
+        self.features, self.slots, self.judge = features, slots, judge
         self.best: dict[int, Point] = {}
         """For each size, the best plans that break no rule."""
         self.smallest: Point | None = None
@@ -57,7 +59,7 @@ class Annealer:
             features.codes[problem.process.state],
             problem.process.written.astype(np.int32),
         )
-        self._price, self._spent = 0.1, 0.0
+        self._price, self._usual_price, self._spent = 0.1, 0.1, 0.0
         self._table: tuple[object, Bench] | None = None
         self._lenses: tuple[Measure, tuple[Lens, Lens]] | None = None
         self._plain = Lens(np.zeros(len(self._written)), np.zeros(len(problem.process.choice)), 1)
@@ -91,7 +93,15 @@ class Annealer:
             draft = self._draft(mover, own, lens, size - elsewhere)
             if draft is None:
                 continue
-            limit = self._limit(now.measure.badness, own, draft, heat)
+            limit, plain = self._limit(now.measure.badness, own, draft, heat), self._lenses_of(now)[0]
+            if draft.changed and not own.barred:
+                rise = (
+                    draft.rise
+                    if lens is plain
+                    else plain.stakes @ (plain.q[draft.policy] - plain.q[own.policy])
+                )
+                if rise > 0 and now.measure.badness + _TRUST * rise * plain.unit > limit:
+                    continue
             plans = (*now.plans[:index], draft.plan, *now.plans[index + 1 :])
             new = self._judged(plans, elsewhere + draft.size, draft, None if draft.changed else now.measure)
             if new.measure.badness <= limit:
@@ -117,7 +127,7 @@ class Annealer:
             share = rise * unit / base
             return base * (1 + share if share > -0.8 else 0.04 / (-0.6 - share))
 
-        risen, until = 0.0, max(0.1 * len(policy), 20_000) * 10
+        risen, until = 0.0, max(0.35 * len(policy), 40_000)
         while part.work < until:
             part.work += 10
             draft = self._draft(mover, own, lens, size - elsewhere)
@@ -145,9 +155,8 @@ class Annealer:
     def _draft(self, mover: Mover, own: Draft, lens: Lens, size: int) -> Draft | None:
         self.steps, self._spent = self.steps + 1, self._spent + 25
         is_over = own.size > size
-        self._price = min(
-            max(self._price * (1 + RATE) ** (1 if is_over else -1), 0.02 / (size + 5 if size > 0 else 5)), 8
-        )
+        self._price = min(max(self._price * (1 + _RATE) ** (1 if is_over else -1), 0.02 / (abs(size) + 5)), 8)
+        self._usual_price *= (self._price / self._usual_price) ** 0.005
         draft = mover.draft(own, lens, grows=not is_over)
         return draft if draft and draft.barred <= own.barred else None
 
@@ -155,7 +164,9 @@ class Annealer:
         """The most badness at which the draft is taken."""
         if draft.barred < own.barred:
             return math.inf
-        slack = -heat * math.log(1 - self._random.random()) + self._price * (own.size - draft.size)
+        slack = -heat * self._usual_price * math.log(1 - self._random.random()) + self._price * (
+            own.size - draft.size
+        )
         return badness * math.exp(min(slack, 100))
 
     def _judged(

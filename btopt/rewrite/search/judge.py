@@ -18,6 +18,7 @@ from btopt.rewrite.search import kernels
 from btopt.rewrite.search.kernels import Codes, Unsigned
 
 _PRECISION = 1e-4
+_BRITTLE = 4
 _MOVE_COST = 0.0016
 """The work of passing one entry of a matrix. A unit of work takes about a microsecond."""
 
@@ -41,10 +42,10 @@ class Lens(NamedTuple):
 
 
 class Judge:
-    def __init__(self, problem: Problem, protects: bool) -> None:
+    def __init__(self, problem: Problem, allowance: float, protects: bool) -> None:
         """With `protects`, no possible state may fall below the input by more than the allowance."""
         mdp, (target, values) = problem.process.mdp, problem.target
-        self.work, self.allowed = 0.0, 0.998 * problem.allowance
+        self.work, self.allowed = 0.0, 0.998 * allowance
         """The loss that is as good as none."""
         self._mdp, self._noise, self._fresh = mdp, problem.noise, problem.process.fresh
         regret = values[mdp.owners] - mdp.backup(values)
@@ -57,18 +58,56 @@ class Judge:
         self._moves, self._lingering = _without_loops(problem)
         self._rows, self._sources = Rows.of(self._moves), regret * self._lingering
         self._room = values[self._fresh] - problem.before.by_state + self.allowed if protects else None
-        self._floor = 0.3 * self.allowed + 1e-3 * max(problem.best - problem.before.value, problem.noise)
+        self._floor = 0.3 * problem.allowance + 1e-3 * max(problem.best - problem.before.value, problem.noise)
         count = len(mdp)
         self._starts, self._everywhere = np.flatnonzero(mdp.start), np.arange(count)
         self._seen, self._stack = np.zeros(count, bool), np.zeros((count, 2), np.uint32)
         self._order, self._scratch = np.zeros(count, np.uint32), np.zeros((count, 5))
         self._measures: dict[int, Measure] = {}
         self._losses, self._trial = np.zeros(count), np.zeros(count)
-        self._ideal = self._arrivals(target.astype(np.int32), mdp.start)
+        self._target = target.astype(np.int32)
+        self._ideal = self._arrivals(self._target, mdp.start)
+        self._blame = np.sqrt(np.maximum(self._regret, 0) / self._charge)
+        self._slip = float(np.sqrt(self._ideal[self._ideal > 0]).mean())
+        self.imitates = False
+        """Whether badness counts the policy's mistakes, and not what they lose."""
+
+    def is_brittle(self, random: np.random.Generator) -> bool:
+        """Whether a few mistakes lose far more than their regrets, as when they trap a walker in a loop.
+
+        Nearly every policy is then equally bad, and its loss gives the search nothing to go by.
+        """
+        first, policy = self._mdp.first, self._target.copy()
+        slips = random.random(len(policy)) < 0.3
+        policy[slips] = random.integers(first[:-1], first[1:])[slips]
+        regrets = float(self._ideal @ np.minimum(self._regret[policy], self._spans))
+        return self.measure(policy).loss > _BRITTLE * regrets + self._noise
 
     def measure(self, policy: Codes) -> Measure:
         order, moves, digest = self._explore(policy, self._starts if self._room is None else self._everywhere)
-        if digest not in self._measures:
+        if self.imitates:
+            return self._imitation(policy, order, moves, digest)
+        return self._exact(policy, order, moves, digest)
+
+    def _imitation(self, policy: Codes, order: Unsigned, moves: int, digest: int) -> Measure:
+        loss, fault, _ = self._exact(policy, order, moves, digest, afresh=self._room is not None)
+        mistakes = float(self._exposure(policy, self._trial if fault else None) @ self._blame[policy])
+        return Measure(loss, fault, 3 * self._slip + mistakes)
+
+    def _exposure(self, policy: Codes, losses: Floats | None) -> Floats:
+        """How much a mistake counts in each decision, on the way that the policy would go without any."""
+        exposure = np.sqrt(
+            self._arrivals(np.where(self._blame[policy] > 0, self._target, policy), self._mdp.start)
+        )
+        if losses is not None and self._room is not None:
+            exposure[self._fresh] += self._slip * (self._excess(losses) > 0)
+        self.work += 15
+        return exposure
+
+    def _exact(
+        self, policy: Codes, order: Unsigned, moves: int, digest: int, afresh: bool = False
+    ) -> Measure:
+        if afresh or digest not in self._measures:
             self._trial[:] = self._losses
             self._settle(policy, order, moves, self._trial)
             loss = float(self._mdp.start @ self._trial)
@@ -90,6 +129,10 @@ class Judge:
         """What a change would gain if the rest stayed as it is, and if the rest were played well."""
         order, moves, _ = self._explore(policy, self._everywhere)
         self._settle(policy, order, moves, self._losses)
+        if self.imitates:
+            exposure = self._exposure(policy, self._losses) + 0.02 * self._slip
+            lens = Lens(exposure / exposure.sum(), self._blame, float(exposure.sum()))
+            return lens, lens
         start = self._mdp.start.copy()
         if self._room is not None and (excess := self._excess(self._losses)).any():
             start[self._fresh] += excess / np.linalg.norm(excess)

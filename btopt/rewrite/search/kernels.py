@@ -159,7 +159,8 @@ def explore(
                 seen[after], stack[depth, 0], stack[depth, 1] = True, after, bounds[policy[after]]
             else:
                 order[count], mixed = decision, _draw(np.uint64(pair))[0]
-                digest += mixed * (mixed >> np.uint64(29))
+                mixed = _draw(mixed ^ (mixed >> np.uint64(31)))[0]
+                digest += mixed ^ (mixed >> np.uint64(29))
                 count, moves, depth = count + 1, moves + np.int64(bounds[pair + 1] - bounds[pair]), depth - 1
     return count, moves, np.int64(digest)  # type: ignore[return-value]
 

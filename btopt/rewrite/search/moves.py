@@ -36,6 +36,8 @@ class Mover:
     def __init__(self, bench: Bench, random: Random) -> None:
         self._bench, self._random, self._is_free = bench, random, bench.slot.is_free
         self._sure = {index for index, unit in enumerate(bench.slot.units) if unit.is_sure}
+        self._finished_parts: dict[int, Plan] = {}
+        """Those that are known to be tidy and to have no hole, by identity."""
         self._blind = [self._drop] * 5 + [self._retest] * 4 + [self._nudge, self._flip, self._relabel]
         self._blind += [self._move] * 2
 
@@ -56,23 +58,31 @@ class Mover:
     def _finished(self, plan: Plan | None, now: Draft, lens: Lens, focus: int) -> Draft | None:
         if plan is None or not self._bench.slot.permits(plan := self._tidy(plan)):
             return None
-        if (hole := _find_hole(plan)) is None:
+        if (hole := self._find_hole(plan)) is None:
             return None if plan == now.plan else self._bench.run(plan, now.policy, lens)
         found = self._bench.fit(plan, now.policy, lens, focus)
         return found and found[1]._replace(plan=replaced(plan, hole, found[0]))
 
     def _tidy(self, plan: Plan) -> Plan:
         """Without the branches behind one that always acts."""
-        if type(plan) is not Join or not acts(plan):
+        if type(plan) is not Join or id(plan) in self._finished_parts or not acts(plan):
             return plan
-        if plan.needs_all:
-            return plan if type(body := plan.parts[-1]) is int else both(*plan.parts[:-1], self._tidy(body))
-        kept = []
+        kept, is_same = [], True
         for part in plan.parts:
-            kept.append(self._tidy(part))
+            kept.append(new := self._tidy(part))
+            is_same &= new is part
             if type(part) is int and part in self._sure:
                 break
-        return join(False, kept)
+        return plan if is_same and len(kept) == len(plan.parts) else join(plan.needs_all, kept)
+
+    def _find_hole(self, plan: Plan) -> Path | None:
+        if type(plan) is not Join or id(plan) in self._finished_parts:
+            return () if plan is HOLE else None
+        for index, part in enumerate(plan.parts):
+            if (below := self._find_hole(part)) is not None:
+                return (index, *below)
+        self._finished_parts[id(plan)] = plan
+        return None
 
     def _mended(self, draft: Draft, now: Draft, decision: int, lens: Lens) -> Draft | None:
         """The draft with one test added or changed, so that the decision gets a better choice."""
@@ -249,14 +259,3 @@ def _grouped(plan: Plan, path: Path, end: int) -> tuple[Plan, Path]:
     needs_all, parts = at(plan, path[:-1])  # type: ignore[misc]
     grouped = (*parts[: path[-1]], Join(needs_all, parts[path[-1] : end]), *parts[end:])
     return replaced(plan, path[:-1], Join(needs_all, grouped)), path
-
-
-def _find_hole(plan: Plan) -> Path | None:
-    if type(plan) is not Join:
-        return () if plan is HOLE else None
-    for index, part in enumerate(plan.parts):
-        if part is HOLE:
-            return (index,)
-        if type(part) is Join and (below := _find_hole(part)) is not None:
-            return (index, *below)
-    return None

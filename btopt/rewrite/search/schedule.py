@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from typing import NamedTuple
 
 from btopt.progress import Progress
 from btopt.rewrite.search.annealer import Annealer, Point
 
-HOT, COLD = float(os.environ.get("HOT", 0.6)), float(os.environ.get("COLD", 0.08))
-CYCLES = int(os.environ.get("CYCLES", 4))
+HOT, COLD, FROZEN = 0.55, 0.14, 0.05
+"""Temperatures, as shares of what a test is worth."""
+CYCLES = 4
+_LAST = 0.12
+"""The share of the effort that goes to the best plans found, at their own size."""
 
 
 class Effort(NamedTuple):
@@ -27,22 +29,26 @@ def search(annealer: Annealer, start: Point, most: int | None, effort: Effort, p
         sizes = [most, annealer.smallest and annealer.smallest.size - 1]
         return min((size for size in sizes if size is not None), default=None)
 
-    def done(size: int) -> float:
-        share = max(annealer.work / effort.work, annealer.steps / (effort.moves * (size + 2) ** 2))
+    def done(size: int | None) -> float:
+        share = annealer.work / effort.work
+        if size is not None and not annealer.is_large:
+            share = max(share, annealer.steps / (effort.moves * (max(size, 0) + 2) ** 2))
         progress("Searching for a small tree", min(share, 1))
         return share
 
-    now, size = start, 0
-    while ((goal := aim()) is None or size < goal) and annealer.work < 0.6 * effort.work:
-        now = annealer.walk(now, size, COLD / (size + 3))
-        stalls = now.size < size / 2 - 10
-        size += 1 + int(size * (0.5 if annealer.is_large else 0.08))
-        if stalls and size > 200:
+    now, size, pace = start, 0, 0.35 if annealer.is_large else 0.08
+    while (goal := aim()) is None or size < goal:
+        has_stalled = size > 2 * now.size + 200
+        if done(None) > (1 if annealer.is_large else 0.7) or has_stalled:
             break
-    begun = min(done(size), 0.6)
-    while (share := done(size := now.size if (goal := aim()) is None else max(goal, 0))) < 1:
-        phase = max(share - begun, 0) / (1 - begun)
-        if phase > 0.9 and annealer.smallest and (most is None or annealer.smallest.size <= most):
-            size, now = annealer.smallest.size, annealer.smallest  # The best return at the least size.
-        cooling = phase * CYCLES % 1
-        now = annealer.walk(now, size, HOT * (COLD / HOT) ** cooling / (size + 3))
+        now = annealer.walk(now, size, COLD)
+        size += 1 + int(size * pace)
+    grown, begun = now.size, min(done(aim()), 0.7)
+    while (share := done(size := grown if (goal := aim()) is None else goal)) < 1:
+        phase = max(share - begun, 0) / (1 - begun) / (1 - _LAST)
+        if phase < 1:
+            now = annealer.walk(now, max(size, 0), HOT * (COLD / HOT) ** (phase * CYCLES % 1))
+            continue
+        found = [point for point in annealer.best.values() if point.size <= min(size + 1, most or size + 1)]
+        best = min(found, key=lambda point: point.measure.loss, default=now)
+        annealer.walk(best, best.size, FROZEN)

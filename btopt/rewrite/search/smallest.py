@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from btopt.errors import InputError
 from btopt.learn.compiled import announcing
 from btopt.rewrite.allow_lists import allow_lists
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.rewrite.search.annealer import Annealer, Point
 from btopt.rewrite.search.features import Features
+from btopt.rewrite.search.judge import Judge
 from btopt.rewrite.search.plans import units
 from btopt.rewrite.search.polish import polished
 from btopt.rewrite.search.schedule import Effort, search
@@ -34,7 +37,10 @@ class _Run:
         self.problem, self.protects = problem, protects
         self.features, self.slots = Features(problem.process), slots_of(problem.process, rebuilds)
         self.writer = Writer(problem.process, self.features, self.slots)
-        self.annealer = Annealer(problem, self.features, self.slots, protects)
+        wants_the_best = rebuilds and problem.wishes.max_tests is not None
+        judge = Judge(problem, 0 if wants_the_best else problem.allowance, protects)
+        judge.imitates = judge.is_brittle(np.random.default_rng(problem.wishes.seed))
+        self.annealer = Annealer(problem, self.features, self.slots, judge)
         self.start = self.annealer.point([slot.plan(self.features.written) for slot in self.slots])
         self.fixed = tests_in(self.writer.tree(self.start.plans)) - self.start.size
         """The tests outside the plans."""
@@ -48,7 +54,7 @@ class _Run:
     def proposal(self, work: float, moves: float) -> Proposal:
         annealer = self.annealer
         most = None if self.budget is None else self.budget - self.fixed
-        work *= min(max(len(self.problem.process.mdp) / 100_000, 1), 6) ** 0.9
+        work *= min(max(len(self.problem.process.mdp) / 20_000, 1), 50) ** 0.45
         if most is None and not annealer.is_large:
             self.allow_lists()
         search(annealer, self.start, most, Effort(work, moves), self.problem.progress)
