@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -123,8 +123,7 @@ def _variable(
     )
     values = [_values(cells, column, kind) for column in (now, going_on)]
     known = declared.values if declared else _domain(np.concatenate(values))
-    order = known.argsort()
-    codes = [order[known.searchsorted(v, sorter=order).clip(max=len(known) - 1)] for v in values]
+    codes = [_nearest(known, found) for found in values]
     for column, found, code in zip((now, going_on), values, codes, strict=True):
         if (unknown := known[code] != found).any():
             hint = suggest(str(found[unknown.argmax()]), known.tolist()) if kind == "U" else " Add it there."
@@ -136,9 +135,16 @@ def _variable(
     return Variable(name, known), codes[0], then_codes
 
 
+def _nearest(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+    """Each value's index in `known`, if it is there. Millions of reals are found much faster in order."""
+    order, (rising, places) = known.argsort(kind="stable"), np.unique(values, return_inverse=True)
+    return np.asarray(order[known[order].searchsorted(rising).clip(max=len(known) - 1)][places])
+
+
 def _kind(cells: Cells, column: Column) -> str:
     """Numbers if any cell is one, so that a slip such as `1O` is not taken for a name."""
-    if not np.isnan(cells.numbers(column)).all():
+    head = replace(column, texts=column.texts[:100])
+    if any(not np.isnan(cells.numbers(part)).all() for part in (head, column)):
         return "f"
     return "b" if all(name.casefold() in BOOLEANS for name in cells.names(column)) else "U"
 
