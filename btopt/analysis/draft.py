@@ -23,6 +23,7 @@ discount = 0.95  # guess: how much the next step counts against this one
 # start = "..."  # where episodes start; by default, anywhere
 # end = "..."    # where they end
 """
+_WRITTEN = ". The tree sets it: name each node that does, and list it under [actions]"
 _EFFECTS = """\
 # Each may have a test that it needs, and effects, as in:
 #   needs = "ammo > 0"
@@ -49,6 +50,7 @@ def draft(tree: Tree, name: str) -> str:
         )
         taken.add(flags[condition])
 
+    written = {name for _, node in tree.root.walk() for name in node.writes}
     variables, constants, count = [], [], 1
     for variable, values in (compared | {flag: [False] for flag in flags.values()}).items():
         domain, size, first = _domain(values)
@@ -58,7 +60,7 @@ def draft(tree: Tree, name: str) -> str:
             constants.append(f"{_key(variable)} = {first}  # guess; as a variable: {domain}")
         else:
             count *= size
-            variables.append(f"{_key(variable)} = {domain}  # guess")
+            variables.append(f"{_key(variable)} = {domain}  # guess{_WRITTEN * (variable in written)}")
     if count == 1:
         variables.append('busy = "bool"  # guess: the tree reads no variable, so put your own here')
     sections = {

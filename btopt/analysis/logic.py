@@ -196,10 +196,15 @@ def _among(subject: Expression, values: list[Value], members: list[bool]) -> Exp
     if isinstance(values[0], str) or all(code % 2 for code in odd):
         listed = any_of(test("==", code) for code in odd)
         return negate(listed) if members[-1] else listed
+    holes = [code for code in range(1, len(values), 2) if members[code - 1 : code + 2] == [True, False, True]]
     ranges = []
-    for run in (list(codes) for member, codes in groupby(range(len(values)), members.__getitem__) if member):
+    for inside, codes in groupby(range(len(values)), lambda code: members[code] or code in holes):
+        if not inside:
+            continue
+        run = list(codes)
         low, high = run[0], run[-1]
         floor = [test(">=", low) if low % 2 else test(">", low - 1)] if low else []
         ceiling = [test("<=", high) if high % 2 else test("<", high + 1)] if high + 1 < len(values) else []
-        ranges.append(test("==", low) if low == high and low % 2 else all_of(floor + ceiling))
+        gaps = [test("!=", code) for code in holes if code in run]
+        ranges.append(test("==", low) if low == high and low % 2 else all_of(floor + ceiling + gaps))
     return any_of(ranges)

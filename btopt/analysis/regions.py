@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-MAX_WORK = 300_000
+MAX_WORK = 1_000_000
 _LEAF = 1 << 30
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,13 +26,15 @@ from btopt.pipeline.qtable_file import Learned, read_learned
 from btopt.pipeline.subject import open_subject
 from btopt.pipeline.table_study import TableStudy
 from btopt.progress import silent
-from btopt.tree.branches import actions
+from btopt.tree.branches import actions, branch_name
 from btopt.tree.nodes import Node, Position, Tree
 from btopt.worlds.states import HIDDEN, States
 
 State = Mapping[str, Value]
 Worths = tuple[dict[Position, float], str]
 """Q by leaf, and a sentence on where it comes from or why there is none."""
+_FRESH = re.compile(r"start|selector [^;]*")
+"""The labels of the places at which nothing is in progress."""
 
 
 def explain(
@@ -109,23 +112,27 @@ def _exact(study: TableStudy, state: State) -> Worths:
 
 
 def _saved(learned: Learned, tree: Tree, meanings: Meanings, state: State) -> Worths:
-    """By action, since the table was learned before the branches moved."""
-    layout, table, by_action = learned.layout, learned.table, dict[str, float]()
-    decisions = np.flatnonzero(_matching(layout.states, state)[layout.state] & (layout.place == 0))
+    """By name, since the table was learned before the branches moved. A game's table names branches."""
+    layout, table, by_name = learned.layout, learned.table, dict[str, float]()
+    alike = _matching(layout.states, state)[layout.state]
     tries = np.add.reduceat(table.visits, layout.first[:-1])
-    for decision in decisions[np.argsort(-tries[decisions], kind="stable")[:1]]:
-        for pair in filter(table.known.__getitem__, range(*layout.first[decision : decision + 2])):
-            name = layout.choices[layout.choice[pair]].partition(", then ")[0].rpartition(" at ")[0]
-            by_action[name] = max(by_action.get(name, -np.inf), float(table.q[pair]))
-    q = {}
-    for position, node in actions(tree.root):
-        if known := [
-            name for name in (meanings.action(node), node.signature, node.type) if name in by_action
-        ]:
-            q[position] = by_action[known[0]]
+    for place, label in enumerate(layout.places):
+        decisions = np.flatnonzero(alike & (layout.place == place))
+        if len(decisions) and _FRESH.fullmatch(label):
+            decision = decisions[tries[decisions].argmax()]
+            for pair in filter(table.known.__getitem__, range(*layout.first[decision : decision + 2])):
+                name = layout.choices[layout.choice[pair]].partition(", then ")[0].rpartition(" at ")[0]
+                by_name[name] = max(by_name.get(name, -np.inf), float(table.q[pair]))
+    if layout.places[0] == "start":
+        named = [
+            (at, name) for at, n in actions(tree.root) for name in (n.type, n.signature, meanings.action(n))
+        ]
+    else:
+        named = [(at, branch_name(branch)) for at, branch in alternatives(tree.root)]
+    q = {position: by_name[name] for position, name in named if name in by_name}
     if not q:
         return q, f"{learned.path} has too little on this state to say what each branch is worth."
-    return q, f"Q is the expected return of the branch's action, as learned in {learned.path}."
+    return q, f"Q is the expected return of taking the branch now, as learned in {learned.path}."
 
 
 def _matching(states: States, state: State) -> Mask:

@@ -63,12 +63,12 @@ def _visits(worth: Worth) -> NDArray[np.float64]:
 
 
 def _sample(visits: NDArray[np.float64], needed: list[int], size: int) -> Indices:
-    """All the states, or else a quarter from the most visited and the rest at random."""
+    """All the states, or else the most visited, up to a quarter, and others at random."""
     if len(visits) <= size:
         return np.arange(len(visits))
     busiest = np.argpartition(-visits, size // 4)[: size // 4]
     drawn = np.random.default_rng(0).choice(len(visits), size - size // 4, replace=False)
-    return np.unique(np.concatenate([needed, busiest, drawn]))
+    return np.unique(np.concatenate([needed, busiest[visits[busiest] > 0], drawn]))
 
 
 def _variables(states: States, shown: set[str]) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ from btopt.pipeline.report_model import Modelled
 from btopt.pipeline.report_states import state_data
 from btopt.pipeline.table_study import TableStudy
 from btopt.report.comparison import TreePair
+from btopt.report.diagram import position_key
 from btopt.report.pages import render
 from btopt.tree.branches import nodes_in
 from btopt.tree.nodes import Kind, Node, tests_in
@@ -26,7 +27,7 @@ _MOST_POINTS = 300
 
 
 def report_page(result: Result) -> str:
-    model = _modelled(result)
+    model = modelled(result)
     problem, table, is_live = model.problem, result.problem.table, model.problem is not result.problem
     trees = (result.problem.tree, result.findings.tree)
     try:
@@ -41,6 +42,8 @@ def report_page(result: Result) -> str:
     sizes = (0, len(result.edits)) if result.size_unit == "edits" else (tests_in(model.old), result.tests)
     data: dict[str, Any] = {
         "units": model.names,
+        "unitKeys": [None, *map(position_key, model.units)],
+        "byVisits": is_live,
         "shares": [side.round(6).tolist() for side in model.shares],
         "states": state_data(model, asked),
         "switches": list(dict.fromkeys(node.label for node in conditions)) if is_live else [],
@@ -67,7 +70,7 @@ def report_page(result: Result) -> str:
     )
 
 
-def _modelled(result: Result) -> Modelled:
+def modelled(result: Result) -> Modelled:
     if not hasattr(result.problem, "model"):
         return Modelled(result)
     from btopt.pipeline.report_game import ModelledGame  # Only a game waits for py_trees.

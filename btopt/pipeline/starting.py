@@ -20,9 +20,12 @@ def write_draft(
 ) -> Path:
     """A world file for the tree: beside it, unless a folder is named."""
     from btopt.analysis.draft import draft
+    from btopt.pipeline.inputs import game_in
 
     document = load_tree(tree, kinds=kinds, models=models)
     assert document.path is not None
+    if game_in(document):
+        raise InputError(f"is a Game, which is its own world. Run: btopt optimize {tree}", Location(tree))
     text = draft(document.main or document.tree, document.path.name)
     return _create({(folder or document.path.parent) / f"{document.path.stem}.toml": text.encode()})[0]
 

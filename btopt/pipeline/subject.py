@@ -10,6 +10,7 @@ from btopt.analysis.logic import SymbolicLogic, TableLogic
 from btopt.analysis.meanings import Meanings
 from btopt.formats.document import Document
 from btopt.formats.load import load_tree
+from btopt.pipeline.inputs import game_in
 from btopt.pipeline.study import Study
 from btopt.pipeline.table_study import TableStudy
 from btopt.tree.nodes import Node
@@ -21,7 +22,7 @@ def open_subject(
 ) -> tuple[Document, Any]:
     """The document, and the world that is named, or else the one beside it, or else None."""
     document = load_tree(tree, kinds=kinds, models=models)
-    source = default_world(document.path) if world is None else world
+    source = default_world(document.path) if world is None and not game_in(document) else world
     loaded = None if source is None else open_world(source)
     if loaded is not None and loaded.vocabulary.kinds:
         document = load_tree(tree, kinds={**loaded.vocabulary.kinds, **(kinds or {})}, models=models)

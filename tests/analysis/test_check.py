@@ -84,7 +84,8 @@ def test_a_missing_include_is_a_fault_and_a_missing_file_is_bad_input(project):
     assert project.run("check", "tree.xml").code == 2
 
 
-def test_tests_that_combine_in_too_many_ways_are_left_with_a_warning(project):
+def test_tests_that_combine_in_too_many_ways_are_left_with_a_warning(project, monkeypatch):
+    monkeypatch.setattr("btopt.analysis.regions.MAX_WORK", 10_000)
     first = " || ".join(f"a{i}" for i in range(30))
     second = " || ".join(f"(a{i} && b{i})" for i in range(30))
     tree = project.tree((first, "Rest"), (second, "Flee"))

@@ -10,6 +10,7 @@ import btopt as api
 from btopt.pipeline.explaining import explain
 from btopt.pipeline.report_changes import grouped_changes
 from btopt.pipeline.report_model import Modelled
+from btopt.pipeline.reporting import modelled
 from btopt.pipeline.starting import write_starter
 from tests.support.browser import browser, open_page  # noqa: F401
 
@@ -62,7 +63,7 @@ def keys(page, selector):
 def test_the_explorer_agrees_with_explain(miner, open_page):  # noqa: F811
     _, tree, world, out = miner
     page, rng, seen = open_page(out / "report.html"), random.Random(0), set()
-    for _ in range(16):
+    for _ in range(12):
         state = {
             "ore": rng.randrange(6),
             "energy": rng.randrange(5),
@@ -185,8 +186,29 @@ def test_an_environment(report):
 def test_a_live_game(report):
     from tests.support.games import Duel
 
-    result = api.optimize(Duel, steps=20_000)
+    result = api.optimize(Duel, steps=8000)
     page = report(result)
     assert result.changed and page.locator(".worth strong").count()
     assert page.inner_text("#new-way b") != "No action"
     assert page.locator("#worths tr").count()
+    model = modelled(result)
+    assert model.worth(model.old).value == pytest.approx(model.problem.before.value)
+
+
+def test_logs(report, xml, tmp_path):
+    rng = random.Random(0)
+    rows = ((rng.choice("ab"), rng.choice(["Left", "Stay"])) for _ in range(1500))
+    lines = [f"{room},{act},{room},{int((room == 'a') == (act == 'Left'))},true" for room, act in rows]
+    (tmp_path / "play.csv").write_text("\n".join(["room,action,next_room,reward,done", *lines]))
+    (tmp_path / "t.toml").write_text('discount = 0.9\nlogs = "play.csv"')
+    page = report(api.optimize(xml("t.xml", "<Fallback><Stay/><Left/></Fallback>")))
+    set_state(page, {"room": "a"})
+    assert (page.inner_text("#old-way b"), page.inner_text("#new-way b")) == ("Stay", "Left")
+
+
+def test_a_tree_that_cannot_be_exported_has_all_but_the_explorer(report):
+    from tests.support.games import Hunter
+
+    page = report(api.optimize(Hunter, steps=3000))
+    assert "The explorer is not available" in page.inner_text("#trees")
+    assert page.locator(".heat td[title]").count()

@@ -8,8 +8,8 @@ function ticks(low, high, whole) {
 }
 
 /** A `line` of [x, y], labelled `points` as [x, y, label], and level `rules` as [y, label]. */
-function chart({ line, points = [], rules = [], xTitle }) {
-  const [width, height, left, right, top, bottom] = [640, 270, 56, 30, 22, 42];
+function chart(holder, { line, points = [], rules = [], xTitle }) {
+  const [width, height, left, right, top, bottom] = [Math.max(holder.clientWidth, 300), 270, 56, 30, 22, 42];
   const all = [...line, ...points], heights = [...all.map((p) => p[1]), ...rules.map((r) => r[0])];
   const xs = ticks(0, most([1, ...all.map((p) => p[0])]), true), ys = ticks(least(heights), most(heights));
   const x = (at) => left + ((at - xs[0]) / (xs.at(-1) - xs[0])) * (width - left - right);
@@ -20,7 +20,7 @@ function chart({ line, points = [], rules = [], xTitle }) {
   const ink = { fill: "var(--ink)", stroke: "#fff", "stroke-width": 4, "paint-order": "stroke" };
   const ends = line.length ? [`from ${figure(line[0][1])} to ${figure(line.at(-1)[1])}`] : [];
   const summary = [`Return against ${xTitle}`, ...ends, ...points.map((p) => `${p[2]}: ${figure(p[1])} at ${p[0]}`)];
-  return make(
+  const picture = make(
     "svg",
     { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": summary.join("; ") },
     ys.map((at) => [level(at, { stroke: "#e7ebf0" }), text(left - 8, y(at) + 4, "end", compact(at))]),
@@ -37,4 +37,5 @@ function chart({ line, points = [], rules = [], xTitle }) {
       text(x(across), y(up) + (i ? 20 : -12), "middle", label, { ...ink, "font-weight": "bold" }),
     ]),
   );
+  holder.append(picture);
 }

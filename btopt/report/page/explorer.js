@@ -2,8 +2,8 @@
 class Explorer {
   onchange = () => {};
 
-  constructor(states, { units, switches }, deciders, comparer) {
-    Object.assign(this, { states, units, deciders, viewers: [comparer.old, comparer.new] });
+  constructor(states, { units, unitKeys, switches }, deciders, comparer) {
+    Object.assign(this, { states, units, unitKeys, deciders, viewers: [comparer.old, comparer.new] });
     this.controls = states.variables.map((variable) => this.#control(variable));
     this.switches = switches.map((name) => ({ name, ...this.#control({ label: name, values: [false, true] }) }));
     this.lights = make("input", { type: "checkbox", id: "lights", onchange: () => this.#show() });
@@ -58,17 +58,21 @@ class Explorer {
     const { states, values } = this;
     const given = Object.fromEntries(states.variables.map(({ name }, i) => [name, values[i]]));
     const asked = Object.assign(Object.create(null), Object.fromEntries(this.switches.map(({ name, read }) => [name, read])));
-    const state = states.busiest(states.matching(values));
-    const ways = this.deciders.map((decide, side) => {
-      const heading = make("h3", {}, side ? "After" : "Before");
-      try {
-        return make("div", { id: side ? "new-way" : "old-way" }, heading, this.#way(decide(given, asked), side, state));
-      } catch (error) {
-        this.viewers[side].light([]);
-        return make("div", {}, heading, error.message);
-      }
-    });
-    find("#ways").replaceChildren(...ways);
+    let traces;
+    try {
+      traces = this.deciders.map((decide) => decide(given, asked));
+    } catch (error) {
+      for (const viewer of this.viewers) viewer.light([]);
+      find("#worths").replaceChildren();
+      return find("#ways").replaceChildren(error.message);
+    }
+    // Where hidden facts split a state, the one meant is that in which the old tree goes this way.
+    const alike = states.matching(values), way = `${traces[0]?.position?.join(".")}.`;
+    const fitting = alike.filter((state) => way.startsWith(`${this.unitKeys[states.oldUnit[state]]}.`));
+    const state = states.busiest(fitting.length ? fitting : alike);
+    const told = (trace, side) =>
+      make("div", { id: side ? "new-way" : "old-way" }, make("h3", {}, side ? "After" : "Before"), this.#way(trace, side, state));
+    find("#ways").replaceChildren(...traces.map(told));
     find("#worths").replaceChildren(make("h3", {}, "Q: this branch now, then the best"), this.#worths(state));
   }
 

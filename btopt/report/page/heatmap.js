@@ -1,11 +1,11 @@
 /** The chosen branch or a return, over two variables. Every cell bears its value as text. */
 class HeatMap {
-  static WIDEST = 20;
+  static WIDEST = 14;
   static FILLS = ["#a9cbf5", "#fbc98a", "#a8e0c5", "#e8b4d4", "#f3e68c", "#c7bdf0", "#9fdde6", "#f5b0a2", "#cdd9a0", "#d8c5ad"];
 
-  constructor(section, states, units, explorer, changed) {
-    Object.assign(this, { section, states, units, explorer });
-    const variables = states.variables;
+  constructor(section, states, { units, after, byVisits }, explorer) {
+    Object.assign(this, { section, states, units, byVisits, explorer });
+    const variables = states.variables, changed = after !== null;
     const chosen = (title, column, other) => ({ title, unit: (s) => column[s], other: other && ((s) => other[s]) });
     const valued = (title, value) => ({ title, value });
     const before = chosen(changed ? "Before" : "The tree", states.oldUnit);
@@ -60,9 +60,10 @@ class HeatMap {
     this.section.querySelector("output").textContent = [
       cells.flat().some((cell) => cell.length > 1) &&
         "A cell of several states shows their mean, or their commonest branch, with * if it is not the only one.",
-      panels.some((panel) => panel.other) && "A framed cell differs from the one on the left.",
+      this.byVisits && "States count by how often the trees meet them.",
+      panels.some((panel) => panel.other) && "A framed cell differs from the first map's.",
       states.held < states.count &&
-        `The page holds a sample of ${counted(states.held)} of the ${counted(states.count)} states: a quarter are the most visited, and the rest are drawn at random.`,
+        `The page holds a sample of ${counted(states.held)} of the ${counted(states.count)} states: the most visited, and others drawn at random.`,
       "A blank cell has no known state. Click a cell to explore it.",
     ].filter(Boolean).join(" ");
   }
@@ -94,16 +95,18 @@ class HeatMap {
   }
 
   #summary(panel, cell) {
-    const known = (read) => cell.map(read).filter((value) => value !== undefined);
+    const weight = (state) => (this.byVisits ? this.states.visits[state] + 1e-12 : 1);
+    const known = (read) => cell.map((state) => [read(state), weight(state)]).filter(([value]) => value !== undefined);
     const commonest = (units) => {
       const counts = new Map();
-      for (const unit of units) counts.set(unit, (counts.get(unit) ?? 0) + 1);
+      for (const [unit, weight] of units) counts.set(unit, (counts.get(unit) ?? 0) + weight);
       return [...counts].sort((a, b) => b[1] - a[1] || a[0] - b[0]);
     };
     const values = known(panel.value ?? panel.unit);
     if (!values.length) return null;
-    if (panel.value) return { value: values.reduce((a, b) => a + b) / values.length };
-    const counts = commonest(values), unit = counts[0][0];
+    const total = values.reduce((sum, [, weight]) => sum + weight, 0);
+    if (panel.value) return { value: values.reduce((sum, [value, weight]) => sum + value * weight, 0) / total };
+    const counts = commonest(values).map(([unit, weight]) => [unit, weight / total]), unit = counts[0][0];
     return { unit, counts, differs: !!panel.other && commonest(known(panel.other))[0][0] !== unit };
   }
 
@@ -112,7 +115,7 @@ class HeatMap {
     const { unit, counts, differs, value } = summary;
     const onclick = () => this.explorer.visit(this.states.busiest(cell));
     if (counts) {
-      const title = counts.map(([u, count]) => `${this.units[u]}: ${count} of ${cell.length} states`).join("\n");
+      const title = counts.map(([u, share]) => `${this.units[u]}: ${percent(share)}`).join("\n");
       const text = this.#sign(unit) + (counts.length > 1 ? "*" : "");
       return make("td", { style: this.#fill(unit), class: differs ? "differs" : undefined, title, onclick }, text);
     }

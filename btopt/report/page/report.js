@@ -1,14 +1,14 @@
 const states = new States(data.states), changed = data.after !== null;
 const comparer = new Comparer(find("main"));
 const explorer = new Explorer(states, data, deciders, comparer);
-const map = new HeatMap(find("#map"), states, data.units, explorer, changed);
+const map = new HeatMap(find("#map"), states, data, explorer);
 explorer.onchange = () => map.rest.selectedIndex && map.draw();
 find(".changes")?.addEventListener("click", () => find(".comparer").scrollIntoView({ block: "nearest" }));
 
 function shares() {
   const MOST = 20, [before, after] = data.shares, peak = (unit) => Math.max(before[unit], after[unit]);
-  const units = indices(data.units.length).filter((unit) => unit || peak(unit));
-  const shown = units.toSorted((a, b) => peak(b) - peak(a)).slice(0, MOST).sort((a, b) => a - b);
+  const units = indices(data.units.length).filter((unit) => unit || peak(unit)), isLong = units.length > MOST;
+  const shown = units.filter((unit) => !isLong || peak(unit)).sort((a, b) => peak(b) - peak(a)).slice(0, MOST).sort((a, b) => a - b);
   const sides = Object.entries(changed ? { old: before, new: after } : { new: before }), top = most(shown.map(peak));
   const line = (unit) => [
     data.units[unit],
@@ -18,7 +18,7 @@ function shares() {
   const key = (side, word) => numeric(make("span", { class: "key" }, make("i", { class: side }), word), "th");
   return [
     rows(changed && ["Branch", "", key("old", "before"), key("new", "after")], shown.map(line)),
-    units.length > MOST ? make("p", { class: "faint" }, `And ${units.length - MOST} that fire no more often.`) : "",
+    isLong ? make("p", { class: "faint" }, `And ${units.length - shown.length} that fire less often, or never.`) : "",
   ];
 }
 
@@ -41,7 +41,13 @@ const ceiling = data.optimal === null ? [] : [[data.optimal, "best possible"]];
 const points = [[...data.before, "before"], ...(changed ? [[...data.after, "after"]] : [])];
 find("#shares").append(...shares());
 find("#worse").append(...worse());
-find("#sizes").append(chart({ line: data.sizes, points, rules: ceiling, xTitle: data.sizeIn }));
+chart(find("#sizes"), { line: data.sizes, points, rules: ceiling, xTitle: data.sizeIn });
 if (data.learning.length) {
-  find("#learning").append(chart({ line: data.learning, rules: [[data.before[1], "before"], ...ceiling], xTitle: "steps" }));
+  // The first estimates can be far off, and would flatten the rest.
+  const late = data.learning.filter(([steps]) => steps >= data.learning.at(-1)[0] / 10).map(([, value]) => value);
+  const [low, high] = [least, most].map((pick) => pick([...late, data.before[1]])), room = 3 * (high - low || Infinity);
+  const wild = data.learning.findLastIndex(([, value]) => value < low - room || value > high + room);
+  const rules = [[data.before[1], "before"], ...ceiling];
+  chart(find("#learning"), { line: data.learning.slice(wild + 1), rules, xTitle: "steps" });
+  if (wild >= 0) find("#learning").append(make("p", { class: "faint" }, `Estimates up to step ${counted(data.learning[wild][0])} stray off this scale, and are left out.`));
 }

@@ -31,6 +31,7 @@ class TreeViewer {
 
   /** Light up the paths to these nodes and dim the rest, with a trail to the `goal`. No keys put the lights out. */
   light(keys, goal = keys.at(-1)) {
+    if (!keys.length && !this.view.classList.contains("lighting")) return;
     const lit = new Set(keys.flatMap((key) => this.#lineage(this.nodes.get(key))));
     const trail = this.#lineage(lit.size ? this.nodes.get(goal) : null);
     for (const node of this.nodes.values()) {
