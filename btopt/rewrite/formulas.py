@@ -46,7 +46,7 @@ def short_formula(states: States, wanted: Mask, barred: Mask) -> Expression:
 
 def _cover(states: States, yes: Indices, no: Indices) -> Expression:
     """Terms, each the best single test and what it still needs, until every `yes` state is covered."""
-    terms = []
+    terms: list[Expression] = []
     while len(yes) and len(no):
         if not (found := _best_cut(states, yes, no)):  # Only hidden facts tell these states apart.
             return TRUE if len(yes) > len(no) else any_of(terms)

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from btopt.decisions.gates import Gate
-from btopt.decisions.mdp import Floats, Mask
+from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.expressions.syntax import TRUE, Expression
 from btopt.rewrite.formulas import short_formula
 from btopt.rewrite.needs import with_needs
@@ -27,8 +27,10 @@ def paper(problem: Problem) -> Proposal:
     tests: dict[Gate, Expression] = {}
     for children in ranking.order.values():
         arriving = world.possible.copy()
+        unlisted = ~np.any([ranking.allowed(child) for child in children], axis=0)
+        unsure = unlisted & ranking.unproven(children[-1])  # These stay with the input's choice.
         for child in filter(ranking.gates.__contains__, children):
-            allowed = ranking.allowed(child)
+            allowed = ranking.allowed(child) | (unsure & ranking.written(child))
             last = child == children[-1]  # It catches the states that are on no list.
             tests[ranking.gates[child]] = (
                 TRUE if last else short_formula(world.states, arriving & allowed, arriving & ~allowed)
@@ -36,6 +38,7 @@ def paper(problem: Problem) -> Proposal:
             arriving &= ~allowed
     guarded = frozenset(gate.owner for gate, test in tests.items() if test != TRUE)
     root = with_needs(problem, interruptible(gated, gated.filled(tests), ranking.order, guarded))
+    root = problem.tree.root if problem.guesses(root) else root
     values = {child: ranking.value(child) for children in ranking.order.values() for child in children}
     return Proposal(root, values={child: value for child, value in values.items() if value > -math.inf})
 
@@ -97,17 +100,33 @@ class _Ranking:
             positive = np.flatnonzero(q > 0)
             top = positive[np.argsort(-q[positive], kind="stable")]
             top = top[: math.ceil(self.problem.wishes.share * len(top))]
-            self.lists[branch] = np.isin(np.arange(len(q)), top), float(q[top].max(initial=-math.inf))
+            self.lists[branch] = self.among(top), float(q[top].max(initial=-math.inf))
         return self.lists[branch]
 
     def q(self, branch: Position) -> Floats:
-        """The Q of entering the branch in each state."""
-        process, table = self.problem.process, self.problem.table
-        q = np.full(len(process.world.states), -math.inf)
-        pairs = self.problem.entries.get(branch, np.zeros(0, np.int64))
-        pairs = pairs[table.known[pairs]]
-        np.maximum.at(q, process.state[process.mdp.owners[pairs]], table.q[pairs])
+        """The Q of entering the branch in each state, where there is evidence for it."""
+        pairs, states = self.entries(branch)
+        q, known = np.full(len(self.problem.process.world.states), -math.inf), self.problem.table.known[pairs]
+        proven = known & np.isfinite(self.problem.regret[pairs])
+        np.maximum.at(q, states[proven], self.problem.table.q[pairs[proven]])
         return q
+
+    def unproven(self, branch: Position) -> Mask:
+        pairs, states = self.entries(branch)
+        return self.among(states[np.isinf(self.problem.regret[pairs])])
+
+    def written(self, branch: Position) -> Mask:
+        """Where the input enters the branch."""
+        pairs, states = self.entries(branch)
+        return self.among(states[np.isin(pairs, self.problem.process.written)])
+
+    def entries(self, branch: Position) -> tuple[Indices, Indices]:
+        """The pairs that enter the branch, and their states."""
+        process, pairs = self.problem.process, self.problem.entries.get(branch, np.zeros(0, np.int64))
+        return pairs, process.state[process.mdp.owners[pairs]]
+
+    def among(self, states: Indices) -> Mask:
+        return np.bincount(states, minlength=len(self.problem.process.world.states)) > 0
 
 
 def _moves(freedom: Freedom, child: Position) -> bool:

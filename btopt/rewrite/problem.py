@@ -122,18 +122,17 @@ class Problem:
 
     def guesses(self, root: Node) -> bool:
         """Whether the tree, in a decision of real weight, leaves the input for a choice with no evidence."""
-        if self._unproven is None:
+        if not self.unproven.any():
             return False
         worth = self.worth(root)
         actions = _actions(worth.process)[worth.process.written]
         weighty = worth.visits > REAL_WEIGHT * worth.visits.sum()
-        return bool((self._unproven[actions, worth.process.state] & weighty).any())
+        return bool((self.unproven[actions, worth.process.state] & weighty).any())
 
     @cached_property
-    def _unproven(self) -> Mask | None:
-        """[action, state]. None if there is evidence for everything."""
-        if (proven := np.isfinite(self.regret)).all():
-            return None
+    def unproven(self) -> Mask:
+        """[action, state] -> whether it is on offer only without evidence."""
+        proven = np.isfinite(self.regret)
         actions, states = _actions(self.process), self.process.state[self.process.mdp.owners]
         unproven = np.zeros(self.process.world.rows.shape, bool)
         unproven[actions, states] = True

@@ -11,7 +11,7 @@ from btopt.decisions.mdp import Floats
 from btopt.evaluate.exact import Worth
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import FALSE, Expression, any_of
-from btopt.rewrite.edits.drafts import Draft, Edit, first_steps
+from btopt.rewrite.edits.drafts import Draft, Edit, next_steps
 from btopt.rewrite.edits.tweaks import loose_parts
 from btopt.rewrite.problem import Problem
 from btopt.rewrite.search import kernels
@@ -37,12 +37,17 @@ class Additions:
             Random(problem.wishes.seed),
         )
         self._traits = self._features.traits * [isinstance(f.subject, Variable) for f in self._features.all]
+        rows, self._unproven = problem.process.world.rows, np.zeros(len(problem.process.world.rewards), bool)
+        self._unproven[rows[problem.unproven & (rows >= 0)]] = True
+        self._states = problem.process.state
+        self._codes = self._features.codes[self._states]
+        self._written = next_steps(problem, problem.tree.root)[0]
         self._bins = np.zeros((self._features.offsets[-1], 2))
 
     def offers(self, draft: Draft, worth: Worth, moves: Iterable[Edit]) -> list[Offer]:
         """The most promising first. Each of `moves` is offered with a test on the branch that it moves."""
         problem, process = self._problem, worth.process
-        visits = np.bincount(process.state, worth.visits, len(process.world.states))
+        visits = np.bincount(process.state, worth.visits, len(process.world.states))[self._states]
         self._stakes = visits / visits.sum() + 0.01 / len(visits)
         self._qs = [self._q(worth.by_state), self._q(problem.target[1][problem.process.fresh])]
         now, found = self._rows(draft.last), list[Offer]()
@@ -106,7 +111,9 @@ class Additions:
         return np.asarray(q / (np.ptp(q) + self._problem.noise))
 
     def _rows(self, edit: Edit) -> kernels.Codes:
-        rows, barred = first_steps(self._problem, edit.tree(self._problem))
+        rows, barred = next_steps(self._problem, edit.tree(self._problem))
+        barred |= (rows >= 0) & self._unproven[rows]
+        rows = np.where((rows < 0) & (self._problem.process.place > 0), self._written, rows)
         return np.where(barred | (rows < 0), kernels.BARRED, rows).astype(np.int32)
 
     def _fitted(
@@ -120,7 +127,7 @@ class Additions:
             rows = np.array(program(both(HOLE, 0), 1, (), (0,))[0], np.int32)
             view = (
                 rows,
-                features.codes,
+                self._codes,
                 outcomes,
                 self._stakes,
                 -q,
@@ -131,7 +138,7 @@ class Additions:
             test = Test(*kernels.fit(*view, -1, self._random.getrandbits(62)))
             if test.feature != BLANK and test not in seen:
                 seen.add(test)
-                new = np.where(features.holds(test), yes, no)
+                new = np.where(features.holds(test)[self._states], yes, no)
                 gain = self._stakes @ np.where(new < 0, -1, (self._qs[0] + self._qs[1])[np.maximum(new, 0)])
                 yield float(gain), edits(features.expression(test))
 

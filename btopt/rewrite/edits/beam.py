@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import chain, islice, pairwise
 
-from btopt.rewrite.edits.drafts import Draft, Edit, first_steps
+from btopt.rewrite.edits.drafts import Draft, Edit, next_steps
 from btopt.rewrite.edits.tweaks import dropped, moved, retuned, with_other_ports
 from btopt.rewrite.order import freedoms
 from btopt.rewrite.problem import Problem, Proposal
@@ -69,7 +69,7 @@ class _Beam:
 
     def is_sound(self, draft: Draft) -> bool:
         problem, root = self.problem, draft.last.tree(self.problem)
-        return not first_steps(problem, root)[1].any() and not problem.guesses(root)
+        return not next_steps(problem, root)[1].any() and not problem.guesses(root)
 
     def ranked(self, count: int) -> list[Draft]:
         """Best first, and those that were found first among equals."""

@@ -51,25 +51,31 @@ class Draft:
         return any(edit.site == site for edit in self.edits)
 
 
-def first_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
-    """The world's row that the tree takes in each state, or -1, and where it does what it may not.
+def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
+    """The world's row that the tree takes in each of the problem's decisions, and where it does what it may not.
 
-    It may not rely on a failure where the input did not, nor pass over a pinned branch.
+    It may not rely on a failure where the input did not, nor pass over a pinned branch. Its places are
+    matched to the input's by the leaves that lead to them. Where it takes no step, the row is -1.
     """
     process, world = problem.process, problem.process.world
-    flow, rows = process.gated.flow(root), np.full(len(world.states), -1)
-    barred = np.zeros(len(rows), bool)
-    for place, offer in process.offers.items():
-        routing = route(flow.routes(place), process.facts, world.possible, {})
-        here = np.zeros_like(barred)
-        here[process.state[process.place == list(process.offers).index(place)]] = True
+    flow, ranks = process.gated.flow(root), {place: rank for rank, place in enumerate(process.offers)}
+    rows, barred = np.full(len(process.mdp), -1), np.zeros(len(process.mdp), bool)
+    matches = [(flow.start, next(iter(ranks)))]
+    for place, original in matches:
+        offer, here = process.offers[original], np.flatnonzero(process.place == ranks[original])
+        routing, states = route(flow.routes(place), process.facts, world.possible, {}), process.state[here]
+        onwards = {choice.leaf: choice.then for choice in offer.allowed}
+        taken: dict[Position | None, Mask] = {}
+        for choice, where in routing.choices.items():
+            rows[here] = np.where(where[states], world.rows[choice.action, states], rows[here])
+            taken[choice.leaf] = taken.get(choice.leaf, np.False_) | where
+            if choice.leaf in onwards and all(onwards[choice.leaf] != seen for _, seen in matches):
+                matches.append((choice.then, onwards[choice.leaf]))
         for key, where in routing.failures.items():
-            barred |= here & where & ~offer.failures.get(key, np.False_)
+            barred[here] |= (where & ~offer.failures.get(key, np.False_))[states]
         for choice, where in offer.written.items():
             if process.gated.scope.pins(choice.leaf):
-                barred |= here & where & ~routing.choices.get(choice, np.False_)
-        for choice, where in routing.choices.items() if place == flow.start else ():
-            rows[where] = world.rows[choice.action, where]
+                barred[here] |= (where & ~taken.get(choice.leaf, np.False_))[states]
     return rows, barred
 
 

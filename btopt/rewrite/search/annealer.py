@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from btopt.decisions.mdp import Indices
+from btopt.decisions.mdp import Floats, Indices
 from btopt.rewrite.problem import Problem
 from btopt.rewrite.search.bench import Bench, Draft
 from btopt.rewrite.search.features import Features
@@ -50,6 +50,8 @@ class Annealer:
         self.features, self.slots, self.judge = features, slots, judge
         self.best: dict[int, Point] = {}
         """For each size, the best plans that break no rule."""
+        self.losses: dict[int, float] = {}
+        """For each size, the least loss, even of plans that leave some state worse off."""
         self.smallest: Point | None = None
         """Of those that lose no more than is allowed."""
         self.steps, self.is_large = 0, len(problem.process.mdp) > LARGE
@@ -63,6 +65,7 @@ class Annealer:
         self._table: tuple[object, Bench] | None = None
         self._lenses: tuple[Measure, tuple[Lens, Lens]] | None = None
         self._plain = Lens(np.zeros(len(self._written)), np.zeros(len(problem.process.choice)), 1)
+        self._stakes: Floats | None = None
         self._shares = [len(slot.units) for slot in slots]
 
     @property
@@ -109,36 +112,34 @@ class Annealer:
         return now
 
     def _sampled(self, now: Point, bench: Bench, index: int, size: int, heat: float) -> Point:
-        is_ideal = self._random.random() < 0.4
-        whole = self._lenses_of(now)[is_ideal]
+        """Stakes are averaged over the stints, so that what one has mended the next does not forget."""
+        own_lens, ideal = self._lenses_of(now)
+        self._stakes = ideal.stakes if self._stakes is None else 0.65 * self._stakes + 0.35 * ideal.stakes
+        is_local = now.size == size and not now.measure.fault and self._random.random() < 0.5
         start = bench.run(now.plans[index], now.policy, self._plain)
-        policy = np.where(start.policy == BARRED, self._written, start.policy)
-        decisions, lens = self._sample(whole, policy, np.flatnonzero(start.policy == BARRED))
-        part, elsewhere = bench.subset(decisions), now.size - start.size
+        whole = own_lens if is_local else ideal._replace(stakes=self._stakes)
+        decisions, lens = self._sample(whole, now.policy, np.flatnonzero(start.policy == BARRED))
+        part, elsewhere, base = bench.subset(decisions), now.size - start.size, now.measure.badness
         mover, own = Mover(part, self._random), part.run(start.plan, start.policy[decisions], lens)
-        base = now.measure.badness
         unit = (
-            base / (float(lens.stakes @ lens.q[policy[decisions]]) + 0.1 * base / lens.unit)
-            if is_ideal
-            else lens.unit
+            lens.unit
+            if is_local
+            else 0.9 * base / float(lens.stakes @ lens.q[now.policy[decisions]] + 1e-300)
         )
-
-        def badness(rise: float) -> float:  # A linear view promises too much, so its promises are damped.
-            share = rise * unit / base
-            return base * (1 + share if share > -0.8 else 0.04 / (-0.6 - share))
-
-        risen, until = 0.0, max(0.35 * len(policy), 40_000)
-        while part.work < until:
+        guess, until = base, max(0.4 * len(now.policy), 40_000) / (4 if is_local else 1)
+        while part.work < until and guess > 0.5 * base * is_local:
             part.work += 10
             draft = self._draft(mover, own, lens, size - elsewhere)
-            if draft and badness(risen + draft.rise) <= self._limit(badness(risen), own, draft, heat / 3):
-                own, risen = draft, risen + draft.rise
-        self._spent += part.work + 0.05 * len(policy)
+            if draft and guess + unit * draft.rise <= self._limit(
+                guess, own, draft, heat * (not is_local) / 2
+            ):
+                own, guess = draft, max(guess + unit * draft.rise, 0.01 * base)
+        self._spent += part.work + 0.08 * len(now.policy)
         draft = bench.run(own.plan, start.policy, self._plain)
-        plans = (*now.plans[:index], draft.plan, *now.plans[index + 1 :])
-        new = self._judged(plans, elsewhere + draft.size, draft)
-        keeps = new.measure.badness < 1.3 * base or new.size < now.size or new.barred < now.barred
-        return new if keeps else now
+        new = self._judged(
+            (*now.plans[:index], draft.plan, *now.plans[index + 1 :]), elsewhere + draft.size, draft
+        )
+        return now if is_local and new.measure.badness > base and new.barred >= now.barred else new
 
     def _sample(self, lens: Lens, policy: Codes, barred: Indices) -> tuple[Indices, Lens]:
         """Decisions drawn by their stakes, and more so where they lose. The lens makes up for that."""
@@ -176,6 +177,8 @@ class Annealer:
             np.where(draft.policy == BARRED, self._written, draft.policy) if draft.barred else draft.policy
         )
         point = Point(plans, size, policy, draft.barred, measure or self.judge.measure(policy))
+        if not point.barred:
+            self.losses[size] = min(self.losses.get(size, math.inf), point.measure.loss)
         if not point.barred and not point.measure.fault:
             if size not in self.best or point.measure < self.best[size].measure:
                 self.best[size] = point

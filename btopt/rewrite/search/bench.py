@@ -89,7 +89,7 @@ class Bench:
                 return all(results) if part.needs_all else any(results)
             met.append(path)
             if type(part) is Test:
-                return (part.low <= codes[part.feature] <= part.high) == part.inside
+                return bool(part.low <= codes[part.feature] <= part.high) == part.inside
             return bool(outcomes[part] != FAILS)
 
         passes(plan, ())

@@ -37,7 +37,8 @@ class Feature(NamedTuple):
 
     subject: Variable | tuple[str, str] | Expression
     codes: Codes
-    count: int
+    span: int
+    """The number of its codes."""
     traits: int
     size: int = 1
 
@@ -56,7 +57,7 @@ class Features:
         """The guard that the user gave each gate."""
         self.sizes = [feature.size for feature in self.all]
         self.traits = np.array([feature.traits for feature in self.all], np.int64)
-        self.offsets = np.cumsum([0, *(feature.count for feature in self.all)])
+        self.offsets = np.cumsum([0, *(feature.span for feature in self.all)])
         self.codes = np.zeros((len(states), len(self.all)), np.int32)
         """[state, feature]."""
         for index, feature in enumerate(self.all):

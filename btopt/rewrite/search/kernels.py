@@ -143,7 +143,7 @@ def explore(
     Returns their number, that of their moves, and a hash of the policy there.
     """
     seen[:] = False
-    count, moves, digest = 0, 0, np.uint64(0)
+    count, moves, digest = 0, np.int64(0), np.uint64(0)
     for seed in seeds:
         if seen[seed]:
             continue
@@ -161,7 +161,8 @@ def explore(
                 order[count], mixed = decision, _draw(np.uint64(pair))[0]
                 mixed = _draw(mixed ^ (mixed >> np.uint64(31)))[0]
                 digest += mixed ^ (mixed >> np.uint64(29))
-                count, moves, depth = count + 1, moves + np.int64(bounds[pair + 1] - bounds[pair]), depth - 1
+                count, depth = count + 1, depth - 1
+                moves += np.int64(bounds[pair + 1] - bounds[pair])
     return count, moves, np.int64(digest)  # type: ignore[return-value]
 
 

@@ -162,12 +162,12 @@ class Mover:
             return None
         feature = features.all[test.feature]
         high = test.high + self._random.choice((-1, 1)) * int(
-            feature.count ** (self._random.random() ** 3 / 2)
+            feature.span ** (self._random.random() ** 3 / 2)
         )
         low = 0 if test.low == 0 and feature.traits & ORDERED else high
         return (
             replaced(plan, path, test._replace(low=low, high=high))
-            if 0 <= high < feature.count - (not low)
+            if 0 <= high < feature.span - (not low)
             else None
         )
 

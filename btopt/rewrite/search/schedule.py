@@ -36,7 +36,7 @@ def search(annealer: Annealer, start: Point, most: int | None, effort: Effort, p
         progress("Searching for a small tree", min(share, 1))
         return share
 
-    now, size, pace = start, 0, 0.35 if annealer.is_large else 0.08
+    now, (size, pace) = start, (min(start.size, 3), 0.4) if annealer.is_large else (0, 0.08)
     while (goal := aim()) is None or size < goal:
         has_stalled = size > 2 * now.size + 200
         if done(None) > (1 if annealer.is_large else 0.7) or has_stalled:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -54,7 +55,7 @@ class _Run:
     def proposal(self, work: float, moves: float) -> Proposal:
         annealer = self.annealer
         most = None if self.budget is None else self.budget - self.fixed
-        work *= min(max(len(self.problem.process.mdp) / 20_000, 1), 50) ** 0.45
+        work *= min(max(len(self.problem.process.mdp) / 20_000, 1), 50) ** (0.3 if self.protects else 0.5)
         if most is None and not annealer.is_large:
             self.allow_lists()
         search(annealer, self.start, most, Effort(work, moves), self.problem.progress)
@@ -104,10 +105,6 @@ class _Run:
             and (problem.before.by_state - worth.by_state).max() > problem.allowance + problem.noise
         ):
             return None
-        curve = {self.fixed + other.size: problem.best - other.measure.loss for other in front} | {
-            size: worth.value
-        }
-        rising = [(n, value) for n, value in sorted(curve.items()) if n <= size or value > worth.value]
         smaller = [
             other
             for other in front
@@ -124,6 +121,15 @@ class _Run:
             root,
             self.protects,
             alternatives=tuple(self.writer.tree(other.plans) for other in others if other.size != point.size),
-            curve=tuple(rising),
+            curve=tuple(self.curve(size, worth.value)),
             unused=tuple(unused),
         )
+
+    def curve(self, size: int, value: float) -> Iterator[tuple[int, float]]:
+        """Each size that gains on all smaller ones, and the chosen tree's own."""
+        values = {self.fixed + n: self.problem.best - loss for n, loss in self.annealer.losses.items()}
+        record = -math.inf
+        for tests, found in sorted((values | {size: value}).items()):
+            if tests == size or (found > record + self.problem.noise and tests <= (self.budget or tests)):
+                record = max(record, found)
+                yield tests, found
