@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 
 from btopt.analysis.ways import alternatives, owner, within
 from btopt.errors import InputError
+from btopt.expressions.printer import to_text
+from btopt.expressions.syntax import TRUE
 from btopt.pipeline.report_model import Modelled
 from btopt.tree.branches import actions, branch_name
 from btopt.tree.changes import Change
 from btopt.tree.diff import Diff
+from btopt.tree.guarding import guard_of
 from btopt.tree.nodes import Node, Position
+from btopt.tree.wording import shortened
 
 MOST_EVALUATIONS = 40
 MOST_TRANSITIONS = 12_000_000
@@ -20,8 +24,10 @@ MOST_TRANSITIONS = 12_000_000
 @dataclass
 class Group:
     name: str
-    shares: tuple[float, ...]
-    """Of the steps that it takes, before and after. Empty for changes outside any branch."""
+    story: str = ""
+    """What became of its guard, its rank and its use."""
+    shift: float = 0
+    """How much its share of the steps changed."""
     changes: list[Change] = field(default_factory=list)
     worth: float | None = None
     remark: str = "not measured"
@@ -32,21 +38,24 @@ def grouped_changes(model: Modelled, difference: Diff) -> list[Group]:
     """The most valuable first. In a large world, only the branches whose use changed most are measured."""
     partners = _partners(model.old, model.new)
     old_places = {old: new for new, old in partners.items()}
-    groups: dict[Position | None, Group] = {}
+    groups: dict[Position | None, Group] = {
+        new: _group(model, old, new)
+        for new, old in sorted(partners.items())
+        if guard_of(model.old.at(old)) != guard_of(model.new.at(new))
+    }
     for change in difference.changes:
         place = None if change.new is None else owner(change.new, partners)
         if change.new is None and change.old is not None and (was := owner(change.old, old_places)):
             place = old_places[was]
         if place not in groups:
-            groups[place] = _group(model, partners[place]) if place else Group("the rest of the tree", ())
+            groups[place] = _group(model, partners[place], place) if place else Group("the rest of the tree")
         groups[place].changes.append(change)
     if len(groups) == 1:
         next(iter(groups.values())).worth = model.after.value - model.problem.before.value
         return list(groups.values())
 
     affordable = min(MOST_TRANSITIONS // (model.after.process.mdp.transitions.nnz + 1), MOST_EVALUATIONS)
-    moved = {place: abs(group.shares[1] - group.shares[0]) for place, group in groups.items() if place}
-    for place in sorted(moved, key=lambda place: -moved[place])[:affordable]:
+    for place in sorted(filter(None, groups), key=lambda place: -groups[place].shift)[:affordable]:
         group = groups[place]
         try:
             undone = model.worth(_undone(model.old, model.new, place, partners, group), model.after)
@@ -60,9 +69,18 @@ def grouped_changes(model: Modelled, difference: Diff) -> list[Group]:
     return sorted(groups.values(), key=lambda group: (group.worth is None, -(group.worth or 0)))
 
 
-def _group(model: Modelled, branch: Position) -> Group:
-    inside = [number for unit, number in model.units.items() if within(unit, branch)]
-    return Group(branch_name(model.old.at(branch)), tuple(float(side[inside].sum()) for side in model.shares))
+def _group(model: Modelled, old: Position, new: Position) -> Group:
+    inside = [number for unit, number in model.units.items() if within(unit, old)]
+    before, after = (float(side[inside].sum()) for side in model.shares)
+    was, now = guard_of(model.old.at(old)), guard_of(model.new.at(new))
+    is_now = "is no longer guarded" if now == TRUE else f"now runs if `{shortened(to_text(now), 200)}`"
+    used_to = "had no guard" if was == TRUE else f"ran if `{shortened(to_text(was), 200)}`"
+    sentences = [
+        f"It {used_to}, and {is_now}." * (was != now),
+        f"It goes from rank {old[-1] + 1} to {new[-1] + 1}." * (old[-1] != new[-1]),
+        f"It took {before:.1%} of the steps, and now takes {after:.1%}." * (before + after > 0),
+    ]
+    return Group(branch_name(model.old.at(old)), " ".join(filter(None, sentences)), abs(after - before))
 
 
 def _partners(old: Node, new: Node) -> dict[Position, Position]:

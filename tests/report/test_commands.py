@@ -134,3 +134,9 @@ def test_other_peoples_files(btopt):
             continue
         assert json.loads(output)["nodes"] == int(row["n_nodes"]), path
         assert changes(btopt, path, path) == []
+
+
+def test_awkward_names_stay_text_in_a_draft_and_an_explanation(btopt, awkward):
+    names, path = awkward
+    assert btopt("init", "--from", path)[0] == btopt("check", path)[0] == 0
+    assert btopt("explain", path)[1].startswith(f"{names[0]} runs.")
