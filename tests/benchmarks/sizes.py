@@ -171,7 +171,8 @@ def large(folder):
             **options,
         )
         print(
-            f"{len(result.problem.process.mdp):,} states {options}: {result.before:.5g} -> {result.after:.5g} "
+            f"{len(result.problem.process.mdp):,} states {options}: "
+            f"{result.before:.5g} -> {result.after:.5g} "
             f"of {result.optimal:.5g}, {result.tests} tests, {time.process_time() - start:.0f} s in all, "
             f"{started['Verifying'] - started['Rewriting']:.0f} s to rewrite",
             flush=True,

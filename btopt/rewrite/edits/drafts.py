@@ -52,7 +52,7 @@ class Draft:
 
 
 def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
-    """The world's row that the tree takes in each of the problem's decisions, and where it does what it may not.
+    """The world's row that the tree takes in each decision, and where it does what it may not.
 
     It may not rely on a failure where the input did not, nor pass over a pinned branch. Its places are
     matched to the input's by the leaves that lead to them. Where it takes no step, the row is -1.

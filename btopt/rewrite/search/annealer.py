@@ -115,31 +115,42 @@ class Annealer:
         """Stakes are averaged over the stints, so that what one has mended the next does not forget."""
         own_lens, ideal = self._lenses_of(now)
         self._stakes = ideal.stakes if self._stakes is None else 0.65 * self._stakes + 0.35 * ideal.stakes
-        is_local = now.size == size and not now.measure.fault and self._random.random() < 0.5
+        is_local = not now.measure.fault and self._random.random() < 0.5
         start = bench.run(now.plans[index], now.policy, self._plain)
         whole = own_lens if is_local else ideal._replace(stakes=self._stakes)
         decisions, lens = self._sample(whole, now.policy, np.flatnonzero(start.policy == BARRED))
         part, elsewhere, base = bench.subset(decisions), now.size - start.size, now.measure.badness
-        mover, own = Mover(part, self._random), part.run(start.plan, start.policy[decisions], lens)
-        unit = (
-            lens.unit
-            if is_local
-            else 0.9 * base / float(lens.stakes @ lens.q[now.policy[decisions]] + 1e-300)
+        own = part.run(start.plan, start.policy[decisions], lens)
+        if is_local:  # This lens holds only nearby, so a plan pays for each choice that it alters.
+            lens = lens._replace(q=lens.q.copy())
+            lens.q[now.policy] -= 3 * self._random.random() ** 2 * base / lens.unit / float(lens.stakes.sum())
+        else:
+            lens = lens._replace(
+                unit=0.9 * base / float(lens.stakes @ lens.q[now.policy[decisions]] + 1e-300)
+            )
+        plan = self._descent(
+            part, own, lens, base, size - elsewhere, heat / 2, max(0.3 * len(now.policy), 40_000)
         )
-        guess, until = base, max(0.4 * len(now.policy), 40_000) / (4 if is_local else 1)
-        while part.work < until and guess > 0.5 * base * is_local:
-            part.work += 10
-            draft = self._draft(mover, own, lens, size - elsewhere)
-            if draft and guess + unit * draft.rise <= self._limit(
-                guess, own, draft, heat * (not is_local) / 2
-            ):
-                own, guess = draft, max(guess + unit * draft.rise, 0.01 * base)
         self._spent += part.work + 0.08 * len(now.policy)
-        draft = bench.run(own.plan, start.policy, self._plain)
-        new = self._judged(
-            (*now.plans[:index], draft.plan, *now.plans[index + 1 :]), elsewhere + draft.size, draft
-        )
-        return now if is_local and new.measure.badness > base and new.barred >= now.barred else new
+        draft = bench.run(plan, start.policy, self._plain)
+        new = self._judged((*now.plans[:index], plan, *now.plans[index + 1 :]), elsewhere + draft.size, draft)
+        is_forced = new.barred < now.barred or new.size <= size < now.size
+        return new if is_forced or new.measure.badness < base * (1 + heat) else now
+
+    def _descent(
+        self, bench: Bench, own: Draft, lens: Lens, base: float, size: int, heat: float, work: float
+    ) -> Plan:
+        """The best plan within the size that a walk meets, going by the lens alone."""
+        mover, risen = Mover(bench, self._random), 0.0
+        best = (own.barred, max(own.size, size), risen), own.plan
+        while bench.work < work:
+            bench.work += 10
+            draft, guess = self._draft(mover, own, lens, size), max(base + risen, 0.1 * base)
+            if draft and guess + lens.unit * draft.rise <= self._limit(guess, own, draft, heat):
+                own, risen = draft, risen + lens.unit * draft.rise
+                if (rank := (own.barred, max(own.size, size), risen)) < best[0]:
+                    best = rank, own.plan
+        return best[1]
 
     def _sample(self, lens: Lens, policy: Codes, barred: Indices) -> tuple[Indices, Lens]:
         """Decisions drawn by their stakes, and more so where they lose. The lens makes up for that."""

@@ -55,7 +55,7 @@ class _Run:
     def proposal(self, work: float, moves: float) -> Proposal:
         annealer = self.annealer
         most = None if self.budget is None else self.budget - self.fixed
-        work *= min(max(len(self.problem.process.mdp) / 20_000, 1), 50) ** (0.3 if self.protects else 0.5)
+        work *= min(max(len(self.problem.process.mdp) / 20_000, 1), 50) ** (0.3 if self.protects else 0.4)
         if most is None and not annealer.is_large:
             self.allow_lists()
         search(annealer, self.start, most, Effort(work, moves), self.problem.progress)
