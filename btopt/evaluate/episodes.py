@@ -83,8 +83,8 @@ def paired_verdict(before: Sequence[Episode], after: Sequence[Episode]) -> Verdi
 
 def episodes_needed(gain: Floats, most: int) -> int:
     """How many pairs would show a gain like the one in this earlier sample, and measure it to a tenth."""
-    if gain.mean() <= 0:
-        return FEWEST
+    if gain.mean() <= 0:  # Bad luck may have hidden a gain.
+        return max(most, FEWEST) if gain.mean() + 2 * standard_error(gain) > 0 else FEWEST
     return int(
         np.clip((20 * gain.std(ddof=1) / gain.mean()) ** 2, max(min(100, most), FEWEST), max(most, FEWEST))
     )

@@ -9,23 +9,23 @@ import numpy as np
 from btopt.decisions.mdp import Floats, Mdp
 from btopt.errors import InputError
 from btopt.learn import counts
-from btopt.learn.compiled import announcing, prepare
+from btopt.learn.compiled import announcing, prepared
 from btopt.learn.evidence import Evidence
-from btopt.learn.experience import GROWING, blank, grown, restored
-from btopt.learn.memory import END, Memory, configure
+from btopt.learn.memory import DECISION, END, PAIR, Memory, Records, configure, new_run
 from btopt.learn.qtable import Interrupted, QTable
 from btopt.learn.settings import SAMPLES, Settings, check_run, settings_of
+from btopt.learn.stopping import StopRule
 from btopt.progress import Progress, silent
 
 EFFORT = 200
 """The outcomes that planning reads for each step, by default."""
 MOST_STEPS = 1_000_000
 """Where learning gives up on converging, unless it is given a number of steps."""
-LEAST_STEPS, NEWS = 5000, 0.005
-"""Converging takes so many steps, of which at most this share of the latest fell on little-tried pairs."""
 THRESHOLD = 1e-4
 """The least change in a value that is passed on, as a share of the ceiling."""
 MAX_REWARD = 1e100
+_GROWING = ("decisions", "pairs", "outcomes", "links")
+"""The arrays with room to spare. The run counts how much of each is in use."""
 
 
 class Agent:
@@ -37,7 +37,7 @@ class Agent:
             agent.update(pair, reward, following)     # None if the episode has terminated
             ...                                       # `end_episode` if it has, or was cut off
 
-    `resume` takes an earlier `table()`, whose decisions keep their numbers. `steps` caps the new steps.
+    `steps` caps learning. `is_coarse` says that one decision stands for many states, as with bins.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class Agent:
         seed: int = 0,
         steps: int | None = None,
         settings: Settings | None = None,
-        resume: QTable | None = None,
+        is_coarse: bool = False,
         progress: Progress = silent,
     ) -> None:
         check_run(seed, steps)
@@ -57,44 +57,32 @@ class Agent:
             settings_of(learner, settings).over(Settings(discount=discount)),
         )
         self.discount = float(self._settings.discount or discount)
-        self.steps: int = resume.steps if resume else 0
-        self.converged = False
-        self._seed, self._progress = seed, progress
-        self._curve = list(resume.curve) if resume else []
-        self._lengths: list[int] = resume.episodes.tolist() if resume else []
-        self._last_step = self.steps + (MOST_STEPS if steps is None else steps)
-        self._last_episode = len(self._lengths) + (self._settings.episodes or inf)
-        # A curious learner expects the world to change, so it uses all the steps that it is given.
-        self._stops_early = not self._settings.episodes and (steps is None or self._settings.curiosity == 0)
-        self._length, self._in_episode = 0, False
-        self._next_review, self._reviewed_reward = self.steps, 0.0
-        self._judged, self._early_tries, self._stalled, self._sufficed = self.steps, 0, False, False
-
-        held = restored(resume.experience) if resume else blank(seed)
-        self._starts, self._values = held.pop("starts"), held.pop("values")
-        self._memory = Memory(**held, trace=configure(held["run"], self._settings, self.discount, EFFORT))
-        self._run, decisions = held["run"][0], held["decisions"]
-        self._run["queued"], decisions["place"] = 0, 0
-        self.first: list[int] = [*decisions["first"].tolist(), int(self._run["pairs"])]
+        self.steps, self.last_step = 0, MOST_STEPS if steps is None else steps
+        self.finished = self.last_step == 0
+        """Whether learning should stop: it has learned enough, or its steps or episodes are used up."""
+        self._has_budget, self._progress, self._rule = steps is not None, progress, StopRule(seed, is_coarse)
+        self._curve: list[tuple[int, float]] = []
+        self._lengths: list[int] = []
+        self._length, self._return, self._in_episode = 0, 0.0, False
+        self._reviewed_reward = 0.0
+        self._starts, self._values = np.zeros(0), np.zeros(0)
+        """How often each decision began an episode, and its value at the last review."""
+        self.first = [0]
         """Decision d offers the pairs `first[d]:first[d + 1]`."""
-        self._make_room()
+
+        run = new_run(seed)
+        arrays = (np.zeros(0, kind) for kind in (DECISION, PAIR, counts.OUTCOME, np.uint32))
+        self._memory = Memory._make((run, *arrays, configure(run, self._settings, self.discount, EFFORT)))
+        self._run = run[0]
         with announcing(progress):
-            for kernel, *arguments in (
-                (counts.choose, self._memory, 0),
-                (counts.observe, self._memory, 0, 0.0, 0, 0),
-                (counts.reconsider, self._memory),
-                (counts.end_episode, self._memory.run),
-            ):
-                prepare(kernel, *arguments)
+            self._choose = prepared(counts.choose, self._memory, 0)
+            self._observe = prepared(counts.observe, self._memory, 0, 0.0, 0, 0)
+            self._reconsider = prepared(counts.reconsider, self._memory)
+            self._end_episode = prepared(counts.end_episode, run)
 
     @property
-    def finished(self) -> bool:
-        """Whether learning should stop: it has converged, or its steps or episodes are used up."""
-        return (
-            self.steps >= self._last_step
-            or len(self._lengths) >= self._last_episode
-            or (self.converged and self._stops_early)
-        )
+    def converged(self) -> bool:
+        return self._rule.settled
 
     def add_decision(self, choices: int) -> int:
         """The number of a new decision that offers so many choices."""
@@ -118,7 +106,7 @@ class Agent:
         """The pair to try."""
         if not 0 <= decision < len(self.first) - 1:
             raise IndexError(f"there is no decision {decision}")
-        return counts.choose(self._memory, int(decision))
+        return self._choose(self._memory, decision)
 
     def update(self, pair: int, reward: float, following: int | None, steps: int = 1) -> None:
         """Learn that `pair` lasted so many `steps` and paid `reward`, discounted to the first of them.
@@ -137,21 +125,25 @@ class Agent:
         if not self._in_episode:
             self._in_episode = True
             self._starts[self._memory.pairs["owner"][pair]] += 1
-        after = END if following is None else int(following)
-        room = counts.observe(self._memory, int(pair), float(reward), after, int(steps))
+        room = self._observe(self._memory, pair, reward, END if following is None else following, steps)
+        self._return += self.discount**self._length * reward
         self.steps += steps
         self._length += steps
         if room < 2 * decisions:
             self._make_room()
-        if self.steps >= self._next_review or abs(reward) > 2 * self._reviewed_reward:
+        if self.steps >= self._rule.next_review or abs(reward) > 2 * self._reviewed_reward:
             self._review()
+        if self.steps >= self.last_step:
+            self.finished = True
 
     def end_episode(self) -> None:
         """Call when an episode has terminated or been cut off."""
         if self._in_episode:
             self._lengths.append(self._length)
-            self._length, self._in_episode = 0, False
-            counts.end_episode(self._memory.run)
+            self._rule.note_episode(self.steps, self._return)
+            self._length, self._return, self._in_episode = 0, 0.0, False
+            self._end_episode(self._memory.run)
+            self.finished |= len(self._lengths) >= (self._settings.episodes or inf)
 
     def model(self) -> Mdp:
         """The process that the counts describe. An untried pair ends it, for the least possible value."""
@@ -159,20 +151,12 @@ class Agent:
 
     def table(self) -> QTable:
         """What has been learned so far. Learning can go on."""
-        evidence, memory, run = self._evidence(), self._memory, self._run
+        evidence = self._evidence()
         q = self._estimate(evidence)
         known = evidence.known if self._settings.planning != "none" else evidence.visits >= SAMPLES
         curve = (*self._curve, (self.steps, float(evidence.model.start @ evidence.model.best(q))))
-        experience = {name: getattr(memory, name)[: run[name]].copy() for name in GROWING}
-        experience |= {
-            "run": memory.run.copy(),
-            "starts": self._starts[: len(evidence.values)].copy(),
-            "values": evidence.values,
-        }
         lengths = np.array(self._lengths, np.int64)
-        return QTable(
-            q, evidence.visits, known, self.learner, self.steps, self.converged, curve, lengths, experience
-        )
+        return QTable(q, evidence.visits, known, self.learner, self.steps, self.converged, curve, lengths)
 
     def _evidence(self) -> Evidence:
         count = len(self.first) - 1
@@ -197,37 +181,40 @@ class Agent:
     def _review(self) -> None:
         """Now and then, and when rewards outgrow their scale: try the stop rule, and rescale exploration."""
         evidence, run = self._evidence(), self._run
-        if self.steps >= self._next_review:
+        if self.steps >= self._rule.next_review:
             self._judge(evidence)
         pairs, untried = self._memory.pairs[: len(evidence.q)], evidence.visits == 0
         self._values[: len(evidence.values)], pairs["noise"] = evidence.values, evidence.noise
         self._reviewed_reward = float(run["largest_reward"])
-        run["ceiling"] = evidence.wild_hope if self._stalled and untried.any() else evidence.ceiling
+        run["ceiling"] = evidence.wild_hope if self._rule.stalled and untried.any() else evidence.ceiling
         if self._settings.planning != "none":
             run["threshold"] = THRESHOLD * evidence.ceiling
             if self._settings.temperature is None:  # Warm enough to share tries among near equals.
                 run["first_temperature"] = 2 * np.average(evidence.errors, weights=evidence.visits)
         if run["optimism"]:
             pairs["q"][untried] = run["ceiling"]
-            counts.reconsider(self._memory)
+            self._reconsider(self._memory)
 
     def _judge(self, evidence: Evidence) -> None:
-        """Converged means that twice running, little was new and the evidence sufficed."""
         model, q = evidence.model, self._estimate(evidence)
         self._curve.append((self.steps, float(model.start @ model.best(q))))
-        self._stalled = evidence.early_tries - self._early_tries <= NEWS * (self.steps - self._judged)
-        self._early_tries, self._judged = evidence.early_tries, self.steps
-        self._next_review = self.steps + max(200, self.steps // 4)
-        rng = np.random.default_rng([self._seed, self.steps])
         with self._solving():
-            suffices = self.steps >= LEAST_STEPS and self._stalled and evidence.suffices(model.greedy(q), rng)
-        self.converged, self._sufficed = suffices and self._sufficed, suffices
+            self._rule.review(self.steps, evidence, model.greedy(q))
+        # Steps that were granted are given up only when sure, and never if the world is expected to change.
+        gives_up = self._rule.sure and self._settings.curiosity == 0
+        self.finished = not self._settings.episodes and (gives_up if self._has_budget else self.converged)
 
     def _make_room(self) -> None:
         """Enough for what is in use, and for the longest span to double."""
         memory, decisions = self._memory, len(self.first) - 1
         if decisions > len(memory.decisions):
-            self._starts, self._values = grown(self._starts, decisions), grown(self._values, decisions)
-        for name, spare in zip(GROWING, (0, 0, 2 * decisions, 2 * decisions), strict=True):
+            self._starts, self._values = _grown(self._starts, decisions), _grown(self._values, decisions)
+        for name, spare in zip(_GROWING, (0, 0, 2 * decisions, 2 * decisions), strict=True):
             if (needed := self._run[name] + spare) > len(getattr(memory, name)):
-                self._memory = self._memory._replace(**{name: grown(getattr(memory, name), needed)})
+                self._memory = self._memory._replace(**{name: _grown(getattr(memory, name), needed)})
+
+
+def _grown(entries: Records, needed: int) -> Records:
+    larger = np.zeros(2 * needed, entries.dtype)
+    larger[: len(entries)] = entries
+    return larger

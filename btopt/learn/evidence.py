@@ -1,6 +1,7 @@
 """What the counts show: the process that they describe, how sure they are, and whether that is enough."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -74,26 +75,41 @@ class Evidence:
 
     @property
     def early_tries(self) -> int:
-        """The tries that made a pair known, or came next. While this grows, there is more to find."""
-        return int(np.minimum(self.visits, KNOWN[self.is_random] + 1).sum())
+        """The tries that made a pair known. While this grows, there is more to find."""
+        return int(np.minimum(self.visits, KNOWN[self.is_random]).sum())
+
+    @property
+    def is_fruitful(self) -> bool:
+        """Whether any choice has been seen to matter."""
+        return self._stake > self._rounding
 
     def suffices(self, policy: Indices, rng: np.random.Generator) -> bool:
-        """Whether `policy` loses next to nothing in most worlds that could have given the counts.
-
-        In each, an untried pair pays the wild hope, and any other is off by about its standard error.
-        """
-        model, errors, stake = self.model, self.errors, self._stake()
-        rounding = 1e-8 * (abs(self.ceiling) + np.abs(self.values).max())
-        unexplored, failures = self.visits < (1 if stake > rounding else FRUITLESS), 0
-        for _ in range(DRAWS if self.is_random else 1):
-            drawn = replace(model, rewards=model.rewards + errors * rng.standard_normal(len(errors)))
-            best = model.best(solve(drawn.diverted(unexplored, self.wild_hope), self.values).q)
-            loss = model.start @ (best - policy_values(drawn, policy, best))
-            failures += int(loss > TOLERANCE * stake + rounding)
-            if failures > DRAWS // 2 * self.is_random:
+        """Whether `policy` is borne out in most worlds where each pair is off by about its standard error."""
+        if not self.is_random:
+            return self.bears_out(policy)
+        errors, failures = self.errors, 0
+        for _ in range(DRAWS):
+            failures += not self.bears_out(policy, errors * rng.standard_normal(len(errors)))
+            if failures > DRAWS // 2:
                 return False
         return True
 
+    def bears_out(self, policy: Indices, errors: Floats | float = 0.0, spread: float = 0.0) -> bool:
+        """Whether `policy` loses next to nothing, even if every untried pair pays the wild hope.
+
+        A loss is also as nothing beside a large `spread` in the returns of episodes.
+        """
+        model = replace(self.model, rewards=self.model.rewards + errors)
+        unexplored = self.visits < (1 if self.is_fruitful else FRUITLESS)
+        best = model.best(solve(model.diverted(unexplored, self.wild_hope), self.values).q)
+        loss = model.start @ (best - policy_values(model, policy, best))
+        return bool(loss <= TOLERANCE * max(self._stake, spread) + self._rounding)
+
+    @property
+    def _rounding(self) -> float:
+        return float(1e-8 * (abs(self.ceiling) + np.abs(self.values).max()))
+
+    @cached_property
     def _stake(self) -> float:
         """The size of the return, kept between a small share and the whole of its gain over aimless play."""
         model, tried = self.model, self.visits > 0
@@ -105,4 +121,4 @@ class Evidence:
         aimless = Mdp(each, mix @ model.transitions, rewards, model.start, model.discount)
         best = model.start @ self.values
         gain = best - model.start @ policy_values(aimless, each[:-1])
-        return float(np.clip(abs(best), gain / 50, gain))
+        return float(np.clip(abs(best), gain / 100, gain))

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from btopt.decisions.mdp import Floats, Indices, Mdp, spans
+from btopt.learn.compiled import announcing
 from btopt.learn.qtable import Interrupted, QTable
 from btopt.progress import Progress, silent
 
@@ -59,8 +60,6 @@ def solve(mdp: Mdp, guess: Floats | None = None, progress: Progress = silent) ->
         if len(mdp) <= SMALL:
             _iterate_policies(mdp, values)
         else:
-            from btopt.learn.compiled import announcing
-
             with announcing(progress):
                 for share in _sweep_policies(mdp, values):
                     progress("Solving", share)

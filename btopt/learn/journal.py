@@ -32,12 +32,16 @@ class Journal:
     def episodes(self) -> int:
         return int(self._columns["episode"][-1]) + 1 if len(self) else 0
 
+    @property
+    def steps(self) -> int:
+        return int(sum(self._columns["length"]))
+
     def teach(
         self, agent: Agent, pair: int, reward: float, following: int, length: int, episode: int
     ) -> None:
         agent.update(pair, reward, None if following == END else following, length)
-        for append, value in zip(self._appends, (pair, reward, following, length, episode), strict=False):
-            append(value)
+        pairs, rewards, followers, lengths, episodes = self._appends
+        pairs(pair), rewards(reward), followers(following), lengths(length), episodes(episode)
 
     def replay(self, agent: Agent) -> None:
         """The agent must have been given the same decisions."""

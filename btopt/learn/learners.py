@@ -6,6 +6,7 @@ import numpy as np
 
 from btopt.decisions.mdp import Floats, Indices, Mdp
 from btopt.errors import InputError
+from btopt.learn.compiled import announcing
 from btopt.learn.exact import precision, solve, value_floor
 from btopt.learn.qtable import Interrupted, QTable
 from btopt.learn.settings import SAMPLES, Settings, check_run, settings_of
@@ -43,9 +44,10 @@ def learn(
         mdp = replace(mdp, discount=settings.discount)
     if learner == "exact":
         return solve(mdp, mdp.best(resume.q) if resume else None, progress)
-    run = _Run(mdp, learner, settings_of(learner, settings), seed, resume)
+    run = Run(mdp, learner, settings_of(learner, settings), seed, resume)
     try:
-        run.take_steps(steps, progress)
+        with announcing(progress):
+            run.take_steps(steps, progress)
         return run.finished_table(progress)
     except KeyboardInterrupt:
         raise Interrupted(run.table()) from None
@@ -59,7 +61,9 @@ def has_converged(mdp: Mdp, q: Floats) -> bool:
     )
 
 
-class _Run:
+class Run:
+    """Learning that can be taken a few steps at a time."""
+
     def __init__(self, mdp: Mdp, learner: str, settings: Settings, seed: int, resume: QTable | None) -> None:
         from btopt.learn.simulation import memory_of
 
@@ -91,17 +95,15 @@ class _Run:
         )
 
     def take_steps(self, cap: int | None, progress: Progress) -> None:
-        from btopt.learn.compiled import announcing
         from btopt.learn.simulation import simulate
 
         mdp, counters, pairs = self.mdp, self.counters, len(self.mdp.rewards)
         limit = int(np.clip(1000 * pairs, 10**7, max(10**8, 2 * pairs)) if cap is None else cap)
         episodes, starts = int(self.settings.episodes or limit), np.cumsum(mdp.start, dtype=np.float64)
-        taken, checked, size = 0, 0, 64
+        taken, checked, size = 0, 0, min(max(pairs // 8, 64), ROUND)
         while taken < limit and episodes and pairs:
             lengths, before = np.empty(min(size, episodes), np.int64), int(counters["steps"])
-            with announcing(progress):
-                ended = simulate(self.memory, starts, min(size, limit - taken), lengths)
+            ended = simulate(self.memory, starts, min(size, limit - taken), lengths)
             if counters["steps"] == before:
                 return
             taken, episodes = taken + int(counters["steps"]) - before, episodes - ended

@@ -1,11 +1,8 @@
 """What a learner hands back."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from btopt.decisions.mdp import Floats, Indices, Mask
 
@@ -24,8 +21,6 @@ class QTable:
     """Steps taken, and the estimated return from the start at that time."""
     episodes: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     """The steps of each finished episode."""
-    experience: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """All else that an `Agent` needs to resume, as arrays that are saved without pickling."""
 
 
 class Interrupted(KeyboardInterrupt):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from contextlib import closing
 from dataclasses import replace
 
@@ -15,11 +14,10 @@ from btopt.decisions.playing import Offers
 from btopt.decisions.process import Process, compile_process, facts_of
 from btopt.decisions.routing import IDLE, Choice
 from btopt.evaluate.episodes import Purpose, horizon, ticket
-from btopt.expressions.evaluator import scalar_evaluator
-from btopt.expressions.syntax import Value
 from btopt.learn.agent import Agent
 from btopt.learn.journal import END, Journal
 from btopt.learn.qtable import QTable
+from btopt.pipeline.gym_sampling import Sampler
 from btopt.pipeline.options import Options
 from btopt.pipeline.qtable_file import Learned
 from btopt.progress import Progress
@@ -29,8 +27,8 @@ from btopt.worlds.estimates import Experience, estimate
 from btopt.worlds.gym import Environment, GymWorld
 from btopt.worlds.observing import Observation, Observer, choose_edges, plain
 
-SAMPLE_STEPS = 2000
-"""The random steps that show the range of the variables, where bins must be chosen."""
+HOLD = 10
+"""The most steps that a choice is held for."""
 
 
 class GymLearning:
@@ -49,6 +47,7 @@ class GymLearning:
         self.decisions: dict[tuple[Place, int], int] = {}
         self.choices: list[Choice] = []
         """Of each of the agent's pairs."""
+        self._moves: list[tuple[int, Place]] = []
         self.sampled = 0
         if earlier:
             self._resume(earlier)
@@ -57,27 +56,32 @@ class GymLearning:
             self.agent = self._new_agent(options.steps and options.steps - self.sampled)
 
     def run(self) -> None:
-        first, most = self.agent.steps, self.options.steps
+        agent, most, number = self.agent, self.options.steps, self.journal.episodes
+        first = agent.steps
         with closing(Environment(self.world)) as environment:
-            while not self.agent.finished:
-                episode = ticket(self.options.seed, Purpose.learning, self.journal.episodes)
+            while not agent.finished:
+                episode = ticket(self.options.seed, Purpose.learning, number)
                 with in_episode(str(episode)):
-                    self._play(environment, episode.number, episode.seed)
-                done = self.agent.steps - first
+                    self._play(environment, number, episode.seed)
+                number, done = number + 1, agent.steps - first
                 self.progress(
                     f"Learning: {done:,} steps, {len(self.observer):,} states", most and done / most
                 )
 
     def _play(self, environment: Environment, episode: int, seed: int) -> None:
-        agent, decision = self.agent, self._arrive(self.offers.start, environment.reset(seed))
-        for _ in range(horizon(self.world.discount)):
-            pair = agent.choose(decision)
-            choice = self.choices[pair]
-            variables, reward, over = environment.step(self._action(choice))
-            decision = END if variables is None else self._arrive(choice.then, variables)
-            self.journal.teach(agent, pair, reward, decision, 1, episode)
-            if over or agent.finished:
-                break
+        """Within a bin a choice is held, as a tree would hold it, so that it has time to lead somewhere."""
+        agent, discount, longest = self.agent, self.world.discount, HOLD if self.observer.is_coarse else 1
+        decision, over = self._arrive(self.offers.start, environment.reset(seed)), False
+        end = min(agent.steps + horizon(discount), agent.last_step)
+        while not (over or agent.finished) and agent.steps < end:
+            pair, origin, earned, length = agent.choose(decision), decision, 0.0, 0
+            action, place = self._moves[pair]
+            while decision == origin and not over and length < longest and agent.steps + length < end:
+                variables, reward, over = environment.step(action)
+                decision = END if variables is None else self._arrive(place, variables)
+                earned += discount**length * reward
+                length += 1
+            self.journal.teach(agent, pair, earned, decision, length, episode)
         agent.end_episode()
 
     def _action(self, choice: Choice) -> int:
@@ -85,13 +89,15 @@ class GymLearning:
 
     def _arrive(self, place: Place, variables: Observation) -> int:
         state = self.observer.number(variables)
-        if (place, state) not in self.decisions:
-            self._add(place, state, self.offers.at(place, plain(variables)))
-        return self.decisions[place, state]
+        if (decision := self.decisions.get((place, state))) is None:
+            decision = self._add(place, state, self.offers.at(place, plain(variables)))
+        return decision
 
-    def _add(self, place: Place, state: int, choices: tuple[Choice, ...]) -> None:
+    def _add(self, place: Place, state: int, choices: tuple[Choice, ...]) -> int:
         self.choices += choices
+        self._moves += [(self._action(choice), choice.then) for choice in choices]
         self.decisions[place, state] = self.agent.add_decision(len(choices))
+        return self.decisions[place, state]
 
     def on_model(self, learned: Learned) -> tuple[Process, QTable]:
         """The tree's decisions in the world that the steps describe, with the agent's Q for each pair."""
@@ -99,7 +105,7 @@ class GymLearning:
         state = np.repeat(layout.state, np.diff(layout.first))[steps["pair"]]
         seen = Experience(
             state,
-            np.array([self._action(choice) for choice in self.choices])[steps["pair"]],
+            np.array([action for action, _ in self._moves])[steps["pair"]],
             np.append(layout.state, END)[steps["following"]],
             steps["reward"],
             steps["length"],
@@ -141,6 +147,7 @@ class GymLearning:
             seed=options.seed,
             steps=steps,
             settings=options.settings,
+            is_coarse=self.observer.is_coarse,
             progress=self.progress,
         )
 
@@ -156,7 +163,7 @@ class GymLearning:
                 Observer.from_text(str(played["observer"]), self.offers.tests),
                 Journal(played),
             )
-            self.agent = self._new_agent(None if more is None else len(self.journal) + more)
+            self.agent = self._new_agent(None if more is None else self.journal.steps + more)
             offered = np.split(layout.choice, layout.first[1:-1])
             for place, state, numbers in zip(layout.place, layout.state.tolist(), offered, strict=True):
                 self._add(
@@ -165,33 +172,14 @@ class GymLearning:
             self.journal.replay(self.agent)
         except (LookupError, TypeError, ValueError):
             raise earlier.mismatch("steps that do not fit its own states and choices") from None
-        self.sampled = earlier.table.steps - len(self.journal)
+        self.sampled = earlier.table.steps - self.journal.steps
 
     def _new_observer(self) -> Observer:
         variables = self.binding.variables
         sample = [{variable.name: variable.values[0].item() for variable in variables}]
         edges, asked = choose_edges(sample, self.world.bins, self.offers.tests), self.world.bins
         if any(not isinstance(asked, dict) or isinstance(asked.get(name, 0), int) for name in edges):
-            edges = choose_edges(self._sample() or sample, asked, self.offers.tests)
+            sampler = Sampler(self.world, self.binding.needs, self.options.seed, self.options.steps)
+            edges = choose_edges(sampler.sample(list(edges)) or sample, asked, self.offers.tests)
+            self.sampled = sampler.steps
         return Observer([variable.name for variable in variables], edges, self.offers.tests)
-
-    def _sample(self) -> list[dict[str, Value]]:
-        """Random play that often repeats its last action, which takes it further than dithering does."""
-        budget = SAMPLE_STEPS if self.options.steps is None else min(SAMPLE_STEPS, self.options.steps // 5)
-        rng, needs = random.Random(self.options.seed), [scalar_evaluator(test) for test in self.binding.needs]
-        sample: list[dict[str, Value]] = []
-        with closing(Environment(self.world)) as environment:
-            for number in range(budget):
-                episode, action, over = ticket(self.options.seed, Purpose.sampling, number), -1, False
-                with in_episode(str(episode)):
-                    variables: Observation | None = environment.reset(episode.seed)
-                    while variables is not None and not over:
-                        if self.sampled == budget:
-                            return sample
-                        sample.append(plain(variables))
-                        if not (open_ := [index for index, test in enumerate(needs) if test(sample[-1])]):
-                            break
-                        action = action if action in open_ and rng.random() < 0.5 else rng.choice(open_)
-                        variables, _, over = environment.step(action)
-                        self.sampled += 1
-        return sample

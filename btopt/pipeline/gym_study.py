@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,19 +16,28 @@ from btopt.decisions.scope import scope_of
 from btopt.errors import InputError
 from btopt.evaluate.episodes import Episode, Play, Purpose, Ticket, horizon, ticket
 from btopt.formats.document import Document
+from btopt.learn.agent import Agent
+from btopt.learn.evidence import TOLERANCE
 from btopt.learn.qtable import QTable
 from btopt.pipeline.gym_learning import GymLearning
 from btopt.pipeline.options import Options
 from btopt.pipeline.played_study import PlayedStudy
 from btopt.pipeline.qtable_file import Learned
 from btopt.progress import Progress
-from btopt.tree.nodes import Tree
+from btopt.rewrite.methods import propose
+from btopt.rewrite.problem import Problem, Proposal
+from btopt.tree.nodes import Tree, tests_in
 from btopt.worlds.blame import in_episode
 from btopt.worlds.gym import Environment, GymWorld
 from btopt.worlds.observing import Observation, plain
 
+BUDGETS = (3, 10)
+"""With bins, trees of at most so many more tests than the input are tried too."""
+
 
 class GymStudy(PlayedStudy):
+    most_episodes = 20_000
+
     def __init__(self, document: Document, world: GymWorld, options: Options, progress: Progress) -> None:
         super().__init__(document, options, progress)
         self.world = world
@@ -43,10 +53,14 @@ class GymStudy(PlayedStudy):
     def bind(self, document: Document) -> Tree:
         return self._binding(document).bind(document.tree)
 
+    def prepare(self) -> None:
+        Agent(self.world.discount, self.options.learner, progress=self.progress)  # Loads the compiled loops.
+
     def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
         binding, tree = self._binding(self.document), self.bind(self.document)
         gated = open_gates(tree, binding, scope_of(tree.root, self.options.keep, self.options.only))
         self._learning = GymLearning(self.world, gated, binding, self.options, earlier, self.progress)
+        self.trusts_table = not self._learning.observer.is_coarse
         self._learning.run()
         if (learned := self.learned()) is None:
             raise InputError(
@@ -56,6 +70,23 @@ class GymStudy(PlayedStudy):
 
     def learned(self) -> Learned | None:
         return self._learning.learned() if self._learning else None
+
+    def posed(self, problem: Problem) -> Problem:
+        """Learning may have lost part of the tolerance, so the rewrite is not given all of it."""
+        tolerance = problem.wishes.tolerance
+        left = max(tolerance - TOLERANCE, tolerance / 4) if self.trusts_table else tolerance
+        return replace(problem, wishes=replace(problem.wishes, tolerance=left))
+
+    def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
+        """Much of a binned table's detail is an artefact of the bins, so small trees often play better."""
+        method, wishes = self.options.method, problem.wishes
+        if not self.trusts_table and method in ("guards", "rebuild") and wishes.max_tests is None:
+            for more in BUDGETS:
+                if (budget := tests_in(problem.tree.root) + more) < tests_in(proposal.root):
+                    small = propose(method, replace(problem, wishes=replace(wishes, max_tests=budget)))
+                    others = (*proposal.alternatives, small.root, *small.alternatives)
+                    proposal = replace(proposal, alternatives=others)
+        return super().choose(problem, proposal)
 
     def player(self, document: Document) -> Play:
         return partial(_play, self.world, self.bind(document), self._binding(document))

@@ -34,6 +34,9 @@ MOST_EPISODES = 2000
 class PlayedStudy(Study):
     trial_steps = 100_000
     """About how many steps one tree may play in one trial."""
+    most_episodes = MOST_EPISODES
+    trusts_table = False
+    """Whether the proposal stands unless episodes refute it. They resolve far less than a good table does."""
 
     def __init__(self, document: Document, options: Options, progress: Progress) -> None:
         super().__init__(document, options, progress)
@@ -76,6 +79,10 @@ class PlayedStudy(Study):
             if (best - gain).mean() <= allowance + standard_error(best - gain) / 2
         ]
         chosen = min(close, key=lambda i: tests_in(roots[i]))
+        if self.trusts_table and (best - gained[0]).mean() <= allowance + 3 * standard_error(
+            best - gained[0]
+        ):
+            chosen = 0
         self.verification_episodes = episodes_needed(gained[chosen], most)
         return replace(proposal, root=roots[chosen])
 
@@ -92,4 +99,5 @@ class PlayedStudy(Study):
         return self.jobs.map(self.player(document), tickets, f"Playing episodes for {purpose.name}")
 
     def affordable(self, sample: list[Episode]) -> int:
-        return int(np.clip(self.trial_steps / max(score_of(sample).episode_length, 1), FEWEST, MOST_EPISODES))
+        episodes = self.trial_steps / max(score_of(sample).episode_length, 1)
+        return int(np.clip(episodes, FEWEST, self.most_episodes))

@@ -19,6 +19,7 @@ from btopt.worlds.bins import default_count, edges_of
 from btopt.worlds.states import HIDDEN, States, Variable, fact_name
 
 MAX_STATES = 2_000_000
+_PLAIN: dict[type, Callable[[Any], Value]] = {int: int, float: float, np.float32: float, np.float64: float}
 
 Observation = Mapping[str, Any]
 Key = tuple[Value, ...]
@@ -40,6 +41,8 @@ def _checked_name(name: object) -> str:
 
 
 def _plain_value(name: str, value: object) -> Value:
+    if (kind := _PLAIN.get(type(value))) and value == value:  # The usual case, and not NaN.
+        return kind(value)
     value = (
         value.name if isinstance(value, Enum) else value.item() if isinstance(value, np.generic) else value
     )
@@ -117,6 +120,11 @@ class Observer:
 
     def __len__(self) -> int:
         return len(self._numbers)
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether some variable is binned."""
+        return bool(self._edges)
 
     def number(self, observation: Observation) -> int:
         if self._edges:

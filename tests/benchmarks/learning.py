@@ -1,25 +1,33 @@
 """btopt's learners beside table-rl, bettermdptools and quantecon. docs/learning.md gives the method.
 
-python -m tests.benchmarks.learning [steps] [stop] [speed] [solve]
+python -m tests.benchmarks.learning [steps] [trees] [stop] [speed] [solve] [large] [shortcut]
 """
 
 import argparse
+import json
+import os
+import subprocess
+import sys
 import tracemalloc
 from itertools import product
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from time import process_time
 
-import gymnasium
 import numpy as np
 from scipy.sparse import csr_matrix
 
+import btopt
 from btopt.learn.learners import learn
-from tests.benchmarks.racers import DISCOUNT, RACERS, Result, Track, race
-from tests.support.processes import from_gymnasium, slippery_grid
+from btopt.pipeline.options import Options
+from tests.benchmarks.racers import MOST_STEPS, RACERS, Result, q_by_state, race, study_of
+from tests.support.processes import slippery_grid, way_through_the_maze
+from tests.support.toy_text import action_list, black_box, share_of_optimum, share_of_tree, truth
 
-WORLDS = ("Taxi-v4", "FrozenLake8x8-v1")
-MOST_STEPS = 400_000
-TUNING_SEEDS = (100, 101, 102)
+BUDGETS = {"Taxi-v4": 13_000, "FrozenLake8x8-v1": 50_000}
+WORLDS = tuple(BUDGETS)
+FIELD_MOVES = {"East": 'x = "x + 1"', "West": 'x = "x - 1"', "North": 'y = "y + 1"', "South": 'y = "y - 1"'}
 
 
 def row(*cells):
@@ -32,40 +40,40 @@ def head(*cells):
     row(*["---"] * len(cells))
 
 
-def races(world, racer, seeds, most_steps, options):
-    """The median of each result. The runs end once most have failed, which settles the median."""
+def races(world, racer, seeds, options):
+    """The median of each result. The runs end once half have failed, which settles the median."""
     runs = []
     for seed in seeds:
         if 2 * sum(run.steps == np.inf for run in runs) < len(seeds):
-            runs.append(race(world, racer, seed, most_steps, options))
+            runs.append(race(world, racer, seed, options))
     return Result(*map(median, zip(*runs, strict=True)))
-
-
-def tuned(world, racer, grid):
-    """The options that need the fewest steps, on seeds of their own. A run ends once it cannot win."""
-    best, fewest = grid[0], MOST_STEPS
-    for options in grid if len(grid) > 1 else ():
-        if (needed := races(world, racer, TUNING_SEEDS, fewest, options).steps) < fewest:
-            best, fewest = options, needed
-    return best
 
 
 def steps(arguments):
     """Steps and seconds to 99% of the optimal return, through Gymnasium."""
     head("world", "learner", "steps", "seconds", "steps a second", "tuned to")
     for world, name in product(arguments.world or WORLDS, arguments.learner or RACERS):
-        racer, grid = RACERS[name]
-        race(world, racer, 0, 1000, grid[0])  # Compile first.
-        options = tuned(world, racer, grid)
-        needed, seconds, rate = races(world, racer, range(arguments.seeds), MOST_STEPS, options)
+        racer, tuned = RACERS[name]
+        options = tuned(world)
+        race(world, racer, 0, options, 1000)  # Compile and import first.
+        needed, seconds, rate = races(world, racer, range(arguments.seeds), options)
         reached = (f"{needed:,.0f}", f"{seconds:.2f}") if needed < np.inf else (f"over {MOST_STEPS:,}", "")
-        row(
-            world,
-            name,
-            *reached,
-            f"{rate:,.0f}",
-            ", ".join(f"{key} {value}" for key, value in options.items()),
-        )
+        settings = ", ".join(f"{key} {value}" for key, value in options.items())
+        row(world, name, *reached, f"{rate:,.0f}", settings)
+
+
+def trees(arguments):
+    """What the tree that `optimize` writes is worth, from a bare list of actions."""
+    head("world", "--steps", "median share of the optimum", "worst seed", "median tests")
+    for name in arguments.world or WORLDS:
+        world, ends = black_box(name), []
+        with TemporaryDirectory() as folder:
+            tree = action_list(Path(folder), world.actions)
+            for seed in range(arguments.seeds):
+                result = btopt.optimize(tree, world, seed=seed, steps=BUDGETS[name])
+                ends.append((share_of_tree(name, result), result.tests))
+        shares, tests = zip(*ends, strict=True)
+        row(name, f"{BUDGETS[name]:,}", f"{median(shares):.1%}", f"{min(shares):.1%}", median(tests))
 
 
 def stop(arguments):
@@ -74,9 +82,10 @@ def stop(arguments):
     for world in arguments.world or WORLDS:
         ends = []
         for seed in range(arguments.seeds):
-            track = Track(world, goal=None)
-            RACERS["dp-samq"][0](track, seed)
-            ends.append((track.steps, track.share()))
+            study = study_of(black_box(world), Options(seed=seed))
+            _, table = study.learn(None)
+            policy = truth(world)[0].greedy(q_by_state(world, study.learned()))
+            ends.append((table.steps, share_of_optimum(world, policy)))
         taken, shares = zip(*ends, strict=True)
         row(world, f"{median(taken):,.0f}", f"{median(shares):.1%}", f"{min(shares):.1%}")
 
@@ -85,7 +94,7 @@ def speed(arguments):
     """Steps a second in a known table, over whole calls of `learn`."""
     head("world", "learner", "steps a second")
     for world, learner in product(WORLDS, ("gq", "saq", "samq", "dp-samq")):
-        mdp, rates = from_gymnasium(gymnasium.make(world), DISCOUNT), []
+        mdp, rates = truth(world)[0], []
         learn(mdp, learner, steps=10)
         for seed in range(arguments.seeds):
             began = process_time()
@@ -126,13 +135,46 @@ def solve(arguments):
         tracemalloc.stop()
 
 
+def field(side):
+    """A rule world: a slippery walk to the middle of a square."""
+    goal = f"x == {side // 2} && y == {side // 2}"
+    span = f"{{ min = 0, max = {side - 1} }}"
+    text = f'discount = 0.99\nend = "{goal}"\n[variables]\nx = {span}\ny = {span}\n'
+    for action, move in FIELD_MOVES.items():
+        text += f"[actions.{action}]\neffects = [{{ reward = -1 }}, {{ chance = 0.8, set = {{ {move} }} }}]\n"
+    return text
+
+
+def large(arguments):
+    """The whole `btopt optimize` of a rule world, in a process of its own."""
+    head("states", "learner", "seconds", "MB", "before", "after", "optimal")
+    for side, learner in product((round(arguments.side / 10**0.5), arguments.side), ("exact", "dp-samq")):
+        with TemporaryDirectory() as folder:
+            tree = action_list(Path(folder), FIELD_MOVES)
+            tree.with_suffix(".toml").write_text(field(side))
+            command = [Path(sys.executable).with_name("btopt"), "optimize", tree, "--learner", learner]
+            child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+            usage = os.wait4(child.pid, 0)[2]
+            summary = json.loads(Path(folder, "tree-optimized/summary.json").read_text())
+        returns = (f"{summary[key]:.2f}" for key in ("before", "after", "optimal"))
+        row(
+            f"{side**2:,}", learner, f"{usage.ru_utime + usage.ru_stime:.1f}", usage.ru_maxrss >> 10, *returns
+        )
+
+
+def shortcut(arguments):
+    """A way of 10 steps opens during learning, beside one of 16."""
+    head("learner", "seeds that end on the short way", "median steps to the goal")
+    for learner in ("dyna-q", "dyna-q-plus"):
+        ways = [way_through_the_maze(learner, seed) for seed in range(arguments.seeds)]
+        row(learner, f"{sum(way < 16 for way in ways)} of {len(ways)}", median(ways))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steps, stop, speed, solve)}
+    parts = {part.__name__: part for part in (steps, trees, stop, speed, solve, large, shortcut)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
-    parser.add_argument(
-        "--world", action="append", help="a toy-text environment whose best return is positive"
-    )
+    parser.add_argument("--world", action="append", choices=WORLDS)
     parser.add_argument("--learner", action="append", choices=RACERS)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--side", type=int, default=1000, help="of the grid")

@@ -17,6 +17,7 @@ from tests.support.processes import (
     play,
     q_by_state,
     random_process,
+    way_through_the_maze,
 )
 
 
@@ -96,23 +97,6 @@ def test_the_model_holds_the_frequencies_of_many_outcomes():
     assert agent.model().transitions.toarray() == pytest.approx(counts / counts.sum(1, keepdims=True))
 
 
-@pytest.mark.parametrize("learner", ["dp-samq", "sweeping", "gq"])
-def test_resumes_from_saved_arrays(learner, tmp_path):
-    world, agent = BlackBox(random_process(2), 0), Agent(0.95, steps=2000)
-    seen, table = world.teach(agent), agent.table()
-    np.savez(tmp_path / "counts.npz", **table.experience)
-    saved = replace(table, experience=dict(np.load(tmp_path / "counts.npz", allow_pickle=False)))
-    resumed = Agent(0.95, learner, steps=1000, resume=saved)
-    assert resumed.first == agent.first
-    assert (resumed.model().transitions - agent.model().transitions).toarray() == pytest.approx(0)
-    world.teach(resumed, seen=seen)
-    assert resumed.steps == resumed.table().visits.sum() == 3000
-
-    saved.experience["outcomes"]["target"][0] = 10**6
-    with pytest.raises(InputError, match="no counts"):
-        Agent(0.95, resume=saved)
-
-
 def test_refuses_what_it_cannot_learn_from():
     agent = Agent(0.9)
     assert len(agent.table().q) == 0
@@ -124,28 +108,6 @@ def test_refuses_what_it_cannot_learn_from():
         agent.update(0, 0, 1)
     with pytest.raises(InputError, match="table is known"):
         Agent(0.9, "exact")
-
-
-def way_through_the_maze(learner, seed):
-    """A wall across a 6 by 9 maze has a gap on the far left. One on the right opens at step 6,000."""
-    agent, place = Agent(0.95, learner, seed=seed, steps=15_000), [None]
-
-    def move(cell, action):
-        down, right = ((-1, 0), (1, 0), (0, -1), (0, 1))[action]
-        row, column = min(max(cell[0] + down, 0), 5), min(max(cell[1] + right, 0), 8)
-        return cell if row == 3 and column != 0 and (column != 8 or agent.steps < 6000) else (row, column)
-
-    def reset():
-        place[0] = (5, 3)
-        return place[0]
-
-    def step(action):
-        place[0] = move(place[0], action)
-        return place[0], float(place[0] == (0, 8)), place[0] == (0, 8), False
-
-    seen, q = play(agent, reset, step, lambda _: 4), agent.table().q.reshape(-1, 4)
-    reset()
-    return next((steps for steps in range(1, 50) if step(q[seen[place[0]]].argmax())[2]), 50)
 
 
 def test_only_the_curious_find_a_shortcut_that_opens():

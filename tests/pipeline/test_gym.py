@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
+import gymnasium
 import pytest
 
 import btopt
 from tests.support.outside import REPOSITORY
-
-gymnasium = pytest.importorskip("gymnasium")
+from tests.support.toy_text import action_list, black_box, share_of_tree
 
 MOVES = ["Left", "Down", "Right", "Up"]
 LAKE = """import gymnasium, btopt
@@ -23,15 +23,6 @@ class Faulty(gymnasium.Wrapper):
 world = btopt.GymWorld(lambda: Faulty(gymnasium.make("FrozenLake-v1", is_slippery=False)),
                        ["Left", "Down", "Right", "Up"], lambda seen: {{"cell": seen}})
 """
-
-
-def action_list(folder, actions):
-    leaves = "".join(f"<{action}/>" for action in actions)
-    path = folder / "tree.xml"
-    path.write_text(
-        f'<root BTCPP_format="4"><BehaviorTree ID="M"><Fallback>{leaves}</Fallback></BehaviorTree></root>'
-    )
-    return path
 
 
 def lake(slippery=False, **options):
@@ -55,6 +46,12 @@ def test_a_random_world_gets_an_interval_and_the_same_result_from_two_jobs(tmp_p
     low, high = one.verdict.interval
     assert one.steps <= 15_000 and 0.3 < low < one.after - one.before < high < 0.65  # The optimum is 0.542.
     assert (one.after, one.findings.tree) == (two.after, two.findings.tree)
+
+
+def test_a_tree_keeps_what_was_learned_where_episodes_are_too_noisy_to_show_it(tmp_path):
+    world = black_box("FrozenLake-v1")
+    result = btopt.optimize(action_list(tmp_path, world.actions), world)
+    assert result.problem.table.converged and share_of_tree("FrozenLake-v1", result) > 0.98
 
 
 class Vineyard(gymnasium.Env):

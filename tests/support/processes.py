@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from btopt.decisions.mdp import Mdp
+from btopt.learn.agent import Agent
 from btopt.learn.exact import policy_values
 
 
@@ -151,3 +152,25 @@ def q_by_state(mdp, agent, seen):
 
 def greedy_return(mdp, q):
     return mdp.start @ policy_values(mdp, mdp.greedy(q))
+
+
+def way_through_the_maze(learner, seed):
+    """A wall across a 6 by 9 maze has a gap on the far left. One on the right opens at step 6,000."""
+    agent, place = Agent(0.95, learner, seed=seed, steps=15_000), [None]
+
+    def move(cell, action):
+        down, right = ((-1, 0), (1, 0), (0, -1), (0, 1))[action]
+        row, column = min(max(cell[0] + down, 0), 5), min(max(cell[1] + right, 0), 8)
+        return cell if row == 3 and column != 0 and (column != 8 or agent.steps < 6000) else (row, column)
+
+    def reset():
+        place[0] = (5, 3)
+        return place[0]
+
+    def step(action):
+        place[0] = move(place[0], action)
+        return place[0], float(place[0] == (0, 8)), place[0] == (0, 8), False
+
+    seen, q = play(agent, reset, step, lambda _: 4), agent.table().q.reshape(-1, 4)
+    reset()
+    return next((steps for steps in range(1, 50) if step(q[seen[place[0]]].argmax())[2]), 50)
