@@ -29,6 +29,8 @@ _FEWEST, _MOST = 6, 400
 _FIELD = 24
 """The most candidates in one race."""
 _POLISHES = 3
+_WAYS = (-0.35, 0.35, -1.2, 1.2)
+"""How far a threshold is moved, in bins."""
 
 
 class Entry(NamedTuple):
@@ -137,16 +139,14 @@ class Race:
         yield TRUE
 
     def _beside(self, name: str, threshold: float) -> list[float]:
-        """The next value on either side or, for a binned variable, about half way to the next edge."""
+        """The next value on either side or, for a binned variable, a short and a long way to each."""
         variable = self._variables[name]
-        marks = variable.values if variable.edges is None else np.r_[variable.values[[0, -1]], variable.edges]
-        below, above = marks[marks < threshold], marks[marks > threshold]
-        near = [*([below.max().item()] if len(below) else []), *([above.min().item()] if len(above) else [])]
+        values = variable.values
         if variable.edges is None:
-            return near
-        return [
-            roundest(*sorted(threshold + share * (x - threshold) for share in (0.35, 0.65))) for x in near
-        ]
+            return [*values[values < threshold][-1:].tolist(), *values[values > threshold][:1].tolist()]
+        nearest = values[np.argsort(np.abs(values - threshold))[:2]]
+        width = float(np.ptp(nearest)) or 1.0
+        return [roundest(*sorted(threshold + way * width * x for x in (0.7, 1.3))) for way in _WAYS]
 
 
 def _identity(entry: Entry) -> object:

@@ -40,6 +40,7 @@ MORE_TESTS = 8
 """How many more tests than the input a candidate may have, unless the user says otherwise."""
 SURVEY_FRAMES = 2000
 """About how long the input is watched, and then as long again with random choices."""
+_TOO_FEW = "no choice was seen through in so few frames. Allow more with --steps."
 
 
 class GameStudy(PlayedStudy):
@@ -73,7 +74,7 @@ class GameStudy(PlayedStudy):
         steps = self.options.steps
         learning.run(steps if steps is None or earlier else steps - learning.frames)
         if (learned := self.learned()) is None:
-            raise InputError("nothing was learned in so few frames. Allow more with --steps.")
+            raise InputError(_TOO_FEW)
         table = GameTable(learning, learned, self.bind(self.document), self._scope())
         self._model = table.model
         return table.solved()
@@ -111,16 +112,14 @@ class GameStudy(PlayedStudy):
         survey = Survey()
         for stage in range(2):
             self._watch(survey, self._panels() if stage else (), first=stage << 20)
-            if not survey.sample and self.options.steps != 0:
-                raise InputError(
-                    "the tree that reset returns was never ticked. Call its tick_once() in step.",
-                    self._root.location,
-                )
+            if not survey.frames:
+                raise InputError(_TOO_FEW)
             if not survey.sample:
-                raise InputError("nothing can be learned of a game without steps. Allow some with --steps.")
+                cause = f"the tree that reset returns was never ticked in {survey.frames:,} frames"
+                raise InputError(f"{cause}. Call its tick_once() in step.", self._root.location)
             self._roles = self._roles_in(survey)
         tests = self._tests()
-        edges = choose_edges(survey.sample, self.game.bins, tests, MOST_INTEGERS)
+        edges = choose_edges(survey.evened(), self.game.bins, tests, MOST_INTEGERS)
         return self._new_learning(Observer(list(survey.sample[0]), edges, tests), survey.frames)
 
     def _watch(self, survey: Survey, panels: tuple[Panel, ...], first: int) -> None:

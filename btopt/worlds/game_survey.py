@@ -6,6 +6,7 @@ observation, or sometimes fails and changes nothing at all when it succeeds. Any
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,7 @@ from btopt.worlds.observing import plain
 
 MOST_INTEGERS = 12
 """A whole number that shows more values than this is binned."""
+_CELLS = 40
 _MOST_VALUES = 500
 """How much of the game is watched for a change."""
 _OWN_ATTRIBUTES = frozenset(vars(Success("")))
@@ -57,6 +59,22 @@ class Survey:
         self.strays |= other.strays
         self.sample += other.sample
         self.frames += other.frames
+
+    def evened(self) -> list[dict[str, Value]]:
+        """The sample's values one by one, with the common ones thinned out to the root of their number.
+
+        A poor tree dwells in a corner of its states, and bins must also cover where a better one goes.
+        """
+        thinned = [self.sample[0]]
+        for name in self.sample[0]:
+            values = [observation[name] for observation in self.sample if name in observation]
+            reals = [float(x) for x in values if not isinstance(x, str) and math.isfinite(x)]
+            width = (max(reals, default=0) - min(reals, default=0)) / _CELLS or 1
+            cells = defaultdict(list)
+            for value in values:
+                cells[value if isinstance(value, str) or math.isinf(value) else value // width].append(value)
+            thinned += ({name: x} for cell in cells.values() for x in cell[:: math.isqrt(len(cell))])
+        return thinned
 
     def roles(self, root: Node, declared: Mapping[str, str]) -> Roles:
         conditions = set()

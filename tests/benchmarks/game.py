@@ -29,8 +29,16 @@ class Slow(games.Hunter):
         return super().step()
 
 
+class Waiting(games.Hunter):
+    """Each frame waits two milliseconds, as for an engine. It needs no free core."""
+
+    def step(self):
+        time.sleep(0.002)
+        return super().step()
+
+
 def gains(arguments):
-    for game in (ARENA, games.Duel, games.Miner, games.Hunter, games.Tank, games.Courier):
+    for game in (ARENA, games.Duel, games.Miner, games.Hunter, games.Tank):
         for seed in range(arguments.runs or 1):
             cpu, wall = time.process_time(), time.perf_counter()
             result = btopt.optimize(game, seed=seed)
@@ -74,7 +82,7 @@ def jobs(arguments):
 
     def timed(name, **options):
         start = time.perf_counter()
-        result = btopt.optimize(Slow, steps=arguments.steps, **options)
+        result = btopt.optimize(Waiting if arguments.waiting else Slow, steps=arguments.steps, **options)
         seconds = time.perf_counter() - start
         print(f"{name:10} {seconds:6.1f} s  return {result.after!r}")
         return seconds
@@ -99,5 +107,6 @@ if __name__ == "__main__":
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--runs", type=int)
     parser.add_argument("--steps", type=int, default=10_000)
+    parser.add_argument("--waiting", action="store_true", help="for jobs: frames wait, and do no work")
     given = parser.parse_args()
     measures[given.measure](given)

@@ -3,6 +3,7 @@
 import operator
 import random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from py_trees.behaviour import Behaviour
@@ -159,3 +160,31 @@ def test_watching_tells_conditions_from_actions():
         study.surveyed()
         nodes = study.bind(study.document).root.walk()
         assert {node.name for _, node in nodes if node.kind is Kind.CONDITION} == conditions
+
+
+class Scored(Random):
+    def step(self):
+        _, done = super().step()
+        return random.Random(f"{self.log[-1][1]} {self.frame // 10}").random() if self.log else 0, done
+
+
+def conditions_before_each_action(root):
+    found = []
+    for position, node in root.walk():
+        if node.kind is Kind.ACTION:
+            above = ((root.at(position[:depth]), rank) for depth, rank in enumerate(position))
+            earlier = [
+                n for parent, rank in above if parent.kind is Kind.SEQUENCE for n in parent.children[:rank]
+            ]
+            found.append((node.name, {n.name for n in earlier if n.kind is Kind.CONDITION}))
+    return found
+
+
+@pytest.mark.parametrize(("method", "shape"), [("paper", 1), ("paper", 6), ("paper", 16), ("edits", 8)])
+def test_every_action_stays_behind_its_custom_conditions(method, shape):
+    result = btopt.optimize(Scored(shape, checks=True), steps=1000, method=method, force=True)
+    before = dict(conditions_before_each_action(result.problem.tree.root))
+    assert result.changed and any(before.values())
+    assert all(
+        found >= before[name] for name, found in conditions_before_each_action(result.findings.tree.root)
+    )
