@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from btopt.pipeline.line import optimize as optimize
     from btopt.pipeline.line import score as score
     from btopt.pipeline.result import Result as Result
+    from btopt.report.notebook import show as show
     from btopt.worlds.game import Game as Game
     from btopt.worlds.gym import GymWorld as GymWorld
 
@@ -21,6 +22,7 @@ _HOMES = {
     "InputError": "btopt.errors",
     "Result": "btopt.pipeline.result",
     "optimize": "btopt.pipeline.line",
+    "show": "btopt.report.notebook",
     "score": "btopt.pipeline.line",
 }
 __all__ = list(_HOMES)

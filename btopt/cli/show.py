@@ -39,4 +39,4 @@ def show(
     elif output:
         print_lines([f"Wrote {output}"])
     else:
-        print_lines(["\n\n".join("\n".join(terminal.outline(f)) for f in overview.figures(document))])
+        print_lines([terminal.outlines(overview.figures(document))])

@@ -10,7 +10,7 @@ from btopt.tree.wording import printable, shortened
 
 _MOST_BRANCHES = 25
 _MOST_POINTS = 9
-_GUARD_WIDTH = 96
+_WIDTH = 96
 
 
 def summary_text(result: Result, tree: str) -> str:
@@ -21,7 +21,7 @@ def summary_text(result: Result, tree: str) -> str:
         _branches(result.findings.branches) if result.changed else (),
         _curve(result),
         _advice(result),
-        [f"Wrote {tree}, with its diagrams and summary beside it."],
+        [f"Wrote {tree}, with report.html and the diagrams beside it."],
     )
     return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
 
@@ -58,10 +58,10 @@ def _branches(branches: Sequence[Branch]) -> Iterator[str]:
         )
         notes = [f"was {old[-1] + 1}"] if old and old[-1] != rank else []
         notes += [] if branch.q is None else [f"max Q {branch.q:.4g}"]
-        yield f"{indent}{rank + 1}. {printable(branch.name)}" + (f" ({', '.join(notes)})" if notes else "")
-        yield f"{indent}   if  {_guard(branch.guard)}" if branch.guard else f"{indent}   otherwise"
+        yield f"{indent}{rank + 1}. {_line(branch.name)}" + (f" ({', '.join(notes)})" if notes else "")
+        yield f"{indent}   if  {_line(branch.guard)}" if branch.guard else f"{indent}   otherwise"
         if branch.guard != branch.old_guard:
-            yield f"{indent}   was {_guard(branch.old_guard) or 'unguarded'}"
+            yield f"{indent}   was {_line(branch.old_guard) or 'unguarded'}"
     if len(shown) > _MOST_BRANCHES:
         yield f"... and {len(shown) - _MOST_BRANCHES} more branches."
 
@@ -76,8 +76,8 @@ def _curve(result: Result) -> Iterator[str]:
         yield "  return" + "".join(f"{value:10.4g}" for _, value in shown)
 
 
-def _guard(text: str) -> str:
-    return shortened(printable(text), _GUARD_WIDTH)
+def _line(text: str) -> str:
+    return shortened(printable(text), _WIDTH)
 
 
 def _advice(result: Result) -> Iterator[str]:

@@ -40,7 +40,7 @@ class Mdp:
         """[pair, decision] -> coefficient. A policy's rows, times its values, give its rewards."""
         pairs = len(self.rewards)
         own = csr_array((np.ones(pairs), self.owners, np.arange(pairs + 1)), (pairs, len(self)))
-        equations = own - self.discount * self.transitions
+        equations: csr_array = own - self.discount * self.transitions
         equations.sum_duplicates()
         return equations
 

@@ -40,12 +40,6 @@ class Document(ABC):
     faults: tuple[InputError, ...] = ()
     """What the engine would refuse to load, though it can be shown: a bad script or child count."""
 
-    def _repr_svg_(self) -> str:
-        """For notebooks. Imported here, so that a game never loads the drawing code."""
-        from btopt.report.overview import svg
-
-        return svg(self)
-
     @abstractmethod
     def rewritten(self, root: Node) -> Document:
         """The source edited to hold `root`, and read back.

@@ -28,7 +28,8 @@ from btopt.pipeline.table_study import TableStudy
 from btopt.progress import silent
 from btopt.tree.branches import actions, branch_name
 from btopt.tree.nodes import Node, Position, Tree
-from btopt.worlds.states import HIDDEN, States
+from btopt.worlds.states import HIDDEN, States, describe
+from btopt.worlds.world import TableWorld
 
 State = Mapping[str, Value]
 Worths = tuple[dict[Position, float], str]
@@ -59,21 +60,20 @@ def explain(
     meanings = Meanings(loaded and loaded.vocabulary)
     compared = compared_values(meanings.all_in(bound.root))
     state = read_state(assignments, variables, compared, closed=bool(table))
+    assumed = _assumed(table.world, state) if table else {}
+    state = {**state, **assumed}
     left_out = [variable.name for variable in variables if variable.name not in state]
 
     def has_rows(action: Node) -> bool:
         if table is None:
             return True
         rows = table.facts.available[table.facts.binding.action(action)][_matching(table.world.states, state)]
-        if rows.any() and not rows.all():
-            raise MissingError(*left_out)
         return bool(rows.all())
 
     try:
         leaf, tests = trace(bound, meanings, state, has_rows)
     except MissingError as error:
-        listed = {variable.name: variable.values.tolist() for variable in variables if table}
-        listed |= {n: v for n, v in compared.items() if n not in listed and v and set(map(type, v)) == {bool}}
+        listed = {name: v for name, v in compared.items() if v and set(map(type, v)) == {bool}}
         wanted = [f"{name} ({described(listed[name])})" if name in listed else name for name in error.args]
         raise InputError(
             f"the answer depends on {' and '.join(wanted)}. Add {error.args[0]}=VALUE."
@@ -87,7 +87,7 @@ def explain(
         q, note = _saved(learned, bound, meanings, state) if learned else ({}, "")
     written = sorted({name for _, node in bound.root.walk() for name in node.writes if name in state})
     unread = [name for name in state if name not in compared and not variables]
-    notes = [note] * bool(note)
+    notes = [f"Not given, so taken to be: {describe(assumed)}."] * bool(assumed) + [note] * bool(note)
     notes += [f"The tree itself sets {', '.join(written)}. The values given are used throughout."] * bool(
         written
     )
@@ -96,6 +96,16 @@ def explain(
     outside = [test.sentence for test in tests if owner(test.position, branches) is None]
     action = None if leaf is None else bound.root.at(leaf).label
     return Explanation(state, action, leaf, tests, ways(bound.root, leaf, tests, q), outside, notes)
+
+
+def _assumed(world: TableWorld, state: State) -> State:
+    """The variables that were left out, from the possible state that is most like the likeliest start."""
+    states = world.states
+    likeness = (states.codes == states.codes[:, [world.start.argmax()]]).sum(axis=0)
+    nearest = int(
+        (likeness + (_matching(states, state) & world.possible) * (len(states.variables) + 1)).argmax()
+    )
+    return {name: value for name, value in states.values(nearest).items() if name not in state}
 
 
 def _exact(study: TableStudy, state: State) -> Worths:

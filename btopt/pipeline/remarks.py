@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from btopt.tree.branches import branches, guard_parts
+
 if TYPE_CHECKING:
     from btopt.pipeline.result import Result
 
@@ -15,11 +17,14 @@ _MOST_SHORTAGES = 5
 def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
     """Each is a sentence, and any lines that it introduces."""
     found, regression = result.findings, result.verdict.regression
+    if others := _other_guards(result):
+        yield "Guards outside the selectors' branches:", others
     if found.variables:
         listed = [f"{name} ({values})" for name, values in found.variables.items()]
         yield result.study.new_variables, listed
     if never := [branch.name for branch in found.branches if branch.q is None]:
-        yield f"Never worth taking in this world, and left in the tree: {_some(never)}.", []
+        scope = "on this evidence" if result.optimal is None else "in this world"
+        yield f"Never worth taking {scope}, and left in the tree: {_some(never)}.", []
     if result.changed and (unused := result.proposal.unused):
         yield f"Not needed, and left out of the rebuilt tree: {_some(unused)}.", []
     if found.kept:
@@ -38,6 +43,14 @@ def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
             "These situations need more play (their share of the steps; the rows that each action has):",
             lines,
         )
+
+
+def _other_guards(result: Result) -> list[str]:
+    """The changes to the tests of conditionals, and of the children that a sequence skips."""
+    gated = result.problem.process.gated
+    told = {at + part.position for at, branch in branches(gated.source.root) for part in guard_parts(branch)}
+    others = {gate.owner + part.position for gate in gated.gates for part in gate.parts} - told
+    return [change.sentence for change in result.diff.changes if change.old in others]
 
 
 def _some(names: Sequence[str]) -> str:

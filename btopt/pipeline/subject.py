@@ -8,9 +8,11 @@ from typing import Any
 
 from btopt.analysis.logic import SymbolicLogic, TableLogic
 from btopt.analysis.meanings import Meanings
+from btopt.decisions.process import facts_of
 from btopt.formats.document import Document
 from btopt.formats.load import load_tree
 from btopt.pipeline.inputs import game_in
+from btopt.pipeline.log_study import LogStudy
 from btopt.pipeline.study import Study
 from btopt.pipeline.table_study import TableStudy
 from btopt.tree.nodes import Node
@@ -30,7 +32,9 @@ def open_subject(
 
 
 def logic_in(study: Study, world: Any, roots: Iterable[Node]) -> TableLogic | SymbolicLogic:
-    """Only a world whose table is known says which states are possible."""
+    """Only a table, or a log, says which states are possible."""
     if isinstance(study, TableStudy):
         return TableLogic(study.world, study.facts)
+    if isinstance(study, LogStudy):
+        return TableLogic(study.play.world, facts_of(study.play.world))
     return SymbolicLogic(roots, Meanings(world.vocabulary), getattr(world, "idle", None) is not None)

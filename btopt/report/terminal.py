@@ -1,6 +1,6 @@
 """Trees and diffs as lines of coloured text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from btopt.report.cards import MARKS, Figure, card
 from btopt.report.comparison import Comparison
@@ -19,6 +19,10 @@ _TITLES = {
 }
 _STYLES = {"caption": _DIM, "guard": _GREEN, "port": 0, "note": _BLUE}
 _CHANGES = {"moved": _BLUE, "added": _GREEN, "removed": _RED, "changed": _MAGENTA}
+
+
+def outlines(figures: Iterable[Figure]) -> str:
+    return "\n\n".join("\n".join(outline(figure)) for figure in figures)
 
 
 def outline(figure: Figure) -> Iterator[str]:

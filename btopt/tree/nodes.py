@@ -131,12 +131,6 @@ class Tree:
     def with_root(self, root: Node) -> Tree:
         return replace(self, root=root)
 
-    def _repr_svg_(self) -> str:
-        """For notebooks. Imported here, so that a game never loads the drawing code."""
-        from btopt.report.diagram import svg
-
-        return svg(self, title=self.name)
-
 
 def selector(engine: Engine, children: Iterable[Node], *, memory: bool, name: str = "") -> Node:
     btcpp = "Fallback" if memory else "ReactiveFallback"

@@ -44,7 +44,6 @@ def test_each_worth_is_that_of_value_iteration(project):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["enemy=near"], "depends on hp (a whole number from 0 to 5)"),
         (["hp=1", "enemi=near"], "Did you mean 'enemy'?"),
         (["hp=1", "enemy=naer"], "Did you mean 'near'?"),
         (["hp=9", "enemy=near"], "from 0 to 5"),
@@ -58,9 +57,10 @@ def test_a_bad_state_is_refused(project, tree, words, message):
     assert (run.code, message in run.err) == (2, True), run.err
 
 
-def test_a_variable_that_does_not_matter_may_be_left_out(project, tree):
+def test_a_variable_that_is_left_out_is_taken_from_the_start(project, tree):
     told = project.json("explain", project.tree(("hp < 2", "Flee"), "<Rest/>"), "hp=4")
-    assert (told["action"], told["notes"]) == ("Rest", ["For what each branch is worth, give enemy too."])
+    assert (told["action"], told["notes"][0]) == ("Rest", "Not given, so taken to be: enemy='far'.")
+    assert all(branch["q"] is not None for branch in told["branches"])
 
 
 def test_with_no_world_the_user_answers_for_custom_conditions(project):

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pydot
 import pytest
 
+import btopt
 from btopt.errors import InputError
 from btopt.formats.load import load_tree
 from btopt.report import raster, terminal
@@ -75,8 +76,9 @@ def test_control_characters_are_spelt_out():
 
 
 def test_notebooks_get_pictures(old):
-    document = load_tree(old)
-    assert texts(document._repr_svg_()) == texts(document.tree._repr_svg_()) != {}
+    shown, tree = btopt.show(old), load_tree(old).tree
+    assert texts(shown._repr_svg_()) == texts(svg(tree, title=tree.name)) != {}
+    assert "└─" in repr(shown) and "\x1b" not in repr(shown)
 
 
 def test_a_png_is_twice_the_size_and_an_unreadable_one_is_refused():
