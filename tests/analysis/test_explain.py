@@ -59,7 +59,7 @@ def test_a_bad_state_is_refused(project, tree, words, message):
 
 def test_a_variable_that_is_left_out_is_taken_from_the_start(project, tree):
     told = project.json("explain", project.tree(("hp < 2", "Flee"), "<Rest/>"), "hp=4")
-    assert (told["action"], told["notes"][0]) == ("Rest", "Not given, so taken to be: enemy='far'.")
+    assert (told["action"], told["notes"][0]) == ("Rest", "Not given, so taken to be: enemy='none'.")
     assert all(branch["q"] is not None for branch in told["branches"])
 
 
