@@ -9,6 +9,7 @@ from concurrent.futures import BrokenExecutor
 from typing import Any, TypeVar
 
 from btopt.errors import InputError
+from btopt.evaluate.aside import call_aside
 from btopt.formats.modules import import_again, imported_files
 from btopt.progress import Progress
 
@@ -20,10 +21,6 @@ Done = tuple[list[Any], InputError | None]
 
 _ROUNDS = 10
 """The work is cut into about so many parts a job, so that progress can be shown and jobs end together."""
-
-
-class _WorkerDiedError(Exception):
-    pass
 
 
 class Jobs:
@@ -49,7 +46,7 @@ class Jobs:
         """The outcomes in order. If a task fails, all that come before it are given first."""
         if self._scheduler and not self._client:
             self._client = _connected(self._scheduler)
-            self.count = max(len(self._client.nthreads()), 1)
+            self.count = max(sum(self._client.nthreads().values()), 1)
         size = -(-len(tasks) // (_ROUNDS * self.count)) or 1
         parts = [tasks[start : start + size] for start in range(0, len(tasks), size)]
         if self.count == 1 and not self._client:
@@ -61,11 +58,11 @@ class Jobs:
             for outcome in self._elsewhere(parcel, parts):
                 finished += 1
                 yield outcome
-        except _WorkerDiedError:
+        except BrokenExecutor:
             for task in tasks[finished:]:  # One at a time, to learn which it was.
                 try:
                     yield from self._elsewhere(parcel, [[task]])
-                except _WorkerDiedError:
+                except BrokenExecutor:
                     fix = (
                         "Reset with that seed to repeat it, and look for a native crash or a lack of memory."
                     )
@@ -83,21 +80,18 @@ class Jobs:
         from joblib import Parallel, delayed
 
         calls = (delayed(parcel.run)(part) for part in parts if not errors)
-        try:
-            yield from Parallel(self.count, backend="loky", batch_size=1, return_as="generator")(calls)
-        except BrokenExecutor:
-            raise _WorkerDiedError from None
+        yield from Parallel(self.count, backend="loky", batch_size=1, return_as="generator")(calls)
 
     def _on_cluster(
         self, parcel: _Parcel, parts: Sequence[Sequence[Any]], errors: list[Any]
     ) -> Iterator[Done]:
         from distributed import KilledWorker
 
-        futures = [self._client.submit(_Parcel.run, parcel, part, pure=False) for part in parts]
+        futures = [self._client.submit(call_aside, _Parcel.run, parcel, part, pure=False) for part in parts]
         try:
             yield from (future.result() for future in futures if not errors)
         except KilledWorker:
-            raise _WorkerDiedError from None
+            raise BrokenExecutor from None
         finally:
             self._client.cancel(futures)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
@@ -21,9 +20,6 @@ from btopt.worlds.game import Game
 
 GameSource = Game | type[Game]
 Tick = Callable[[], Iterator[Behaviour]]
-
-_ONE_AT_A_TIME = threading.RLock()
-"""A cluster's worker may have several threads, which share one `random` and one blackboard."""
 
 
 def checked_game(source: Any) -> GameSource:
@@ -83,7 +79,7 @@ class Match:
 @contextmanager
 def match_of(source: GameSource, name: str, seed: int) -> Iterator[Match]:
     """What the game prints goes to standard error, and what it raises is blamed on the episode `name`."""
-    with _ONE_AT_A_TIME, in_episode(name), isolated(seed), redirect_stdout(sys.stderr):
+    with in_episode(name), isolated(seed), redirect_stdout(sys.stderr):
         yield Match(source, seed)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import gymnasium
 import pytest
@@ -36,7 +37,7 @@ class Dying(Raising):
 @pytest.fixture(scope="module")
 def scheduler():
     distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 2}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 1}
     with distributed.LocalCluster(
         **options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
     ) as cluster:
@@ -91,9 +92,20 @@ def test_a_crash_names_its_episode_and_keeps_all_before_it(game, jobs, cause, tm
     assert resumed.learned.played["pair"][: len(earlier)].tolist() == earlier.tolist()
 
 
-def test_a_crash_on_a_cluster_names_its_episode(scheduler):
-    with pytest.raises(btopt.InputError, match=rf"test_jobs.py:\d+: in learning episode 12 \(seed {FATAL}\)"):
-        btopt.optimize(Raising, steps=20_000, scheduler=scheduler)
+@pytest.mark.parametrize(("game", "cause"), [(Raising, "KeyError"), (Dying, "process died")])
+def test_a_crash_on_a_cluster_names_its_episode(game, cause, scheduler):
+    with pytest.raises(btopt.InputError, match=rf"learning episode 12 \(seed {FATAL}\).*{cause}") as raised:
+        btopt.optimize(game, steps=20_000, scheduler=scheduler)
+    assert raised.value.learned.played["episode"].max() == 10
+
+
+def test_a_workers_own_threads_do_not_change_the_luck(scheduler):
+    class Unhurried(games.Hunter):
+        def step(self):
+            time.sleep(0.001)
+            return super().step()
+
+    assert btopt.score(Unhurried, episodes=60, scheduler=scheduler) == btopt.score(games.Hunter, episodes=60)
 
 
 def test_a_table_is_refused_for_another_game():
