@@ -19,6 +19,8 @@ def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
     found, regression = result.findings, result.verdict.regression
     if others := _other_guards(result):
         yield "Guards outside the selectors' branches:", others
+    if result.proposal.remark:
+        yield result.proposal.remark, []
     if found.variables:
         listed = [f"{name} ({values})" for name, values in found.variables.items()]
         yield result.study.new_variables, listed

@@ -47,6 +47,8 @@ class Proposal:
     """Each edit as a sentence, with what it adds to those before it."""
     unused: tuple[str, ...] = ()
     """The branches that a rebuilt tree does without."""
+    remark: str = ""
+    """Why the method could do nothing, where the verdict would not tell."""
 
 
 @dataclass(frozen=True, eq=False)

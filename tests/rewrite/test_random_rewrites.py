@@ -5,7 +5,6 @@ from statistics import mean
 import pytest
 
 import btopt
-from btopt.errors import InputError
 from btopt.rewrite.search.smallest import _Run
 from btopt.tree.branches import actions, branches
 from tests.pipeline.test_random_trees import STATES, write_case
@@ -32,12 +31,8 @@ def test_guards_spend_no_more_than_the_tolerance_in_any_state(seed, tmp_path):
 @pytest.mark.parametrize("method", ["guards", "rebuild"])
 @pytest.mark.parametrize("seed", range(300, 309))
 def test_a_budget_of_tests_is_honoured(method, seed, tmp_path):
-    try:
-        result, _, _ = played(*write_case(seed, tmp_path), tmp_path, method=method, max_tests=6)
-    except InputError as error:
-        assert "have to stay" in str(error)
-    else:
-        assert result.tests <= 6 or not result.changed
+    result, _, _ = played(*write_case(seed, tmp_path), tmp_path, method=method, max_tests=6)
+    assert result.tests <= 6 or not result.changed
 
 
 @pytest.mark.parametrize("seed", range(400, 409))

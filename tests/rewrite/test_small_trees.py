@@ -86,6 +86,11 @@ def test_rebuild_keeps_a_condition_before_its_action_and_a_body_whole(tmp_path):
     assert result.changed and set(leaves.replace("Aimed A B", "").split()) == {"C"}
 
 
+def test_a_budget_below_what_has_to_stay_leaves_the_tree_and_says_why(tmp_path):
+    result = optimize(forager.write(tmp_path), keep=["WolfNear", "Tired"], max_tests=1)
+    assert not result.changed and "2 tests are pinned" in result.proposal.remark
+
+
 def test_an_edit_changes_a_threshold(tmp_path):
     tree = quiz(
         tmp_path, branch("hp > 20", "A") + "<B/>", {"A": "hp", "B": "136.5"}, "hp = { min = 0, max = 400 }"

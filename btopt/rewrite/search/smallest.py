@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from btopt.errors import InputError
 from btopt.learn.compiled import announcing
 from btopt.rewrite.allow_lists import allow_lists
 from btopt.rewrite.problem import Problem, Proposal
@@ -46,15 +45,13 @@ class _Run:
         self.fixed = tests_in(self.writer.tree(self.start.plans)) - self.start.size
         """The tests outside the plans."""
         self.budget = problem.wishes.max_tests
-        if self.budget is not None and self.budget < self.fixed:
-            raise InputError(
-                f"--max-tests is {self.budget}, but {self.fixed} of the tree's tests have to stay: they are "
-                f"pinned, kept or not guards. Give {self.fixed} or more."
-            )
 
     def proposal(self, work: float, moves: float) -> Proposal:
         annealer = self.annealer
         most = None if self.budget is None else self.budget - self.fixed
+        if most is not None and most < 0:
+            remark = f"--max-tests is too low: {self.fixed} tests are pinned, kept, or not part of a guard."
+            return Proposal(self.problem.tree.root, remark=remark)
         work *= min(max(len(self.problem.process.mdp) / 20_000, 1), 50) ** (0.3 if self.protects else 0.4)
         if most is None and not annealer.is_large:
             self.allow_lists()
