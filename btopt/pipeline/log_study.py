@@ -98,7 +98,7 @@ class LogStudy(Study):
             gain = evaluator.appraise(evaluator.worth(self.tree.with_root(root))) - before
             return gain.bounds(1 - ALPHA)[0]
 
-        return replace(proposal, root=max([proposal.root, *smaller], key=sure_gain))
+        return proposal.with_root(max([proposal.root, *smaller], key=sure_gain))
 
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
         """Nothing was fitted to the input, so all the logs say what it is worth. The gain is held out."""

@@ -63,7 +63,8 @@ class PlayedStudy(Study):
         documents = [self.document, *map(self.document.rewritten, roots)]
         played = [self.play(document, Purpose.selection, FEWEST) for document in documents]
         most = min(map(self.affordable, played))
-        if len(roots) > 1 and (count := min(most, MOST_EPISODES // 4) // 2) > FEWEST:
+        is_open = len(roots) > 1 and not self._stands(played, errors=2)
+        if is_open and (count := min(most, MOST_EPISODES // 4) // 2) > FEWEST:
             played = [
                 p + self.play(d, Purpose.selection, count, FEWEST)
                 for p, d in zip(played, documents, strict=True)
@@ -78,13 +79,14 @@ class PlayedStudy(Study):
             for i, gain in enumerate(gained)
             if (best - gain).mean() <= allowance + standard_error(best - gain) / 2
         ]
-        chosen = min(close, key=lambda i: tests_in(roots[i]))
-        if self.trusts_table and (best - gained[0]).mean() <= allowance + 3 * standard_error(
-            best - gained[0]
-        ):
-            chosen = 0
+        chosen = 0 if self._stands(played, errors=3) else min(close, key=lambda i: tests_in(roots[i]))
         self.verification_episodes = episodes_needed(gained[chosen], most)
-        return replace(proposal, root=roots[chosen])
+        return proposal.with_root(roots[chosen])
+
+    def _stands(self, played: list[list[Episode]], errors: float) -> bool:
+        """Whether the proposal is trusted, and no alternative beats it by so many standard errors."""
+        leads = (gains(played[1], other) for other in played[2:])
+        return self.trusts_table and all(lead.mean() <= errors * standard_error(lead) for lead in leads)
 
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
         count = self.options.episodes or self.verification_episodes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,13 @@ class Proposal:
     """The branches that a rebuilt tree does without."""
     remark: str = ""
     """Why the method could do nothing, where the verdict would not tell."""
+    stories: Mapping[Node, Proposal] = field(default_factory=dict)
+    """The edits and the unused branches of the alternatives."""
+
+    def with_root(self, root: Node) -> Proposal:
+        """With one of the alternatives as the tree."""
+        story = self.stories.get(root, self)
+        return replace(self, root=root, edits=story.edits, unused=story.unused)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,15 +32,9 @@ def edits(problem: Problem) -> Proposal:
             break
     spare = problem.wishes.tolerance * min(front[-1].value - front[0].value, abs(front[-1].value))
     chosen = next(draft for draft in front if draft.value >= front[-1].value - spare)
-    values = [beam.value(edit) for edit in chosen.edits]
-    return Proposal(
-        chosen.last.tree(problem),
-        alternatives=tuple(draft.last.tree(problem) for draft in front[1:][-4:] if draft is not chosen),
-        curve=tuple((len(draft.edits) - 1, draft.value) for draft in front),
-        edits=tuple(
-            (e.sentence, b - a) for e, (a, b) in zip(chosen.edits[1:], pairwise(values), strict=True)
-        ),
-    )
+    others = {other.root: other for other in (beam.told(d) for d in front[1:][-4:] if d is not chosen)}
+    curve = tuple((len(draft.edits) - 1, draft.value) for draft in front)
+    return replace(beam.told(chosen), alternatives=tuple(others), stories=others, curve=curve)
 
 
 class _Beam:
@@ -66,6 +60,11 @@ class _Beam:
             worth = self.problem.worth(root)
             self.values[root] = worth.value if worth.stuck_state is None else -math.inf
         return self.values[root]
+
+    def told(self, draft: Draft) -> Proposal:
+        worths = (after - before for before, after in pairwise(map(self.value, draft.edits)))
+        sentences = (edit.sentence for edit in draft.edits[1:])
+        return Proposal(draft.last.tree(self.problem), edits=tuple(zip(sentences, worths, strict=True)))
 
     def is_sound(self, draft: Draft) -> bool:
         problem, root = self.problem, draft.last.tree(self.problem)

@@ -37,11 +37,13 @@ def search(annealer: Annealer, start: Point, most: int | None, effort: Effort, p
         return share
 
     now, (size, pace) = start, (min(start.size, 3), 0.4) if annealer.is_large else (0, 0.08)
-    while (goal := aim()) is None or size < goal:
-        has_stalled = size > 2 * now.size + 200
-        if done(None) > (1 if annealer.is_large else 0.7) or has_stalled:
-            break
-        now = annealer.walk(now, size, COLD)
+    heat = COLD
+    while ((goal := aim()) is None or size < goal) and done(None) < (1 if annealer.is_large else 0.7):
+        if size > 2 * now.size + 200:  # More tests are of no use to these plans, so cut them back.
+            if goal is None:
+                break
+            size, heat = now.size // 3, HOT / 2
+        now = annealer.walk(now, size, heat)
         size += 1 + int(size * pace)
     grown, begun = now.size, min(done(aim()), 0.7)
     while (share := done(size := grown if (goal := aim()) is None else goal)) < 1:

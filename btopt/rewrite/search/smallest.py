@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -90,8 +91,8 @@ class _Run:
 
     def verified(self, point: Point, front: list[Point]) -> Proposal | None:
         """The point as a tree, if that tree is what the search took it for."""
-        problem, root = self.problem, self.writer.tree(point.plans)
-        worth, size = problem.worth(root), tests_in(root)
+        problem, proposal = self.problem, self.told(point)
+        worth, size = problem.worth(proposal.root), tests_in(proposal.root)
         promised = problem.best - point.measure.loss
         if worth.stuck_state is not None or (self.budget is not None and size > self.budget):
             return None
@@ -108,19 +109,18 @@ class _Run:
             if other.size < point.size and other.measure.loss < self.start.measure.loss
         ]
         others = [*smaller[:: -max(len(smaller) // _ALTERNATIVES, 1)][:_ALTERNATIVES], front[-1]]
+        told = {story.root: story for story in (self.told(o) for o in others if o.size != point.size)}
+        curve = tuple(self.curve(size, worth.value))
+        return replace(proposal, alternatives=tuple(told), stories=told, curve=curve)
+
+    def told(self, point: Point) -> Proposal:
         unused = (
-            branch_name(problem.tree.root.at(slot.units[index].gate.owner))
+            branch_name(self.problem.tree.root.at(slot.units[index].gate.owner))
             for slot, plan in zip(self.slots, point.plans, strict=True)
             for index in sorted(set(range(len(slot.units))) - set(units(plan)))
             if slot.is_free
         )
-        return Proposal(
-            root,
-            self.protects,
-            alternatives=tuple(self.writer.tree(other.plans) for other in others if other.size != point.size),
-            curve=tuple(self.curve(size, worth.value)),
-            unused=tuple(unused),
-        )
+        return Proposal(self.writer.tree(point.plans), self.protects, unused=tuple(unused))
 
     def curve(self, size: int, value: float) -> Iterator[tuple[int, float]]:
         """Each size that gains on all smaller ones, and the chosen tree's own."""
