@@ -1,5 +1,7 @@
 """The `btopt` command. Each subcommand is a module that imports its work only when it runs."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -40,6 +42,9 @@ def _options() -> None:
 
 
 def main() -> None:
+    # Importing numba makes many objects that live to the end. Sweeping them was a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

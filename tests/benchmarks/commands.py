@@ -139,9 +139,7 @@ def everyday(scratch):
 
 
 def million(scratch):
-    print(
-        "| states | learner | seconds | peak GB | before | after | optimal | tests |\n|--:|---|--:|--:|--:|--:|--:|--:|"
-    )
+    print("| states | learner | s | peak GB | before | after | optimal | tests |\n" + "|---" * 8 + "|")
     for side in (100, 317):
         write_case(scratch, side, SIZES["small"][1])
         for learner in ("dp-samq", "exact"):
