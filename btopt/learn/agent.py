@@ -1,5 +1,6 @@
 """Learning one step at a time, in a world that can only be played."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
@@ -124,7 +125,9 @@ class Agent:
             )
         if not self._in_episode:
             self._in_episode = True
-            self._starts[self._memory.pairs["owner"][pair]] += 1
+            start = bisect(self.first, pair) - 1
+            self._starts[start] += 1
+            self._rule.note_start(start, is_new=self._memory.decisions[start]["visits"] == 0)
         room = self._observe(self._memory, pair, reward, END if following is None else following, steps)
         self._return += self.discount**self._length * reward
         self.steps += steps

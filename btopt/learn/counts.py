@@ -4,7 +4,7 @@ A pair's outcomes, and a decision's predecessors, each lie together in one share
 is a power of two is full, and moves to the array's end, with twice the room, when it next grows.
 """
 
-from math import sqrt
+from math import log, sqrt
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ def observe(memory: Memory, taken: int, reward: float, after: int, duration: int
         outcome.squares += share * discount**2
         outcome.paid += share * reward * discount
         chance = outcome.weight / pair.total
-    _weigh_doubt(run, pair)
+    _weigh_doubt(memory, pair)
     update.update(memory, taken, reward, after, discount, chance)
     return int(min(len(memory.outcomes) - run.outcomes, len(memory.links) - run.links))
 
@@ -57,17 +57,21 @@ def reconsider(memory: Memory) -> None:
     run = memory.run[0]
     for index in range(run.pairs):
         if memory.pairs[index].visits > 0:
-            _weigh_doubt(run, memory.pairs[index])
+            _weigh_doubt(memory, memory.pairs[index])
     for at in range(run.decisions):
         refresh(memory, memory.decisions[at])
         enqueue(memory, np.uint32(at), 0.0)
 
 
 @part
-def _weigh_doubt(run: Any, pair: Any) -> None:
-    """An optimist imagines one more try, which paid the ceiling, and adds one standard error."""
-    pair.doubt = run.optimism / (run.optimism + pair.visits)
-    pair.bonus = run.optimism * pair.noise / sqrt(pair.visits)
+def _weigh_doubt(memory: Memory, pair: Any) -> None:
+    """An optimist imagines another try, which paid the ceiling, and adds to Q in standard errors.
+
+    It adds more, the smaller the pair's share of its decision's tries, so that bad luck starves no pair.
+    """
+    optimism, lag = memory.run[0].optimism, memory.decisions[pair.owner].visits / pair.visits
+    pair.doubt = optimism / (optimism + pair.visits)
+    pair.bonus = optimism * pair.noise * sqrt(log(1 + lag * lag) / (2 * pair.visits))
 
 
 @part

@@ -10,10 +10,8 @@ from btopt.decisions.mdp import Floats, Indices, Mask, Mdp, spans
 from btopt.learn.exact import policy_values, solve
 from btopt.learn.memory import Memory
 
-TOLERANCE = 0.01
-"""The share of the return that a policy may lose in most plausible worlds, once it has converged."""
-DRAWS = 9
-"""The plausible worlds in which that loss is measured."""
+DRAWS = 12
+"""The plausible worlds in which a risk is measured."""
 KNOWN = (1, 5)
 """The tries that make a pair known: where nothing has yet been random, and elsewhere."""
 FRUITLESS = 20
@@ -81,36 +79,31 @@ class Evidence:
     @property
     def is_fruitful(self) -> bool:
         """Whether any choice has been seen to matter."""
-        return self._stake > self._rounding
+        return self.stake > self._rounding
 
-    def suffices(self, policy: Indices, rng: np.random.Generator) -> bool:
-        """Whether `policy` is borne out in most worlds where each pair is off by about its standard error."""
+    def risk(self, policy: Indices, rng: np.random.Generator, enough: float) -> float:
+        """The mean loss in worlds where each pair is off by about its standard error, up to `enough`."""
         if not self.is_random:
-            return self.bears_out(policy)
-        errors, failures = self.errors, 0
+            return self.loss(policy)
+        errors, risk = self.errors, 0.0
         for _ in range(DRAWS):
-            failures += not self.bears_out(policy, errors * rng.standard_normal(len(errors)))
-            if failures > DRAWS // 2:
-                return False
-        return True
+            if (risk := risk + self.loss(policy, errors * rng.standard_normal(len(errors))) / DRAWS) > enough:
+                break
+        return risk
 
-    def bears_out(self, policy: Indices, errors: Floats | float = 0.0, spread: float = 0.0) -> bool:
-        """Whether `policy` loses next to nothing, even if every untried pair pays the wild hope.
-
-        A loss is also as nothing beside a large `spread` in the returns of episodes.
-        """
+    def loss(self, policy: Indices, errors: Floats | float = 0.0) -> float:
+        """What `policy` loses against the best, if every untried pair pays the wild hope."""
         model = replace(self.model, rewards=self.model.rewards + errors)
         unexplored = self.visits < (1 if self.is_fruitful else FRUITLESS)
         best = model.best(solve(model.diverted(unexplored, self.wild_hope), self.values).q)
-        loss = model.start @ (best - policy_values(model, policy, best))
-        return bool(loss <= TOLERANCE * max(self._stake, spread) + self._rounding)
+        return float(model.start @ (best - policy_values(model, policy, best))) - self._rounding
 
     @property
     def _rounding(self) -> float:
         return float(1e-8 * (abs(self.ceiling) + np.abs(self.values).max()))
 
     @cached_property
-    def _stake(self) -> float:
+    def stake(self) -> float:
         """The size of the return, kept between a small share and the whole of its gain over aimless play."""
         model, tried = self.model, self.visits > 0
         shares = np.where(tried, 1, 1e-9)

@@ -114,11 +114,17 @@ _COMMON: dict[str, Any] = {
     "recency": 0,
 }
 _PARTS: dict[str, dict[str, Any]] = {
-    "dp-samq": {"choice": "metropolis", "trace": 10, "planning": "backward", "optimism": 1, "cooling": 0.99},
+    "dp-samq": {
+        "choice": "metropolis",
+        "trace": 10,
+        "planning": "backward",
+        "optimism": 0.7,
+        "cooling": 0.99,
+    },
     "samq": {"choice": "metropolis", "trace": 10},
     "saq": {"choice": "metropolis"},
     "gq": {},
-    "sweeping": {"planning": "priority", "optimism": 1},
+    "sweeping": {"planning": "priority", "optimism": 0.7},
     "dyna-q": {"planning": "replay", "recency": 2},
     "dyna-q-plus": {"planning": "replay", "recency": 2, "curiosity": None},
 }

@@ -21,7 +21,7 @@ from btopt.learn.memory import (
 from btopt.learn.settings import Settings
 from btopt.learn.update import count_step, end_episode, update
 
-EFFORT, LARGE_EFFORT, LARGE = 32, 4, 100_000
+EFFORT, LARGE_EFFORT, LARGE = 16, 4, 100_000
 """The outcomes that planning reads for each step, by default. Past LARGE decisions, each read misses the
 processor's cache, so more is left to the final sweeps, which read in order."""
 EXPLORING_STEPS, EPISODE_STEPS = 30, 1000

@@ -1,8 +1,8 @@
 """When a learner that plays has learned enough. Each test must hold at two reviews running.
 
-*Sure*: the greedy policy loses next to nothing in most worlds that could have given the counts.
-*Settled*: the later half of the steps did not improve the policy. That is judged on the counts, or, where
-the states hide part of the world and counts mislead, on what the episodes really returned.
+*Sure*: the greedy policy loses next to nothing on average over worlds that could have given the counts.
+*Settled*: the later half of the steps did not improve the policy, and the risk is at most twice that.
+Where the states hide part of the world, counts mislead, so it is enough that returns have stopped rising.
 """
 
 from bisect import bisect
@@ -11,13 +11,15 @@ from math import sqrt
 import numpy as np
 
 from btopt.decisions.mdp import Indices
-from btopt.learn.evidence import TOLERANCE, Evidence
+from btopt.learn.evidence import Evidence
 
+TOLERANCE = 0.01
+"""The share of the return that is next to nothing."""
 LEAST_STEPS = 5000
 NEWS = 0.02
 """Discoveries have dried up when at most this share of the latest steps made a pair known."""
 LEAST_EPISODES = 30
-"""Of each of two spans whose returns are compared."""
+"""No span of fewer episodes is judged."""
 
 
 class StopRule:
@@ -29,6 +31,12 @@ class StopRule:
         self._reviews, self._policies = [0], [np.zeros(0, np.int64)]
         self._ends: list[int] = []
         self._returns: list[float] = []
+        self._starts: set[int] = set()
+        self._new_starts: list[bool] = []
+
+    def note_start(self, decision: int, is_new: bool) -> None:
+        self._starts.add(decision)
+        self._new_starts.append(is_new)
 
     def note_episode(self, steps: int, value: float) -> None:
         """An episode ended, with this discounted return, when so many steps had been taken in all."""
@@ -40,16 +48,27 @@ class StopRule:
         sure = settled = False
         if steps >= LEAST_STEPS and self.is_coarse:
             settled = evidence.is_fruitful and self._returns_are_level(steps)
-        if steps >= LEAST_STEPS and self.stalled and not settled:
-            sure = evidence.suffices(policy, np.random.default_rng([self.seed, steps]))
+        if steps >= LEAST_STEPS and self.stalled and not settled and self._has_met_the_starts():
             spread = float(np.std(self._returns[len(self._returns) // 2 :] or [0]))
-            settled = sure or evidence.bears_out(self._policy_at(steps // 2, evidence), spread=spread)
+            small = TOLERANCE * max(evidence.stake, spread)
+            risk = evidence.risk(policy, np.random.default_rng([self.seed, steps]), enough=2 * small)
+            sure = risk <= TOLERANCE * evidence.stake
+            settled = sure or (
+                risk <= 2 * small and evidence.loss(self._policy_at(steps // 2, evidence)) <= small
+            )
         self.sure, self.settled = sure and self._was_sure, settled and self._was_settled
         self._was_sure, self._was_settled, self._early_tries = sure, settled, evidence.early_tries
         # Where nothing is random, a second look has no luck to rule out, and can come soon.
         self.next_review = steps + max(200, steps // (20 if sure and not evidence.is_random else 4))
         self._reviews.append(steps)
         self._policies.append(policy)
+
+    def _has_met_the_starts(self) -> bool:
+        """Whether episodes have stopped beginning in decisions that had never been met."""
+        later = self._new_starts[len(self._new_starts) // 2 :]
+        return len(self._starts) <= 1 or (
+            len(later) >= LEAST_EPISODES and sum(later) <= NEWS * len(later) / 2
+        )
 
     def _policy_at(self, steps: int, evidence: Evidence) -> Indices:
         """It takes the first choice of any decision that had not been met."""

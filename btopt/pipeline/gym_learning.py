@@ -10,11 +10,13 @@ import numpy as np
 from btopt.decisions.binding import Binding
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.layout import Layout, choice_label, place_label
+from btopt.decisions.mdp import Floats, Mask
 from btopt.decisions.playing import Offers
 from btopt.decisions.process import Process, compile_process, facts_of
 from btopt.decisions.routing import IDLE, Choice
 from btopt.evaluate.episodes import Purpose, horizon, ticket
 from btopt.learn.agent import Agent
+from btopt.learn.exact import policy_values
 from btopt.learn.journal import END, Journal
 from btopt.learn.qtable import QTable
 from btopt.pipeline.gym_sampling import Sampler
@@ -113,8 +115,10 @@ class GymLearning:
         )
         world = self.world
         model = estimate(layout.states, world.vocabulary, world.discount, seen, world.idle_action).world
+        model = replace(model, start=_with_unseen(model.start, len(seen.starts)))
         process = compile_process(self.gated, model, facts_of(model))
-        return process, learned.table_for(Layout.of(process))
+        table = learned.table_for(Layout.of(process))
+        return process, replace(table, known=_known(process, table))
 
     def learned(self) -> Learned | None:
         if not len(self.journal):
@@ -183,3 +187,22 @@ class GymLearning:
             edges = choose_edges(sampler.sample(list(edges)) or sample, asked, self.offers.tests)
             self.sampled = sampler.steps
         return Observer([variable.name for variable in variables], edges, self.offers.tests)
+
+
+def _known(process: Process, table: QTable) -> Mask:
+    """The learner soon leaves a choice that does badly, which must not keep the input's choice in place.
+
+    So that one needs only one try, where the best choice is known, or has had two and beats the input even
+    though its Q is marked down for them.
+    """
+    written, best, known = process.written, process.mdp.greedy(table.q), table.known.copy()
+    beats = (table.visits[best] > 1) & (table.q[best] > policy_values(process.mdp, written))
+    is_clear = (table.visits[written] > 0) & (known[best] | beats)
+    known[written[is_clear]] = known[best[is_clear]] = True
+    return known
+
+
+def _with_unseen(start: Floats, episodes: int) -> Floats:
+    """The share of starts that were seen only once is the chance of a new one, which may be anywhere."""
+    unseen = np.count_nonzero(np.isclose(start * episodes, 1)) / (episodes + 1)
+    return (1 - unseen) * start + unseen / len(start)

@@ -17,8 +17,8 @@ from btopt.errors import InputError
 from btopt.evaluate.episodes import Episode, Play, Purpose, Ticket, horizon, ticket
 from btopt.formats.document import Document
 from btopt.learn.agent import Agent
-from btopt.learn.evidence import TOLERANCE
 from btopt.learn.qtable import QTable
+from btopt.learn.stopping import TOLERANCE
 from btopt.pipeline.gym_learning import GymLearning
 from btopt.pipeline.options import Options
 from btopt.pipeline.played_study import PlayedStudy
@@ -74,7 +74,7 @@ class GymStudy(PlayedStudy):
     def posed(self, problem: Problem) -> Problem:
         """Learning may have lost part of the tolerance, so the rewrite is not given all of it."""
         tolerance = problem.wishes.tolerance
-        left = max(tolerance - TOLERANCE, tolerance / 4) if self.trusts_table else tolerance
+        left = max(tolerance - TOLERANCE, tolerance / 10) if self.trusts_table else tolerance
         return replace(problem, wishes=replace(problem.wishes, tolerance=left))
 
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from random import Random
 
 import gymnasium
 import pytest
@@ -85,6 +86,37 @@ def test_real_numbers_are_binned_by_the_users_edges(tmp_path):
         action_list(tmp_path, actions), world, steps=500
     ).learned.layout.states.variables
     assert {variable.name: variable.edges.tolist() for variable in variables} == bins
+
+
+class Slope(gymnasium.Env):
+    """A point drifts, and is paid for staying near 0."""
+
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, seed=None):
+        self.random, self.x, self.steps = Random(seed), 0.0, 0
+        return self.x, {}
+
+    def step(self, action):
+        self.x, self.steps = self.x + self.random.gauss(0.2 * action - 0.1, 0.05), self.steps + 1
+        return self.x, -abs(self.x), False, self.steps == 20, {}
+
+
+def test_with_automatic_bins_it_stops_by_itself_with_a_small_tree_and_can_resume(tmp_path):
+    tree, world = (
+        action_list(tmp_path, ["Left", "Right"]),
+        btopt.GymWorld(Slope, ["Left", "Right"], discount=0.9),
+    )
+    result = btopt.optimize(tree, world)
+    assert result.problem.table.converged and result.steps < 100_000
+    assert result.tests == 1 and result.after > -0.8 > 5 * -0.8 > result.before
+    assert btopt.optimize(tree, world, resume=result.learned, steps=333).steps == 333
+
+
+def test_starts_that_were_never_seen_are_served_too(tmp_path):
+    world = black_box("Taxi-v4")
+    result = btopt.optimize(action_list(tmp_path, world.actions), world, seed=1, steps=13_000, episodes=30)
+    assert share_of_tree("Taxi-v4", result) >= 0.99
 
 
 @pytest.mark.parametrize(("name", "least"), [("taxi", 5), ("cartpole", 80)])
