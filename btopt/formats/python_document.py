@@ -69,9 +69,10 @@ class PythonDocument(Document):
         self.inputs = (address[0],) if address else ()
         if is_game(source):
             kinds = {**declared_kinds(getattr(source, "kinds", None)), **kinds}
+            self.source = copy.copy(source)  # An instance that holds a tree could not be sent to a worker.
         with isolated(0) if is_game(source) else nullcontext():
             root = ObjectReader(kinds, Location(str(path)) if path else None).read(self._build_original())
-        self._overlay, self._is_applied = Overlay(root, root), False
+        self.source, self._overlay, self._is_applied = source, Overlay(root, root), False
         self._hold(root)
 
     @classmethod

@@ -30,10 +30,13 @@ class Slow(games.Hunter):
 
 
 class Waiting(games.Hunter):
-    """Each frame waits two milliseconds, as for an engine. It needs no free core."""
+    """Each frame waits, as for an engine. It needs no free core."""
+
+    def __init__(self, milliseconds):
+        self.seconds = milliseconds / 1000
 
     def step(self):
-        time.sleep(0.002)
+        time.sleep(self.seconds)
         return super().step()
 
 
@@ -82,7 +85,9 @@ def jobs(arguments):
 
     def timed(name, **options):
         start = time.perf_counter()
-        result = btopt.optimize(Waiting if arguments.waiting else Slow, steps=arguments.steps, **options)
+        result = btopt.optimize(
+            Waiting(arguments.wait) if arguments.wait else Slow, steps=arguments.steps, **options
+        )
         seconds = time.perf_counter() - start
         print(f"{name:10} {seconds:6.1f} s  return {result.after!r}")
         return seconds
@@ -107,6 +112,6 @@ if __name__ == "__main__":
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--runs", type=int)
     parser.add_argument("--steps", type=int, default=10_000)
-    parser.add_argument("--waiting", action="store_true", help="for jobs: frames wait, and do no work")
+    parser.add_argument("--wait", type=float, metavar="MS", help="for jobs: frames wait, and do no work")
     given = parser.parse_args()
     measures[given.measure](given)

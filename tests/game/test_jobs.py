@@ -61,6 +61,7 @@ def test_workers_take_a_local_class_and_see_a_file_change(tmp_path):
         discount = 0.9
 
     assert btopt.score(Local, episodes=30, jobs=2) == btopt.score(Local, episodes=30)
+    assert btopt.score(Local(), episodes=30, jobs=2) == btopt.score(Local, episodes=30)
     for discount in (0.9, 0.5):
         code = f"from tests.support import games\n\nclass Mine(games.Hunter):\n    discount = {discount}\n"
         (tmp_path / "npc.py").write_text(code)
