@@ -60,8 +60,9 @@ class _AllowLists:
             if not forks:
                 continue
             before = routes[: routes.index(forks[-1])] or routes[:1]
+            process, present = self._problem.process, self._weights[place] > 0
             arrivals = route(
-                before, self._problem.process.facts, self._weights[place] > 0, self._opened
+                before, process.facts, present, self._opened, process.offers[place].failures
             ).arrivals
             for fork in filter(arrivals.__contains__, forks):
                 ways = (fork.no, fork.yes) if blank_in(fork.test)[1] else (fork.yes, fork.no)

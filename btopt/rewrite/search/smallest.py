@@ -46,6 +46,7 @@ class _Run:
         self.fixed = tests_in(self.writer.tree(self.start.plans)) - self.start.size
         """The tests outside the plans."""
         self.budget = problem.wishes.max_tests
+        self.listed: Point | None = None
 
     def proposal(self, work: float, moves: float) -> Proposal:
         annealer = self.annealer
@@ -69,7 +70,7 @@ class _Run:
     def allow_lists(self) -> None:
         """Shows the annealer the guards that lose nothing, which is what it has to beat."""
         lists = {gate: self.features.plan(test) for gate, test in allow_lists(self.problem).items()}
-        self.annealer.point([slot.plan(self.features.written | lists) for slot in self.slots])
+        self.listed = self.annealer.point([slot.plan(self.features.written | lists) for slot in self.slots])
 
     def front(self, most: int | None) -> list[Point]:
         """By rising size, the points that lose less than all that are smaller."""
@@ -84,7 +85,10 @@ class _Run:
         """The smallest that is good enough comes first. The others are for when it proves not to be."""
         judge = self.annealer.judge
         good = [point for point in front if judge.meets(point.measure)]
-        if not good and front and self.budget is None:  # The target is out of any guard's reach.
+        if not good and front and self.budget is None:  # The target is out of the search's reach.
+            # It also bars a failure at a place that the tree no longer comes to, which the lists do not.
+            if self.listed and self.listed.measure.loss < front[-1].measure.loss - judge.allowed:
+                yield self.listed
             good = [point for point in front if point.measure.loss <= front[-1].measure.loss + judge.allowed]
         yield from good
         yield from reversed(front[: len(front) - len(good)])
