@@ -17,7 +17,7 @@ def summary_text(result: Result, tree: str) -> str:
     parts = (
         _verdict(result),
         _figures(result),
-        (printable(f"{sentence}: {worth:+.4g}") for sentence, worth in result.edits),
+        (printable(f"{sentence}: {worth:+.4g}{_basis(result)}") for sentence, worth in result.edits),
         _branches(result.findings.branches) if result.changed else (),
         _curve(result),
         _advice(result),
@@ -71,9 +71,13 @@ def _curve(result: Result) -> Iterator[str]:
     if len(points) > 1:
         count = min(len(points), _MOST_POINTS)
         shown = [points[rank * (len(points) - 1) // (count - 1)] for rank in range(count)]
-        yield f"The best return found for each size (pick one with --max-{unit}):"
+        yield f"The best return found for each size{_basis(result)} (pick one with --max-{unit}):"
         yield f"  {unit:6}" + "".join(f"{size:10}" for size, _ in shown)
         yield "  return" + "".join(f"{value:10.4g}" for _, value in shown)
+
+
+def _basis(result: Result) -> str:
+    return " on the learned model" if result.optimal is None else ""
 
 
 def _line(text: str) -> str:

@@ -55,8 +55,8 @@ class Race:
         self._input = Entry(model.tree.root, False, model.source.root)
         self._variables = {v.name: v for v in problem.process.world.states.variables}
 
-    def winner(self, proposal: Proposal) -> tuple[Node, list[Episode], list[Episode]]:
-        """The real tree, with the input's episodes and its own."""
+    def winner(self, proposal: Proposal) -> tuple[Entry, list[Episode], list[Episode]]:
+        """The best candidate, with the input's episodes and its own."""
         roots = [
             root
             for found in (proposal, *self._second_opinion())
@@ -69,7 +69,7 @@ class Race:
             if best == last:
                 break
         count = max(len(self._episodes(best, 0)), _FEWEST)
-        return best.root, self._episodes(self._input, count)[:count], self._episodes(best, count)
+        return best, self._episodes(self._input, count)[:count], self._episodes(best, count)
 
     def _second_opinion(self) -> Iterator[Proposal]:
         """Another search, which spends all its effort on trees of about the input's size."""

@@ -93,10 +93,12 @@ class GameStudy(PlayedStudy):
 
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
         race = Race(problem, self._model, self._trial, self.options, 3 * self.trial_steps)
-        root, before, after = race.winner(proposal)
+        best, before, after = race.winner(proposal)
         most = min(self.affordable(before), self.affordable(after))
         self.verification_episodes = episodes_needed(gains(before, after), most)
-        return Proposal(root, values=proposal.values and _in_input(self._model, dict(proposal.values)))
+        story = proposal if best.modelled == proposal.root else proposal.stories.get(best.modelled)
+        values = proposal.values and _in_input(self._model, dict(proposal.values))
+        return replace(story or Proposal(best.root), root=best.root, values=values, curve=proposal.curve)
 
     def restated(self, problem: Problem) -> Problem:
         given = {field.name: getattr(problem, field.name) for field in fields(problem)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,18 +13,8 @@ if TYPE_CHECKING:
     from btopt.worlds.logs import Logs
 
 
-def load_world(source: str | PathLike[str] | TableWorld) -> TableWorld:
-    """The table that a file describes, or that its logs suggest. A world object is returned as it is."""
-    if not isinstance(source, str | PathLike):
-        return source
-    if isinstance(world := read_world(Path(source)), TableWorld):
-        return world
-    from btopt.worlds.log_play import play_of
-
-    return play_of(world, ()).world
-
-
 def read_world(path: Path) -> TableWorld | Logs:
+    """The rules, the table or the recorded play that a world file describes."""
     file = read_world_file(path)
     if file["logs"]:
         from btopt.worlds.log_reading import read_logs

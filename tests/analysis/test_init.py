@@ -4,7 +4,7 @@ from pathlib import Path
 from btopt.analysis.draft import draft
 from btopt.errors import InputError
 from btopt.formats.load import load_tree
-from btopt.worlds.load import load_world
+from btopt.worlds.load import read_world
 
 
 def test_the_starter_is_sound_and_optimises_at_once(project):
@@ -46,5 +46,5 @@ def test_every_real_tree_gives_a_draft_that_loads(real_trees, tmp_path):
             continue
         for tree in trees[:2]:
             (tmp_path / "world.toml").write_text(draft(tree, path.name), "utf-8")
-            drafted += len(load_world(tmp_path / "world.toml").states) > 0
+            drafted += len(read_world(tmp_path / "world.toml").states) > 0
     assert drafted > 150

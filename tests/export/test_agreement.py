@@ -18,7 +18,7 @@ from btopt.formats.load import load_tree
 from btopt.tree.nodes import Kind
 from btopt.tree.rules import FAILURE, SUCCESS
 from btopt.tree.ticking import Ticker
-from btopt.worlds.load import load_world
+from btopt.worlds.load import read_world
 from tests.support.targets import TARGETS, Case, decisions, need, run, write
 
 TREES = Path(__file__).parents[2] / "trees"
@@ -144,7 +144,7 @@ def listed_case(path, world):
 def written_case(folder, name, body, world):
     (folder / f"{name}.xml").write_text(xml(body), "utf-8")
     (folder / "world.toml").write_text(world, "utf-8")
-    return listed_case(folder / f"{name}.xml", load_world(folder / "world.toml"))
+    return listed_case(folder / f"{name}.xml", read_world(folder / "world.toml"))
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +160,7 @@ def example_cases(tmp_path_factory):
     cases = []
     for path in sorted([*TREES.rglob("*.xml"), *TREES.rglob("*.py")]):
         if (file := path.with_suffix(".toml")).exists() and "logs" not in file.read_text():
-            world = load_world(file)
+            world = read_world(file)
             saved = btopt.optimize(path, learner="exact").save(tmp_path_factory.mktemp("optimised"))
             cases += [listed_case(path, world), listed_case(saved["tree"], world)]
     return cases

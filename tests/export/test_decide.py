@@ -13,7 +13,7 @@ from btopt import InputError
 from btopt.export.source import source, traced_javascript
 from btopt.formats.load import load_tree
 from btopt.runtime import Crowd
-from btopt.worlds.load import load_world
+from btopt.worlds.load import read_world
 from tests.support.commands import btopt_command  # noqa: F401
 from tests.support.targets import WARNINGS, godot, run, write
 
@@ -168,7 +168,7 @@ print(*{{name.split(".")[1] for name in sys.modules if name.startswith("btopt.")
 
 def test_the_trace_gives_the_path(tree, tmp_path):
     path = tree()
-    code = traced_javascript(load_tree(path).tree, load_world(path.with_suffix(".toml")))
+    code = traced_javascript(load_tree(path).tree, read_world(path.with_suffix(".toml")))
     script = f"console.log(JSON.stringify({code}({{hp: 5, ammo: 0, enemy: 'near'}})))"
     trace = json.loads(run(tmp_path, "node", "-e", script).stdout)
     assert (trace["action"], trace["path"]) == ("Patrol", [[0, 0], [1, 0], [1, 1], [2]])
@@ -202,7 +202,7 @@ def test_a_subtree_reads_its_ports_and_ports_tell_actions_apart(tree):
     ("body", "message"),
     [
         ('<Fallback><RunOnce name="greet"><Aim/></RunOnce><Patrol/></Fallback>', "'greet' makes one tick"),
-        ('<SequenceWithMemory name="slow"><Seen/><Aim/></SequenceWithMemory>', "'slow' makes one tick"),
+        ('<SequenceWithMemory name="slow"><Aim/><Aim/></SequenceWithMemory>', "'slow' makes one tick"),
         ("<Fallback><ForceFailure><Aim/></ForceFailure><Patrol/></Fallback>", "after 'Aim'"),
         (f"<Sequence><Aim/>{GUARD}</Sequence>", "after 'Aim'"),
         ('<Sequence><Script code="hp := 1"/><Aim/></Sequence>', "sets 'hp'"),

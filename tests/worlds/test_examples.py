@@ -6,7 +6,7 @@ import pytest
 from py_trees.blackboard import Blackboard
 
 from btopt.expressions.parser import parse_rule
-from btopt.worlds.load import load_world
+from btopt.worlds.load import read_world
 
 ROOT = Path(__file__).parents[2]
 TREES, SHARED = ROOT / "trees", ROOT.parent / "shared"
@@ -38,14 +38,14 @@ def q_values(world):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_referee_finds_the_same_optimum_and_room_to_improve(referee, name):
-    world, theirs = load_world(TREES / f"{name}.toml"), referee(TREES / f"{name}.toml")
+    world, theirs = read_world(TREES / f"{name}.toml"), referee(TREES / f"{name}.toml")
     assert world.start @ q_values(world).max(axis=0) == pytest.approx(theirs.optimal())
     assert theirs.tree_return(TREES / f"{name}.xml") < theirs.optimal() - 1
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_action_is_the_best_somewhere(name):
-    world = load_world(TREES / f"{name}.toml")
+    world = read_world(TREES / f"{name}.toml")
     assert len(set(q_values(world).argmax(axis=0)[world.possible])) == len(world.vocabulary.actions)
 
 
@@ -57,7 +57,7 @@ def test_every_action_is_the_best_somewhere(name):
     ],
 )
 def test_the_suspect_attacks_where_it_should_flee(case, monkeypatch):
-    world = load_world(TREES / "plaza/suspect.toml")
+    world = read_world(TREES / "plaza/suspect.toml")
     states = np.flatnonzero(world.states.holds(parse_rule(case)) & world.possible)
     q, flee = q_values(world)[:, states], world.vocabulary.actions.index("Flee")
     assert (q[flee] > np.delete(q, flee, axis=0).max(axis=0) + 2).all()
