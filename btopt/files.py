@@ -12,11 +12,16 @@ def read_bytes(path: Path, limit: int) -> bytes:
     """The file's content, refused if it has more than `limit` bytes."""
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1)
+            # `read` reserves all that it is asked for, so only a pipe is asked for the whole limit.
+            size = os.fstat(file.fileno()).st_size
+            content = b"" if size > limit else file.read() if path.is_file() else file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}. Check the path.", Location(str(path))) from None
-    if len(content) > limit:
-        raise InputError(f"is over the limit of {limit >> 20} MB for such a file.", Location(str(path)))
+    if max(size, len(content)) > limit:
+        message = (
+            f"is over the limit of {limit >> 20:,} MB for such a file. Check the path, or make it smaller."
+        )
+        raise InputError(message, Location(str(path)))
     return content
 
 

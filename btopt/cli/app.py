@@ -1,8 +1,8 @@
 """The `btopt` command. Each subcommand is a module that imports its work only when it runs."""
 
-import atexit
-import gc
+import errno
 import sys
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -14,6 +14,7 @@ from btopt.cli.explain import explain
 from btopt.cli.export import export
 from btopt.cli.init import init
 from btopt.cli.optimize import optimize
+from btopt.cli.process import prepare
 from btopt.cli.show import show
 from btopt.errors import InputError
 
@@ -36,17 +37,38 @@ app.command()(export)
 app.command()(convert)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("btopt", version("btopt"))
+        raise typer.Exit
+
+
 @app.callback()
-def _options() -> None:
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     pass
 
 
 def main() -> None:
-    # Importing numba makes many objects that live to the end. Sweeping them was a fifth of a short run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    prepare()
     try:
         app()
     except InputError as error:
-        print(error, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-        sys.exit(2)
+        _refuse(str(error), error)
+    except MemoryError as error:
+        _refuse("btopt ran out of memory. Give it more, or use a world with fewer states or rows.", error)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        sys.stdout = None  # Or else Python tries to write the rest as it exits.
+        _refuse("The disk is full. Make room, and run this again.", error)
+
+
+def _refuse(message: str, error: Exception) -> NoReturn:
+    print(message, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    sys.exit(2)

@@ -94,11 +94,7 @@ class Sheet:
         raise InputError(message, Location(str(self.path), line))
 
     def _read(self) -> bytes:
-        size = self.path.stat().st_size if self.path.is_file() else 0
-        if size > MAX_BYTES:
-            message = f"is over the limit of {MAX_BYTES >> 20} MB for a CSV file. Use fewer rows."
-            raise InputError(message, Location(str(self.path)))
-        content = read_bytes(self.path, size)
+        content = read_bytes(self.path, MAX_BYTES)
         if not content.isascii():
             decode(content, self.path)
         return content
