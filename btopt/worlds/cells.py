@@ -1,6 +1,7 @@
 """What a sheet's cells mean: numbers, truth values and names, as people write them."""
 
 import re
+import unicodedata
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -59,8 +60,9 @@ class Cells:
         return numbers.astype(bool)
 
     def names(self, column: Column) -> list[str]:
-        """Texts without their quotes."""
-        names = [re.sub(r"^'(.*)'$", r"\1", text) for text in column.texts.to_pylist()]
+        """Texts without their quotes, and with their accents composed, as a keyboard types them."""
+        texts = (unicodedata.normalize("NFC", text) for text in column.texts.to_pylist())
+        names = [re.sub(r"^'(.*)'$", r"\1", text) for text in texts]
         for index, name in enumerate(names):
             if not name or "\n" in name or "\0" in name:
                 self.refuse(column, index, "is not a name. Fill in every row, and close all quotes.")

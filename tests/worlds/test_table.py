@@ -45,6 +45,11 @@ def test_a_table_reads_the_same_however_it_is_saved(load, form):
     assert world.start.tolist() == [0, 1]
 
 
+def test_an_accent_is_the_same_however_it_is_stored(load):
+    table = TABLE.replace("Shoot", "Tire\u0301", 1).replace("Shoot", "Tir\u00e9")
+    assert load(WORLD, table).vocabulary.actions == ("Tir\u00e9", "Wait")
+
+
 def test_rounded_thirds_add_up(load):
     table = "hp,action,next_hp,probability,reward\n" + "".join(f"2,Go,2,0.33,{r}\n" for r in (0, 3, 6))
     assert load(WORLD, table).rewards == pytest.approx([3])
