@@ -150,6 +150,7 @@ def doubling(levels):
     return f'<root main_tree_to_execute="T0">{trees}</root>'
 
 
+BOMB = '<!ENTITY e0 "ha">' + "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(12))
 REFUSED = {
     "holds no XML": "",
     "holds no tree": "<root><TreeNodesModel/></root>",
@@ -159,6 +160,7 @@ REFUSED = {
     "given twice": in_root('<A x="1" x="2"/>'),
     "'<!--' is never closed": in_root("<!-- <A/>"),
     "entities are never expanded": '<!DOCTYPE r [<!ENTITY x SYSTEM "secret.txt">]>' + in_root('<A x="&x;"/>'),
+    ":1: entities are never": f"<!DOCTYPE r [{BOMB}]>" + in_root('<A x="&e12;"/>'),
     "call each other: M -> M": in_root('<SubTree ID="M"/>'),
     r"include each other: tree\.xml -> tree\.xml": '<root><include path="tree.xml"/></root>',
     "nodes nest over the limit": in_root("<Inverter>" * 200 + "<A/>" + "</Inverter>" * 200),
@@ -173,6 +175,20 @@ REFUSED = {
 def test_bad_files_are_refused_with_their_cause(tmp_path, message):
     with pytest.raises(InputError, match=message):
         load_text(tmp_path, REFUSED[message])
+
+
+def test_a_longer_cycle_of_includes_is_named(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/a.xml").write_text('<root><include path="b.xml"/></root>')
+    (tmp_path / "parts/b.xml").write_text('<root><include path="../tree.xml"/></root>')
+    with pytest.raises(InputError, match=r"tree\.xml -> \S*a\.xml -> \S*b\.xml -> \S*tree\.xml"):
+        load_text(tmp_path, '<root><include path="parts/a.xml"/></root>')
+
+
+def test_an_external_dtd_is_not_read(tmp_path):
+    (tmp_path / "own.dtd").write_text('<!ENTITY x "from the DTD">')
+    text = '<!DOCTYPE root SYSTEM "own.dtd">' + in_root('<A name="&x;"/>')
+    assert load_text(tmp_path, text).tree.root.name == "&x;"
 
 
 def test_reading_xml_does_not_import_py_trees(tmp_path):

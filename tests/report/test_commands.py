@@ -123,7 +123,7 @@ def test_git_runs_it_as_the_docs_say(old, new, xml, tmp_path):
 
 
 @pytest.mark.skipif(not REAL_TREES.exists(), reason="the collection of other people's trees is absent")
-def test_other_peoples_files(btopt):
+def test_other_peoples_files(btopt, tmp_path):
     with (REAL_TREES / "manifest.tsv").open() as manifest:
         rows = list(csv.DictReader(manifest, delimiter="\t"))
     for row in rows:
@@ -134,6 +134,10 @@ def test_other_peoples_files(btopt):
             continue
         assert json.loads(output)["nodes"] == int(row["n_nodes"]), path
         assert changes(btopt, path, path) == []
+        code, output, _ = btopt("check", path, "--json")
+        assert code == bool(json.loads(output)["errors"]), path
+        assert btopt("convert", path, "-o", tmp_path / "copy.xml")[0] == 0, path
+        assert (tmp_path / "copy.xml").read_bytes() == path.read_bytes(), path
 
 
 def test_awkward_names_stay_text_in_a_draft_and_an_explanation(btopt, awkward):
