@@ -48,6 +48,8 @@ class Cells:
         values = self.numbers(column)
         if (bad := np.isnan(values)).any():
             self.refuse(column, bad.argmax(), "is not a finite number. Write one such as 0, 2.5, 25% or 1/3.")
+        if (bad := np.abs(values) > 1e100).any():  # Its square must be finite too.
+            self.refuse(column, bad.argmax(), "is over the limit of 1e100. Use a smaller unit.")
         return values
 
     def flags(self, column: Column) -> NDArray[np.bool_]:

@@ -202,7 +202,7 @@ def test_a_subtree_reads_its_ports_and_ports_tell_actions_apart(tree):
     ("body", "message"),
     [
         ('<Fallback><RunOnce name="greet"><Aim/></RunOnce><Patrol/></Fallback>', "'greet' makes one tick"),
-        ('<SequenceWithMemory name="slow"><Aim/><Aim/></SequenceWithMemory>', "'slow' makes one tick"),
+        (f'<SequenceWithMemory name="slow"><Aim/>{GUARD}</SequenceWithMemory>', "'slow' makes one tick"),
         ("<Fallback><ForceFailure><Aim/></ForceFailure><Patrol/></Fallback>", "after 'Aim'"),
         (f"<Sequence><Aim/>{GUARD}</Sequence>", "after 'Aim'"),
         ('<Sequence><Script code="hp := 1"/><Aim/></Sequence>', "sets 'hp'"),

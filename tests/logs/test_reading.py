@@ -150,3 +150,7 @@ def test_a_leaf_that_takes_no_step_is_not_an_untried_action(project, rows):
     plain = btopt.score(project.tree(rows))
     waving = btopt.score(project.tree(rows, "instant = ['Wave']", "<Sequence><Rest/><Wave/></Sequence>"))
     assert waving.value == pytest.approx(plain.value)
+
+
+def test_a_reward_too_large_to_square_is_refused(project, rows):
+    assert "over the limit of 1e100" in refusal(project.tree([*rows, rows[0] | {"reward": 1e189}]))
