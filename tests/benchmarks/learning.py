@@ -5,7 +5,6 @@ python -m tests.benchmarks.learning [steps] [trees] [stop] [speed] [solve] [larg
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tracemalloc
@@ -28,6 +27,12 @@ from tests.support.toy_text import action_list, black_box, share_of_optimum, sha
 BUDGETS = {"Taxi-v4": 13_000, "FrozenLake8x8-v1": 50_000}
 WORLDS = tuple(BUDGETS)
 FIELD_MOVES = {"East": 'x = "x + 1"', "West": 'x = "x - 1"', "North": 'y = "y + 1"', "South": 'y = "y - 1"'}
+MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"{used.ru_utime + used.ru_stime:.1f}", used.ru_maxrss >> 10)
+"""
+"""Run from a small process, since a child inherits its parent's peak memory."""
 
 
 def row(*cells):
@@ -153,13 +158,10 @@ def large(arguments):
             tree = action_list(Path(folder), FIELD_MOVES)
             tree.with_suffix(".toml").write_text(field(side))
             command = [Path(sys.executable).with_name("btopt"), "optimize", tree, "--learner", learner]
-            child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-            usage = os.wait4(child.pid, 0)[2]
+            usage = subprocess.check_output([sys.executable, "-c", MEASURE, *command], cwd=folder, text=True)
             summary = json.loads(Path(folder, "tree-optimized/summary.json").read_text())
         returns = (f"{summary[key]:.2f}" for key in ("before", "after", "optimal"))
-        row(
-            f"{side**2:,}", learner, f"{usage.ru_utime + usage.ru_stime:.1f}", usage.ru_maxrss >> 10, *returns
-        )
+        row(f"{side**2:,}", learner, *usage.split(), *returns)
 
 
 def shortcut(arguments):
