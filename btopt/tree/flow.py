@@ -15,7 +15,7 @@ from btopt.tree.nodes import Node, Tree
 from btopt.tree.rules import FAILURE, SUCCESS, Key
 from btopt.tree.ticking import Point, Ticker
 
-MAX_VERTICES = 100_000
+MAX_PLACES, MAX_VERTICES = 3000, 100_000
 
 
 class Place(NamedTuple):
@@ -79,10 +79,11 @@ class Flow:
             if here not in self._vertices:
                 self._vertices[here] = self._vertex(here, [finished[s] for s in successors])
             finished.setdefault(stack.pop(), self._vertices[here])
-            if len(self._vertices) > MAX_VERTICES:
+            if len(self._routes) > MAX_PLACES or len(self._vertices) > MAX_VERTICES:
                 raise InputError(
-                    f"the tree's nodes can remember too much: over {MAX_VERTICES:,} combinations. Lower "
-                    "its repeat counts, or describe a repeated part in the world as one action.",
+                    f"the tree's nodes can remember too much: over the limit of {MAX_PLACES:,} places, or "
+                    f"{MAX_VERTICES:,} tests from them. Lower its repeat counts, or describe a repeated "
+                    "part in the world as one action.",
                     self.tree.root.location,
                 )
         return list(reversed(finished.values()))
