@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from btopt.pipeline.line import score as score
     from btopt.pipeline.result import Result as Result
     from btopt.report.notebook import show as show
-    from btopt.worlds.game import Game as Game
     from btopt.worlds.gym import GymWorld as GymWorld
+    from btopt.worlds.live.game import Game as Game
 
 _HOMES = {
-    "Game": "btopt.worlds.game",
+    "Game": "btopt.worlds.live.game",
     "GymWorld": "btopt.worlds.gym",
     "InputError": "btopt.errors",
     "Result": "btopt.pipeline.result",

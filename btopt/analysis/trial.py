@@ -14,9 +14,9 @@ from btopt.evaluate.episodes import Purpose, Ticket, horizon, ticket
 from btopt.expressions.syntax import Value
 from btopt.tree.nodes import Tree
 from btopt.worlds.blame import in_episode
-from btopt.worlds.game_match import GameSource, checked_game, match_of
-from btopt.worlds.game_survey import MOST_INTEGERS, Watcher
 from btopt.worlds.gym import Environment, GymWorld
+from btopt.worlds.live.match import GameSource, checked_game, match_of
+from btopt.worlds.live.survey import MOST_INTEGERS, Watcher
 from btopt.worlds.observing import Observer, choose_edges, plain
 
 _STEPS = 2000

@@ -21,7 +21,7 @@ from btopt.decisions.process import STUCK, Process, facts_of
 from btopt.evaluate.exact import ExactEvaluator, Worth
 from btopt.evaluate.verdict import Score
 from btopt.tree.nodes import Tree
-from btopt.worlds.log_play import Play
+from btopt.worlds.recorded.play import Play
 
 RESAMPLES = 4000
 MOST_GROUPS = 500

@@ -8,10 +8,10 @@ from typing import Protocol, runtime_checkable
 from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import TRUE, names
 from btopt.formats.document import Document
-from btopt.pipeline.study import Study
+from btopt.pipeline.studies.study import Study
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.branches import branch_name, branches, has_action
-from btopt.tree.diff import diff
+from btopt.tree.difference.diff import diff
 from btopt.tree.guarding import guard_of
 from btopt.tree.nodes import Node, Position, Tree
 from btopt.worlds.states import Variable

@@ -9,11 +9,11 @@ from btopt.errors import InputError, Location
 from btopt.formats.document import Document
 from btopt.formats.load import load_tree
 from btopt.pipeline.options import Options
-from btopt.pipeline.study import Study
-from btopt.pipeline.table_study import TableStudy
+from btopt.pipeline.studies.study import Study
+from btopt.pipeline.studies.table import TableStudy
 from btopt.progress import Progress
 from btopt.worlds.finding import default_world, open_world
-from btopt.worlds.logs import Logs
+from btopt.worlds.recorded.logs import Logs
 from btopt.worlds.world import TableWorld
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def open_study(tree: object, world: Any, options: Options, progress: Progress) -
     progress("Reading the tree and its world", None)
     document = load_tree(tree)
     if world is None and (game := game_in(document)):
-        from btopt.pipeline.game_study import GameStudy
+        from btopt.pipeline.studies.game.study import GameStudy
 
         return GameStudy(game, options, progress)
     loaded = open_world(_beside(document.path) if world is None else world)
@@ -33,10 +33,10 @@ def open_study(tree: object, world: Any, options: Options, progress: Progress) -
     if isinstance(loaded, TableWorld):
         return TableStudy(document, loaded, options, progress)
     if isinstance(loaded, Logs):
-        from btopt.pipeline.log_study import LogStudy
+        from btopt.pipeline.studies.logs.study import LogStudy
 
         return LogStudy(document, loaded, options, progress)
-    from btopt.pipeline.gym_study import GymStudy
+    from btopt.pipeline.studies.gym.study import GymStudy
 
     return GymStudy(document, loaded, options, progress)
 

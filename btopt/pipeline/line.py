@@ -16,7 +16,7 @@ from btopt.pipeline.inputs import open_study
 from btopt.pipeline.options import Options
 from btopt.pipeline.qtable_file import qtable_path, read_learned
 from btopt.pipeline.result import Result
-from btopt.pipeline.study import Study
+from btopt.pipeline.studies.study import Study
 from btopt.progress import Progress, silent
 from btopt.rewrite.methods import propose
 from btopt.rewrite.problem import Problem, Wishes

@@ -16,12 +16,12 @@ from btopt.files import write_files
 from btopt.formats.document import Document
 from btopt.pipeline.findings import Findings
 from btopt.pipeline.qtable_file import Learned, qtable_path
-from btopt.pipeline.study import Study
+from btopt.pipeline.studies.study import Study
 from btopt.report.cards import Figure
 from btopt.report.diagram import sheet
 from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.branches import branches
-from btopt.tree.diff import Diff, diff
+from btopt.tree.difference.diff import Diff, diff
 from btopt.tree.nodes import tests_in
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ class Result:
 
     def report(self) -> str:
         """The content of report.html."""
-        from btopt.pipeline.reporting import report_page
+        from btopt.pipeline.reporting.page import report_page
 
         return report_page(self)
 

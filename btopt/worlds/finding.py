@@ -12,7 +12,7 @@ from btopt.errors import InputError, Location
 from btopt.files import read_bytes
 from btopt.formats.load import split_source
 from btopt.worlds.load import read_world
-from btopt.worlds.logs import Logs
+from btopt.worlds.recorded.logs import Logs
 from btopt.worlds.world import TableWorld
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.parser import parse_rule
 from btopt.formats.load import load_tree
-from btopt.pipeline.checkup import check
+from btopt.pipeline.everyday.checkup import check
 from btopt.tree.nodes import Engine, Kind
 from btopt.tree.nodes import check as check_node
 from btopt.tree.rules import FAILURE, RUNNING, SUCCESS

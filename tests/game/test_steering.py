@@ -12,9 +12,9 @@ from py_trees.common import Status
 from py_trees.composites import Selector, Sequence
 
 import btopt
-from btopt.decisions.live import find_panels
-from btopt.decisions.live_model import Model
-from btopt.decisions.live_pilot import NONE, Pilot
+from btopt.decisions.live.model import Model
+from btopt.decisions.live.panels import find_panels
+from btopt.decisions.live.pilot import NONE, Pilot
 from btopt.decisions.scope import Scope
 from btopt.expressions.syntax import FALSE, any_of, compare
 from btopt.formats.load import load_tree
@@ -22,7 +22,7 @@ from btopt.pipeline.inputs import open_study
 from btopt.pipeline.options import Options
 from btopt.progress import silent
 from btopt.tree.nodes import Engine, Kind, check
-from btopt.worlds.game_match import match_of
+from btopt.worlds.live.match import match_of
 from tests.support import games
 
 FRAMES = 30

@@ -7,11 +7,11 @@ from xml.sax.saxutils import quoteattr
 import pytest
 
 import btopt as api
-from btopt.pipeline.explaining import explain
-from btopt.pipeline.report_changes import grouped_changes
-from btopt.pipeline.report_model import Modelled
-from btopt.pipeline.reporting import modelled
-from btopt.pipeline.starting import write_starter
+from btopt.pipeline.everyday.explaining import explain
+from btopt.pipeline.everyday.starting import write_starter
+from btopt.pipeline.reporting.changes import grouped_changes
+from btopt.pipeline.reporting.model import Modelled
+from btopt.pipeline.reporting.page import modelled
 from tests.support.browser import browser, open_page  # noqa: F401
 
 TREES = Path(__file__).parents[2] / "trees"

@@ -1,4 +1,4 @@
-/** The states that the page holds: see report_states.py. A state is an index into each column. */
+/** The states that the page holds: see reporting/states.py. A state is an index into each column. */
 class States {
   constructor({ variables, columns, ...counts }) {
     const unpack = ([type, text]) => new window[type](Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);

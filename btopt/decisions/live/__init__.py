@@ -1,0 +1,1 @@
+"""The decisions of a py_trees tree whose real nodes run."""

@@ -1,0 +1,1 @@
+"""The work of `check`, `explain`, `init` and `diff --world`."""

@@ -1,0 +1,1 @@
+"""What report.html says of a result."""

@@ -1,0 +1,113 @@
+"""The changes, branch by branch, each with what the new tree would lose if only that one were undone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from btopt.analysis.ways import alternatives, owner, within
+from btopt.errors import InputError
+from btopt.expressions.printer import to_text
+from btopt.expressions.syntax import TRUE
+from btopt.pipeline.reporting.model import Modelled
+from btopt.tree.branches import actions, branch_name
+from btopt.tree.difference.changes import Change
+from btopt.tree.difference.diff import Diff
+from btopt.tree.guarding import guard_of
+from btopt.tree.nodes import Node, Position
+from btopt.tree.wording import shortened
+
+MOST_EVALUATIONS = 40
+MOST_TRANSITIONS = 12_000_000
+"""Over all the evaluations."""
+
+
+@dataclass
+class Group:
+    name: str
+    story: str = ""
+    """What became of its guard, its rank and its use."""
+    shift: float = 0
+    """How much its share of the steps changed."""
+    changes: list[Change] = field(default_factory=list)
+    worth: float | None = None
+    remark: str = "not measured"
+    """Why it has no worth."""
+
+
+def grouped_changes(model: Modelled, difference: Diff) -> list[Group]:
+    """The most valuable first. In a large world, only the branches whose use changed most are measured."""
+    partners = _partners(model.old, model.new)
+    old_places = {old: new for new, old in partners.items()}
+    groups: dict[Position | None, Group] = {
+        new: _group(model, old, new)
+        for new, old in sorted(partners.items())
+        if guard_of(model.old.at(old)) != guard_of(model.new.at(new))
+    }
+    for change in difference.changes:
+        place = None if change.new is None else owner(change.new, partners)
+        if change.new is None and change.old is not None and (was := owner(change.old, old_places)):
+            place = old_places[was]
+        if place not in groups:
+            groups[place] = _group(model, partners[place], place) if place else Group("the rest of the tree")
+        groups[place].changes.append(change)
+    if len(groups) == 1:
+        next(iter(groups.values())).worth = model.after.value - model.problem.before.value
+        return list(groups.values())
+
+    affordable = min(MOST_TRANSITIONS // (model.after.process.mdp.transitions.nnz + 1), MOST_EVALUATIONS)
+    for place in sorted(filter(None, groups), key=lambda place: -groups[place].shift)[:affordable]:
+        group = groups[place]
+        try:
+            undone = model.worth(_undone(model.old, model.new, place, partners, group), model.after)
+        except InputError:  # The mixture of the two trees is past a limit.
+            continue
+        if undone.stuck_state is None:
+            loss = model.after.value - undone.value
+            group.worth = loss if abs(loss) > model.problem.noise else 0.0
+        else:
+            group.remark = "without it, no action runs in some states"
+    return sorted(groups.values(), key=lambda group: (group.worth is None, -(group.worth or 0)))
+
+
+def _group(model: Modelled, old: Position, new: Position) -> Group:
+    inside = [number for unit, number in model.units.items() if within(unit, old)]
+    before, after = (float(side[inside].sum()) for side in model.shares)
+    was, now = guard_of(model.old.at(old)), guard_of(model.new.at(new))
+    is_now = "is no longer guarded" if now == TRUE else f"now runs if `{shortened(to_text(now), 200)}`"
+    used_to = "had no guard" if was == TRUE else f"ran if `{shortened(to_text(was), 200)}`"
+    sentences = [
+        f"It {used_to}, and {is_now}." * (was != now),
+        f"It goes from rank {old[-1] + 1} to {new[-1] + 1}." * (old[-1] != new[-1]),
+        f"It took {before:.1%} of the steps, and now takes {after:.1%}." * (before + after > 0),
+    ]
+    return Group(branch_name(model.old.at(old)), " ".join(filter(None, sentences)), abs(after - before))
+
+
+def _partners(old: Node, new: Node) -> dict[Position, Position]:
+    """For each new branch, the old one that holds the same actions. Of several, the outermost."""
+
+    def by_actions(root: Node) -> dict[frozenset[Position | None], Position]:
+        found = reversed(list(alternatives(root)))
+        return {frozenset(leaf.origin for _, leaf in actions(branch)): position for position, branch in found}
+
+    was = by_actions(old)
+    return {position: was[held] for held, position in by_actions(new).items() if held in was}
+
+
+def _undone(old: Node, new: Node, place: Position, partners: dict[Position, Position], group: Group) -> Node:
+    """The new tree with one branch as it was, and behind those that it was behind. Inner ones stay new."""
+    was = partners[place]
+    branch = old.at(was)
+    inner = {o: n for n, o in partners.items() if o != was and owner(o[:-1], partners.values()) == was}
+    for parent in {position[:-1] for position in inner}:
+        slots = sorted(position for position in inner if position[:-1] == parent)
+        for slot, source in zip(slots, sorted(inner[slot] for slot in slots), strict=True):
+            branch = branch.replaced(slot[len(was) :], new.at(source))
+    parent, rank = place[:-1], place[-1]
+    siblings = list(new.at(parent).children)
+    others = [(*parent, index) for index in range(len(siblings)) if index != rank]
+    if any(change.kind == "moved" for change in group.changes):
+        rank = max((i + 1 for i, other in enumerate(others) if partners.get(other, was) < was), default=0)
+    del siblings[place[-1]]
+    siblings.insert(rank, branch)
+    return new.replaced(parent, new.at(parent).with_children(siblings))

@@ -1,0 +1,91 @@
+"""A result as its model sees it: the world's own table, or the one that was estimated from play."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from btopt.analysis.ways import alternatives, owner
+from btopt.decisions.mdp import Floats, Indices
+from btopt.decisions.process import Process
+from btopt.evaluate.exact import Worth
+from btopt.tree.branches import branch_name
+from btopt.tree.difference.diff import diff
+from btopt.tree.nodes import Node, Position
+from btopt.tree.wording import printable, shortened
+
+if TYPE_CHECKING:
+    from btopt.pipeline.result import Result
+
+NO_ACTION = 0
+
+
+class Modelled:
+    """A *unit* is the innermost branch of the input around an action. Unit 0 stands for no action."""
+
+    def __init__(self, result: Result) -> None:
+        self.problem, self.old = result.problem, result.problem.tree.root
+        self.new = (
+            _with_origins(result.findings.tree.root, result.proposal.root) if result.changed else self.old
+        )
+        self._branches = dict(alternatives(self.old))
+        self._changed = result.changed
+
+    def worth(self, root: Node, near: Worth | None = None) -> Worth:
+        """Of a tree whose nodes have their `origin` in the input."""
+        return self.problem.worth(root, near)
+
+    def unit_of(self, leaf: Position) -> Position:
+        """For a leaf of the model."""
+        return owner(leaf, self._branches) or leaf
+
+    @cached_property
+    def after(self) -> Worth:
+        return self.worth(self.new) if self._changed else self.problem.before
+
+    @cached_property
+    def units(self) -> dict[Position, int]:
+        processes = (self.problem.process, self.problem.before.process, self.after.process)
+        leaves = {choice.leaf for process in processes for choice in process.choices}
+        found = sorted({self.unit_of(leaf) for leaf in leaves if leaf is not None})
+        return {position: number for number, position in enumerate(found, NO_ACTION + 1)}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each unit's. Namesakes also bear their ranks in the input."""
+        plain = {at: shortened(printable(branch_name(self.old.at(at))), 60) for at in self.units}
+        counts = Counter(plain.values())
+        ranked = (
+            name if counts[name] == 1 else f"{name} ({'.'.join(str(index + 1) for index in at)})"
+            for at, name in plain.items()
+        )
+        return ["no action", *ranked]
+
+    def units_in(self, process: Process) -> Indices:
+        """The unit of each of its pairs. The last entry of the table is for a tree that is stuck."""
+        table = [NO_ACTION if c.leaf is None else self.units[self.unit_of(c.leaf)] for c in process.choices]
+        return np.array([*table, NO_ACTION])[process.choice]
+
+    @cached_property
+    def shares(self) -> list[Floats]:
+        """The share of the discounted steps that each unit takes, before and after."""
+        return [
+            np.bincount(self.units_in(w.process)[w.process.written], w.visits, len(self.names))
+            / w.visits.sum()
+            for w in (self.problem.before, self.after)
+        ]
+
+
+def _with_origins(output: Node, proposed: Node) -> Node:
+    """The output as it was read back, with each node's place in the input."""
+    origins = {new: proposed.at(old).origin for old, new in diff(proposed, output).matching.items()}
+
+    def marked(node: Node, position: Position) -> Node:
+        children = tuple(marked(child, (*position, index)) for index, child in enumerate(node.children))
+        return replace(node, children=children, origin=origins.get(position))
+
+    return marked(output, ())

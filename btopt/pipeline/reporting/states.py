@@ -1,0 +1,97 @@
+"""What the report holds of each state. Of a large world it holds a sample."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from btopt.decisions.mdp import Indices, spans
+from btopt.evaluate.exact import Worth
+from btopt.pipeline.reporting.model import Modelled
+from btopt.worlds.states import HIDDEN, States
+
+MOST_BYTES = 1_500_000
+MOST_STATES = 30_000
+WORST = 8
+
+
+def state_data(model: Modelled, shown: set[str]) -> dict[str, Any]:
+    """Arrays with one entry for each state. Of the hidden facts, only those in `shown` are included."""
+    problem, process = model.problem, model.problem.process
+    before, after, count = problem.before, model.after, process.fresh.stop
+    visits = _visits(before) + _visits(after)
+    loss = before.by_state - after.by_state
+    losers = np.flatnonzero(loss > problem.noise * 1000)
+    worst = losers[np.argsort(-loss[losers], kind="stable")[:WORST]]
+    start = int(process.mdp.start.argmax())
+
+    sizes = np.diff(process.mdp.first[: count + 1])
+    each = 20 + 2 * len(process.world.states.variables) + 6 * sizes.mean()
+    kept = _sample(visits, [start, *worst], min(MOST_STATES, int(MOST_BYTES / each)))
+    pairs = spans(process.mdp.first[kept], sizes[kept])
+    q = np.where(problem.table.known[pairs], process.mdp.backup(problem.target[1])[pairs], np.nan)
+    states = process.world.states.subset(process.state[kept])
+    columns = {
+        "oldUnit": model.units_in(before.process)[before.process.written[kept]],
+        "newUnit": model.units_in(after.process)[after.process.written[kept]],
+        "oldValue": before.by_state[kept],
+        "newValue": after.by_state[kept],
+        "visits": visits[kept],
+        "first": np.append(0, sizes[kept].cumsum()),
+        "unit": model.units_in(process)[pairs],
+        "q": q,
+    }
+    return {
+        "count": count,
+        "held": len(kept),
+        "start": int(kept.searchsorted(start)),
+        "losers": len(losers),
+        "worst": kept.searchsorted(worst).tolist(),
+        "variables": _variables(states, shown),
+        "columns": {name: _packed(column) for name, column in columns.items()},
+    }
+
+
+def _visits(worth: Worth) -> NDArray[np.float64]:
+    """Each possible state's share of the steps, wherever the tree stands."""
+    process = worth.process
+    by_state = np.bincount(process.state, worth.visits, len(process.world.states))
+    return np.asarray(by_state[process.state[process.fresh]] / worth.visits.sum())
+
+
+def _sample(visits: NDArray[np.float64], needed: list[int], size: int) -> Indices:
+    """All the states, or else the most visited, up to a quarter, and others at random."""
+    if len(visits) <= size:
+        return np.arange(len(visits))
+    busiest = np.argpartition(-visits, size // 4)[: size // 4]
+    drawn = np.random.default_rng(0).choice(len(visits), size - size // 4, replace=False)
+    return np.unique(np.concatenate([needed, busiest[visits[busiest] > 0], drawn]))
+
+
+def _variables(states: States, shown: set[str]) -> list[dict[str, Any]]:
+    """A variable with very many values lists only those that occur."""
+    found = []
+    for variable, codes in zip(states.variables, states.codes, strict=True):
+        if variable.name[0] == HIDDEN and variable.name not in shown:
+            continue
+        values = variable.values
+        if variable.edges is None and len(values) > 1000:
+            present, codes = np.unique(codes, return_inverse=True)
+            values = values[present]
+        edges = None if variable.edges is None else variable.edges.tolist()
+        found.append(
+            {"name": variable.name, "values": values.tolist(), "edges": edges, "codes": _packed(codes)}
+        )
+    return found
+
+
+def _packed(column: NDArray[Any]) -> list[str]:
+    """The name of a JavaScript typed array, and its bytes."""
+    small = np.dtype("f4") if column.dtype.kind == "f" else np.min_scalar_type(int(column.max(initial=0)))
+    return [
+        f"{small.name.capitalize()}Array",
+        b64encode(column.astype(small.newbyteorder("<")).tobytes()).decode(),
+    ]

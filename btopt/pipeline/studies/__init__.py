@@ -1,0 +1,1 @@
+"""How a tree is learned and judged in each kind of world."""

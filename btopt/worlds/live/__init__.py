@@ -1,0 +1,1 @@
+"""The user's own game, and what watching it shows."""

@@ -1,0 +1,1 @@
+"""Worlds and steps that are listed row by row."""
