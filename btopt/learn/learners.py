@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from btopt.decisions.mdp import Floats, Indices, Mdp
 from btopt.errors import InputError
@@ -51,6 +52,12 @@ def learn(
         return run.finished_table(progress)
     except KeyboardInterrupt:
         raise Interrupted(run.table()) from None
+
+
+def load(learner: str) -> None:
+    """Load the learner's compiled loop, or compile it, so that this is not taken for learning time."""
+    if learner != "exact":
+        learn(Mdp(np.arange(2), csr_array((1, 1)), np.zeros(1), np.ones(1), 0.5), learner, steps=1)
 
 
 def has_converged(mdp: Mdp, q: Floats) -> bool:

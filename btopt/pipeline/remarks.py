@@ -24,6 +24,8 @@ def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
     if found.variables:
         listed = [f"{name} ({values})" for name, values in found.variables.items()]
         yield result.study.new_variables, listed
+    if _needs_guard_node(result):
+        yield "Import btopt.runtime before py_trees parses this file: that registers its Guard node.", []
     if never := [branch.name for branch in found.branches if branch.q is None]:
         scope = "on this evidence" if result.optimal is None else "in this world"
         yield f"Never worth taking {scope}, and left in the tree: {_some(never)}.", []
@@ -45,6 +47,12 @@ def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
             "These situations need more play (their share of the steps; the rows that each action has):",
             lines,
         )
+
+
+def _needs_guard_node(result: Result) -> bool:
+    path, root = result.output.path, result.findings.tree.root
+    is_xml = path is not None and path.suffix.lower() != ".py"
+    return result.changed and is_xml and any(node.builtin == "Guard" for _, node in root.walk())
 
 
 def _other_guards(result: Result) -> list[str]:

@@ -13,7 +13,7 @@ from btopt.evaluate.exact import ExactEvaluator, compare
 from btopt.evaluate.verdict import Score, Verdict
 from btopt.formats.document import Document
 from btopt.learn.exact import solve
-from btopt.learn.learners import learn
+from btopt.learn.learners import learn, load
 from btopt.learn.qtable import Interrupted, QTable
 from btopt.pipeline.options import Options
 from btopt.pipeline.qtable_file import Learned
@@ -50,6 +50,7 @@ class TableStudy(Study):
     def prepare(self) -> None:
         self.process = self._process(self.facts.binding)
         self.process.require_an_action()
+        load(self.options.learner)
 
     def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
         options, process = self.options, self.process
