@@ -26,7 +26,7 @@ def named(page):
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="the examples are written for bash")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=named)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=named)
 def test_examples_run(page, tmp_path):
     """In order, in one folder. A page's Python blocks share their names, as they would at a prompt."""
     shutil.copytree(REPOSITORY / "trees", tmp_path / "trees")

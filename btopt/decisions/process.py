@@ -7,8 +7,9 @@ one step; a body of several actions passes through decisions that offer only one
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -25,6 +26,14 @@ from btopt.worlds.world import TableWorld, reachable
 MAX_DECISIONS = 50_000_000
 STUCK = -1
 """The choice of a tree that runs no action in a world with no idle step."""
+
+
+class Distinct(NamedTuple):
+    mdp: Mdp
+    pairs: Indices | slice
+    """Picks its pairs out of the whole process's."""
+    copies: Indices | slice
+    """Gives each of the whole process's pairs one of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +58,22 @@ class Process:
     def fresh(self) -> slice:
         """The decisions that are made with nothing in progress."""
         return slice(0, int(np.count_nonzero(self.world.possible)))
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        """With one pair for all the leaves that run the same action and lead to the same place."""
+        kinds: dict[tuple[int, Place], int] = {}
+        kind = [kinds.setdefault((choice.action, choice.then), len(kinds)) for choice in self.choices]
+        mdp, width = self.mdp, len(kinds) + 1
+        if len(kinds) == len(self.choices):
+            return Distinct(mdp, slice(None), slice(None))
+        keys = mdp.owners * width + np.array([*kind, len(kinds)])[self.choice]
+        cells = np.full(len(mdp) * width, -1)
+        cells[keys] = np.arange(len(keys))
+        pairs, counts = cells[cells >= 0], np.cumsum(cells >= 0)
+        first = np.append(0, counts[width - 1 :: width])
+        smaller = replace(mdp, first=first, transitions=mdp.transitions[pairs], rewards=mdp.rewards[pairs])
+        return Distinct(smaller, pairs, counts[keys] - 1)
 
     def pairs_of(self, place: Place) -> Iterator[tuple[Choice, Indices]]:
         """Each choice that is offered at a place, with its pairs."""

@@ -99,6 +99,7 @@ def run(command, folder):
     text = (folder / "output.txt").read_text()
     if os.waitstatus_to_exitcode(status) > 1 or "Traceback" in text:
         raise SystemExit(f"btopt {command}: {text}")
+    print(f"{time.perf_counter() - start:7.2f} s  btopt {command}", file=sys.stderr)
     return time.perf_counter() - start, usage.ru_maxrss / 2**20
 
 
@@ -127,7 +128,9 @@ def api_seconds(folder):
 
 def everyday(scratch):
     columns = []
-    for name, size in [("warm-up", SIZES["small"]), *SIZES.items()]:
+    write_case(scratch, *SIZES["small"])
+    btopt.optimize(scratch / "boat.xml").report()  # Compiles, and loads what the API needs.
+    for name, size in SIZES.items():
         (folder := scratch / name).mkdir()
         write_case(folder, *size)
         columns.append(
@@ -135,7 +138,7 @@ def everyday(scratch):
         )
     print("| | small, s | large, s |\n|---|--:|--:|")
     for entry in columns[0]:
-        print(f"| `{entry}` | {columns[1][entry]:.2f} | {columns[2][entry]:.2f} |")
+        print(f"| `{entry}` | {columns[0][entry]:.2f} | {columns[1][entry]:.2f} |")
 
 
 def million(scratch):

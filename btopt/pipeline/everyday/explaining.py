@@ -113,7 +113,7 @@ def _exact(study: TableStudy, state: State) -> Worths:
         return {}, "No branch has a worth here: the episode has ended, or cannot come to this state."
     study.prepare()
     process, q = study.process, dict[Position, float]()
-    values = solve(process.mdp).q
+    values = solve(process.distinct.mdp).q[process.distinct.copies]
     decision = int(np.searchsorted(process.state[process.fresh], found.argmax()))
     for pair in range(*process.mdp.first[decision : decision + 2]):
         if process.choice[pair] >= 0 and (leaf := process.choices[process.choice[pair]].leaf) is not None:

@@ -54,19 +54,21 @@ class TableStudy(Study):
 
     def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
         options, process = self.options, self.process
+        mdp, pairs, copies = process.distinct
         try:
-            self._table = learn(
-                process.mdp,
+            table = learn(
+                mdp,
                 options.learner,
                 seed=options.seed,
                 steps=0 if options.steps is None and earlier and earlier.table.converged else options.steps,
                 settings=options.settings,
-                resume=earlier.table_for(Layout.of(process)) if earlier else None,
+                resume=earlier.table_for(Layout.of(process)).taken(pairs) if earlier else None,
                 progress=self.progress,
             )
         except Interrupted as interruption:
-            self._table = interruption.table
+            self._table = interruption.table.taken(copies)
             raise
+        self._table = table.taken(copies)
         return process, self._table
 
     def learned(self) -> Learned | None:
@@ -101,4 +103,5 @@ class TableStudy(Study):
 
 
 def _optimum(process: Process) -> float:
-    return float(process.mdp.start @ process.mdp.best(solve(process.mdp).q))
+    mdp = process.distinct.mdp
+    return float(mdp.start @ mdp.best(solve(mdp).q))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from random import Random
 
 import numpy as np
@@ -44,14 +44,16 @@ class Additions:
         self._written = next_steps(problem, problem.tree.root)[0]
         self._bins = np.zeros((self._features.offsets[-1], 2))
 
-    def offers(self, draft: Draft, worth: Worth, moves: Iterable[Edit]) -> list[Offer]:
+    def offers(
+        self, draft: Draft, worth: Worth, moves: Iterable[Edit], focus: Container[Position]
+    ) -> list[Offer]:
         """The most promising first. Each of `moves` is offered with a test on the branch that it moves."""
         problem, process = self._problem, worth.process
         visits = np.bincount(process.state, worth.visits, len(process.world.states))[self._states]
         self._stakes = visits / visits.sum() + 0.01 / len(visits)
         self._qs = [self._q(worth.by_state), self._q(problem.target[1][problem.process.fresh])]
         now, found = self._rows(draft.last), list[Offer]()
-        gated = {gate.owner for gate in problem.process.gated.gates}
+        gated = {gate.owner for gate in problem.process.gated.gates if gate.owner in focus}
         by_origin = {
             _origin(branch): at for at, branch in branches(draft.last.root) if _origin(branch) in gated
         }

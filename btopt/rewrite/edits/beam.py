@@ -7,11 +7,15 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import chain, islice, pairwise
 
+import numpy as np
+
+from btopt.learn.exact import occupancy
 from btopt.rewrite.edits.drafts import Draft, Edit, next_steps
 from btopt.rewrite.edits.tweaks import dropped, moved, retuned, with_other_ports
 from btopt.rewrite.order import freedoms
 from btopt.rewrite.problem import Problem, Proposal
-from btopt.tree.nodes import Node
+from btopt.tree.branches import actions
+from btopt.tree.nodes import Node, Position
 
 DEFAULT_EDITS = 3
 _WIDTH = 8
@@ -37,6 +41,21 @@ def edits(problem: Problem) -> Proposal:
     return replace(beam.told(chosen), alternatives=tuple(others), stories=others, curve=curve)
 
 
+def _costliest(problem: Problem, count: int) -> set[Position]:
+    """So many actions, with all that is above them: those whose running, or not running, loses most."""
+    process, (best, _) = problem.process, problem.target
+    leaves = [position for position, _ in actions(problem.tree.root)]
+    if len(leaves) > count:
+        stakes = occupancy(process.mdp, process.written) * problem.regret[process.written]
+        losses = dict.fromkeys([None, *leaves], 0.0)
+        for policy in (process.written, best):
+            sums = np.bincount(process.choice[policy] + 1, stakes, len(process.choices) + 1)
+            for choice, loss in zip(process.choices, sums[1:], strict=True):
+                losses[choice.leaf] += loss
+        leaves = sorted(leaves, key=lambda leaf: -losses[leaf])[:count]
+    return {leaf[:depth] for leaf in leaves for depth in range(len(leaf) + 1)}
+
+
 class _Beam:
     def __init__(self, problem: Problem, most: int) -> None:
         self.problem, self.most, root = problem, most, problem.tree.root
@@ -49,6 +68,7 @@ class _Beam:
         cost = 1500 + 100 * len(list(root.walk())) + 0.5 * problem.before.process.mdp.transitions.nnz
         self.effort = max(int(_WORK / cost / min(max(most, 1), 5)), 24)
         """The evaluations for each level."""
+        self.focus = _costliest(problem, max(self.effort // 12, 6))
         self.additions = None
         if problem.takes_scripts:
             from btopt.rewrite.edits.additions import Additions  # It loads numba.
@@ -99,9 +119,9 @@ class _Beam:
         for edit in chain(moves, islice(chain(with_other_ports(problem, draft), drops), effort // 2)):
             consider(edit)
         if self.additions:
-            retuned(problem, draft, consider)
+            retuned(problem, draft, self.focus, consider)
             rising = [move for move in moves if " above " in move.sentence and len(draft.edits) < self.most]
-            offers = self.additions.offers(draft, problem.worth(draft.last.tree(problem)), rising)
+            offers = self.additions.offers(draft, problem.worth(draft.last.tree(problem)), rising, self.focus)
             for length in (1, 2):
                 for more in islice((more for _, more in offers if len(more) == length), min(effort // 4, 12)):
                     consider(*more)

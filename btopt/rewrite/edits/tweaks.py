@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -64,13 +64,21 @@ def _with_port(node: Node, key: str, value: str) -> Node:
     return replace(node, ports=tuple((dict(node.ports) | {key: value}).items()))
 
 
-def retuned(problem: Problem, draft: Draft, value: Callable[[Edit], float]) -> None:
-    """Asks for the `value` of new thresholds, closing in on the best for each comparison."""
+def retuned(
+    problem: Problem, draft: Draft, focus: Container[Position], value: Callable[[Edit], float]
+) -> None:
+    """Asks for the `value` of new thresholds, closing in on the best for each comparison.
+
+    Only the branches in `focus` are tried, since each comparison takes many evaluations.
+    """
+    passed_over = [position for position, _ in branches(problem.tree.root) if position not in focus]
     world = problem.process.world
     numbers = {
         Name(v.name): v for v in world.states.variables if v.values.dtype.kind in "if" and not is_hidden(v)
     }
     for position, node in open_nodes(problem, draft.last.root):
+        if any((node.origin or ())[: len(owner)] == owner for owner in passed_over):
+            continue
         for test in dict.fromkeys(part for whole in node.expressions() for part in walk(whole)):
             if not isinstance(test, Apply) or test.operator not in COMPARISONS:
                 continue
