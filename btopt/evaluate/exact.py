@@ -15,7 +15,7 @@ from btopt.decisions.scope import Scope
 from btopt.evaluate.verdict import EPISODE_LIMIT, Regression, Score, Verdict
 from btopt.learn.exact import occupancy, policy_values
 from btopt.tree.nodes import Tree
-from btopt.worlds.world import TableWorld
+from btopt.worlds.world import TableWorld, reachable
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +47,14 @@ class Worth:
     @cached_property
     def score(self) -> Score:
         mdp = self.process.mdp
-        forward, here, visits = mdp.transitions.T, mdp.start, np.zeros(len(mdp))
+        met = np.flatnonzero(reachable(mdp.transitions, mdp.first, mdp.start > 0))
+        forward, here, visits = mdp.transitions[met][:, met].T, mdp.start[met], np.zeros(len(met))
         for _ in range(EPISODE_LIMIT):
             visits += here
             here = forward @ here
             if here.sum() < 1e-12:
                 break
-        return Score(self.value, float(visits @ mdp.rewards), float(visits.sum()))
+        return Score(self.value, float(visits @ mdp.rewards[met]), float(visits.sum()))
 
 
 class ExactEvaluator:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -46,7 +47,6 @@ class _Run:
         self.fixed = tests_in(self.writer.tree(self.start.plans)) - self.start.size
         """The tests outside the plans."""
         self.budget = problem.wishes.max_tests
-        self.listed: Point | None = None
 
     def proposal(self, work: float, moves: float) -> Proposal:
         annealer = self.annealer
@@ -56,10 +56,8 @@ class _Run:
             return Proposal(self.problem.tree.root, remark=remark)
         work *= min(max(len(self.problem.process.mdp) / 20_000, 1), 50) ** (0.3 if self.protects else 0.4)
         if most is None and not annealer.is_large:
-            self.allow_lists()
+            _ = self.listed
         search(annealer, self.start, most, Effort(work, moves), self.problem.progress)
-        if most is None and annealer.is_large and not annealer.smallest:
-            self.allow_lists()
         front = self.front(most)
         for point in self.ranked(front):
             for candidate in (polished(self.problem, annealer, point, work / 20), point):
@@ -67,10 +65,11 @@ class _Run:
                     return proposal
         return Proposal(self.problem.tree.root, self.protects)
 
-    def allow_lists(self) -> None:
-        """Shows the annealer the guards that lose nothing, which is what it has to beat."""
+    @cached_property
+    def listed(self) -> Point:
+        """The guards that lose nothing. Once the annealer has seen them, they are what it has to beat."""
         lists = {gate: self.features.plan(test) for gate, test in allow_lists(self.problem).items()}
-        self.listed = self.annealer.point([slot.plan(self.features.written | lists) for slot in self.slots])
+        return self.annealer.point([slot.plan(self.features.written | lists) for slot in self.slots])
 
     def front(self, most: int | None) -> list[Point]:
         """By rising size, the points that lose less than all that are smaller."""
@@ -85,13 +84,16 @@ class _Run:
         """The smallest that is good enough comes first. The others are for when it proves not to be."""
         judge = self.annealer.judge
         good = [point for point in front if judge.meets(point.measure)]
-        if not good and front and self.budget is None:  # The target is out of the search's reach.
-            # It also bars a failure at a place that the tree no longer comes to, which the lists do not.
-            if self.listed and self.listed.measure.loss < front[-1].measure.loss - judge.allowed:
-                yield self.listed
-            good = [point for point in front if point.measure.loss <= front[-1].measure.loss + judge.allowed]
         yield from good
-        yield from reversed(front[: len(front) - len(good)])
+        rest = front[: len(front) - len(good)]
+        if self.budget is None:
+            # The lists may reach the target where the search did not: it bars a failure even at a place
+            # that the tree no longer comes to.
+            least = rest[-1].measure.loss if rest else math.inf
+            if judge.meets(self.listed.measure) or self.listed.measure.loss < least - judge.allowed:
+                yield self.listed
+            yield from (point for point in rest if point.measure.loss <= least + judge.allowed)
+        yield from reversed(rest)
 
     def verified(self, point: Point, front: list[Point]) -> Proposal | None:
         """The point as a tree, if that tree is what the search took it for."""
@@ -100,7 +102,8 @@ class _Run:
         promised = problem.best - point.measure.loss
         if worth.stuck_state is not None or (self.budget is not None and size > self.budget):
             return None
-        if worth.value < promised - 0.01 * abs(point.measure.loss) - 10 * problem.noise:
+        enough = min(promised - 0.01 * abs(point.measure.loss), problem.best - self.annealer.judge.allowed)
+        if worth.value < enough - 10 * problem.noise:
             return None
         if (
             self.protects
