@@ -29,17 +29,6 @@ class Slow(games.Hunter):
         return super().step()
 
 
-class Waiting(games.Hunter):
-    """Each frame waits, as for an engine. It needs no free core."""
-
-    def __init__(self, milliseconds):
-        self.seconds = milliseconds / 1000
-
-    def step(self):
-        time.sleep(self.seconds)
-        return super().step()
-
-
 def gains(arguments):
     for game in (ARENA, games.Duel, games.Miner, games.Hunter, games.Tank):
         for seed in range(arguments.runs or 1):
@@ -85,9 +74,7 @@ def jobs(arguments):
 
     def timed(name, **options):
         start = time.perf_counter()
-        result = btopt.optimize(
-            Waiting(arguments.wait) if arguments.wait else Slow, steps=arguments.steps, **options
-        )
+        result = btopt.optimize(Slow, steps=arguments.steps, **options)
         seconds = time.perf_counter() - start
         print(f"{name:10} {seconds:6.1f} s  return {result.after!r}")
         return seconds
@@ -112,6 +99,5 @@ if __name__ == "__main__":
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--runs", type=int)
     parser.add_argument("--steps", type=int, default=10_000)
-    parser.add_argument("--wait", type=float, metavar="MS", help="for jobs: frames wait, and do no work")
     given = parser.parse_args()
     measures[given.measure](given)
