@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from btopt.errors import InputError as InputError
-    from btopt.pipeline.line import optimize as optimize
-    from btopt.pipeline.line import score as score
+    from btopt.pipeline.optimize import optimize as optimize
+    from btopt.pipeline.optimize import score as score
     from btopt.pipeline.result import Result as Result
     from btopt.report.notebook import show as show
-    from btopt.worlds.gym import GymWorld as GymWorld
-    from btopt.worlds.live.game import Game as Game
+    from btopt.simulators.game.game import Game as Game
+    from btopt.simulators.gym.environment import GymWorld as GymWorld
 
 _HOMES = {
-    "Game": "btopt.worlds.live.game",
-    "GymWorld": "btopt.worlds.gym",
+    "Game": "btopt.simulators.game.game",
+    "GymWorld": "btopt.simulators.gym.environment",
     "InputError": "btopt.errors",
     "Result": "btopt.pipeline.result",
-    "optimize": "btopt.pipeline.line",
+    "optimize": "btopt.pipeline.optimize",
     "show": "btopt.report.notebook",
-    "score": "btopt.pipeline.line",
+    "score": "btopt.pipeline.optimize",
 }
 __all__ = list(_HOMES)
 

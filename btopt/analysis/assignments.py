@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from btopt.domain.states import Variable
 from btopt.errors import InputError, suggest
 from btopt.expressions.syntax import Value
-from btopt.worlds.states import Variable
 
 _BOOLEANS = {"true": True, "false": False}
 

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from btopt.analysis.guesses import compared_values, tests_of, with_guessed_leaves
+from btopt.domain.vocabulary import leaf_name
 from btopt.expressions.syntax import Expression, Value
 from btopt.tree.nodes import Engine, Kind, Node, Tree
 from btopt.tree.wording import printable
-from btopt.worlds.declarations import NAME, leaf_name
+from btopt.worlds.declarations import NAME
 
 MOST_STATES = 100_000
 """Past this, variables are drafted as constants, so that the draft still loads at once."""

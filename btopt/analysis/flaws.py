@@ -11,7 +11,7 @@ from btopt.analysis.reach import Reach, Sweep
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import FALSE, TRUE, Literal, all_of, names, split
 from btopt.tree.branches import actions, branch_name, guard_parts, has_action, nodes_in
-from btopt.tree.guarding import guard_of, part_test
+from btopt.tree.edit import guard_of, part_test
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.rules import RUNNING, SUCCESS
 from btopt.tree.wording import shortened

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, Value, walk
-from btopt.tree.meaning import case_tests
 from btopt.tree.nodes import Kind, Node
+from btopt.tree.semantics import case_tests
 
 _ASKS = re.compile(r"(?i:is|has|can|are|was|should|check|if|not|at|in)(?![a-z])|.*(Condition|\?)$")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

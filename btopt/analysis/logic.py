@@ -30,7 +30,7 @@ from btopt.tree.nodes import Node
 
 if TYPE_CHECKING:
     from btopt.decisions.routing import Facts
-    from btopt.worlds.world import TableWorld
+    from btopt.decisions.table import TransitionTable
 
 StateSet = Any
 """A mask or a Region: it has `&`, `|`, `~` and `any()`."""
@@ -59,7 +59,7 @@ class Logic(Protocol):
 class TableLogic:
     has_world = True
 
-    def __init__(self, world: TableWorld, facts: Facts) -> None:
+    def __init__(self, world: TransitionTable, facts: Facts) -> None:
         self._facts, self.everything = facts, world.possible
         self.meaning, self.where = facts.binding.meaning, facts.where
         # Only an `idle` that the world names shares its rows with an action.

@@ -1,12 +1,12 @@
 """What a tree's tests and actions ask of the variables, as far as a vocabulary says."""
 
 from btopt.analysis.guesses import tests_of
-from btopt.decisions.binding import Binding
+from btopt.domain.binding import Binding
+from btopt.domain.states import HIDDEN
+from btopt.domain.vocabulary import Vocabulary
 from btopt.expressions.syntax import TRUE, Expression, Name, substitute
 from btopt.tree.branches import nodes_in
 from btopt.tree.nodes import Kind, Node
-from btopt.worlds.states import HIDDEN
-from btopt.worlds.world import Vocabulary
 
 
 class Meanings:

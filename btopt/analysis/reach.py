@@ -12,9 +12,9 @@ from typing import NamedTuple
 from btopt.analysis.guesses import tests_of
 from btopt.analysis.logic import Logic, StateSet
 from btopt.expressions.syntax import Expression, names
-from btopt.tree.meaning import ATTRIBUTES, CONSTANTS, RELABELS, case_tests
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.rules import FAILURE, RUNNING, SKIPPED, SUCCESS, Status
+from btopt.tree.semantics import ATTRIBUTES, CONSTANTS, RELABELS, case_tests
 
 _PLAIN_CHAINS = ("", "Fallback", "ReactiveFallback", "Selector", "Sequence", "ReactiveSequence")
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from btopt.analysis.finding import Finding
 from btopt.decisions.playing import Player, binding_for
+from btopt.domain.observations import Observer, choose_edges, plain
 from btopt.errors import InputError, Location
-from btopt.evaluate.episodes import Purpose, Ticket, horizon, ticket
+from btopt.evaluate.rollouts import EpisodeSeed, SeedStream, horizon, ticket
 from btopt.expressions.syntax import Value
+from btopt.simulators.game.episode import GameSource, checked_game, run_episode
+from btopt.simulators.game.profiler import MOST_INTEGERS, LeafProfiler
+from btopt.simulators.gym.environment import Environment, GymWorld
+from btopt.simulators.user_errors import in_episode
 from btopt.tree.nodes import Tree
-from btopt.worlds.blame import in_episode
-from btopt.worlds.gym import Environment, GymWorld
-from btopt.worlds.live.match import GameSource, checked_game, match_of
-from btopt.worlds.live.survey import MOST_INTEGERS, Watcher
-from btopt.worlds.observing import Observer, choose_edges, plain
 
 _STEPS = 2000
 _FEWEST, _MOST = 3, 20
@@ -42,19 +42,19 @@ def try_world(world: GameSource | GymWorld, tree: Tree, location: Location | Non
 
 
 def _findings(
-    world: GameSource | GymWorld, play: Callable[[Ticket], Trace], location: Location | None
+    world: GameSource | GymWorld, play: Callable[[EpisodeSeed], Trace], location: Location | None
 ) -> Iterator[Finding]:
     fault, warning = partial(Finding, location=location), partial(Finding, location=location, is_fault=False)
     traces: list[Trace] = []
     steps = 0
     while len(traces) < _FEWEST or (steps < _STEPS and len(traces) < _MOST):
-        traces.append(play(ticket(0, Purpose.sampling, len(traces))))
+        traces.append(play(ticket(0, SeedStream.sampling, len(traces))))
         steps += len(traces[-1].rewards)
     tried = f"{len(traces)} episodes ({steps:,} steps)"
     if not (sample := [observation for trace in traces for observation in trace.observations]):
         yield fault("not-ticked", f"the tree was never ticked in {tried}. Tick what reset returns in step.")
         return
-    again = (ticket(0, Purpose.sampling, number) for number in range(_FEWEST))
+    again = (ticket(0, SeedStream.sampling, number) for number in range(_FEWEST))
     if differing := next((episode for episode in again if play(episode) != traces[episode.number]), None):
         yield fault(
             "not-repeatable",
@@ -84,14 +84,14 @@ def _findings(
         yield warning("states", states, is_note=True)
 
 
-def _in_game(game: GameSource, tree: Tree, episode: Ticket) -> Trace:
-    with match_of(game, str(episode), episode.seed) as match:
-        survey = Watcher(match, tree.root).survey
+def _in_game(game: GameSource, tree: Tree, episode: EpisodeSeed) -> Trace:
+    with run_episode(game, str(episode), episode.seed) as match:
+        survey = LeafProfiler(match, tree.root).survey
         match.play(horizon(game.discount))
     return Trace(survey.sample, match.rewards)
 
 
-def _in_environment(world: GymWorld, tree: Tree, episode: Ticket) -> Trace:
+def _in_environment(world: GymWorld, tree: Tree, episode: EpisodeSeed) -> Trace:
     with in_episode(str(episode)), closing(Environment(world)) as environment:
         trace = Trace([plain(environment.reset(episode.seed))], [])
         binding = binding_for(tree, world.vocabulary, trace.observations[0])

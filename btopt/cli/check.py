@@ -17,7 +17,7 @@ def check(
     models: ModelOption = None,
 ) -> None:
     """Find branches that never run, and other faults. Exits 1 if there is an error, and else 0."""
-    from btopt.pipeline.everyday import checkup
+    from btopt.commands import check as checkup
     from btopt.tree.wording import printable
 
     found = checkup.check(tree, world, kinds=node_kinds(nodes), models=models or ())

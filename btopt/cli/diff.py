@@ -55,7 +55,7 @@ def diff(
         comparison = compare(before, after, *titles)
         found = None
         if world and before and after:
-            from btopt.pipeline.everyday.contrast import contrast
+            from btopt.commands.compare import contrast
 
             kinds = node_kinds(nodes)
             found = contrast(old, new, world, kinds=kinds, models=models or (), seed=seed, episodes=episodes)

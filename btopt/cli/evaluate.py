@@ -26,7 +26,7 @@ def evaluate(
 ) -> None:
     """Say what a tree is worth in its world."""
     with shown_progress() as progress:
-        from btopt.pipeline.line import score
+        from btopt.pipeline.optimize import score
 
         found = score(
             tree, world, progress=progress, episodes=episodes, seed=seed, jobs=jobs, scheduler=scheduler

@@ -27,7 +27,7 @@ def explain(
     models: ModelOption = None,
 ) -> None:
     """Say which branch fires in a state, why the earlier ones do not, and what each is worth."""
-    from btopt.pipeline.everyday import explaining
+    from btopt.commands import explain as explaining
 
     found = explaining.explain(tree, state or (), world, kinds=node_kinds(nodes), models=models or ())
     if as_json:

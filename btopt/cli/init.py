@@ -21,7 +21,7 @@ def init(
     models: ModelOption = None,
 ) -> None:
     """Write a tree and a world to start from. Nothing is ever overwritten."""
-    from btopt.pipeline.everyday.starting import write_draft, write_starter
+    from btopt.commands.init import write_draft, write_starter
 
     if source is None:
         tree, world = write_starter(folder or Path())

@@ -75,7 +75,7 @@ def optimize(
     with shown_progress() as progress:
         from btopt.cli.summary import summary_text
         from btopt.formats.load import split_source
-        from btopt.pipeline import line
+        from btopt.pipeline import optimize as line
 
         source = split_source(tree)[0]
         folder = output or Path(f"{source.stem}-optimized")

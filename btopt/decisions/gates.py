@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from btopt.decisions.binding import Binding
-from btopt.decisions.scope import Scope
+from btopt.domain.binding import Binding
 from btopt.expressions.syntax import TRUE, Apply, Expression, Name, all_of, negate
 from btopt.tree.branches import NODE, WHOLE, GuardPart, branch_indices, guard_parts, has_action, is_condition
+from btopt.tree.edit import is_rechecked, part_test, with_guard, with_part, without_part
 from btopt.tree.flow import Flow
-from btopt.tree.guarding import is_rechecked, part_test, with_guard, with_part, without_part
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
+from btopt.tree.scope import EditScope
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Gate:
 class GatedTree:
     source: Tree
     """The input, bound to the world."""
-    scope: Scope
+    scope: EditScope
     gates: tuple[Gate, ...]
     """Outer ones first, in the input's order."""
     kept: tuple[Node, ...]
@@ -82,14 +82,14 @@ def is_exit(test: Expression | None) -> bool:
     return isinstance(test, Name) and test.id.startswith("!")
 
 
-def open_gates(tree: Tree, binding: Binding, scope: Scope) -> GatedTree:
+def open_gates(tree: Tree, binding: Binding, scope: EditScope) -> GatedTree:
     finder = _GateFinder(binding, scope)
     finder.visit(tree.root, ())
     return GatedTree(tree, scope, tuple(finder.gates), tuple(finder.kept))
 
 
 class _GateFinder:
-    def __init__(self, binding: Binding, scope: Scope) -> None:
+    def __init__(self, binding: Binding, scope: EditScope) -> None:
         self.binding, self.scope = binding, scope
         self.gates: list[Gate] = []
         self.kept: list[Node] = []

@@ -6,22 +6,22 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from btopt.decisions.binding import Binding
 from btopt.decisions.choices import Chooser
 from btopt.decisions.gates import GatedTree
-from btopt.decisions.layout import choice_label, place_label
+from btopt.decisions.index import choice_label, place_label
 from btopt.decisions.mdp import Mask
 from btopt.decisions.routing import Choice, Facts, choice_at, no_action
+from btopt.domain.binding import Binding
+from btopt.domain.observations import variables_in
+from btopt.domain.states import describe
+from btopt.domain.vocabulary import Vocabulary
 from btopt.expressions.evaluator import Evaluator, scalar_evaluator
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import Expression, Value
 from btopt.tree.flow import Act, Flow, Fork, Place, Vertex
-from btopt.tree.meaning import case_tests, rule_for
 from btopt.tree.nodes import Tree
-from btopt.tree.rules import Question, Rule
-from btopt.worlds.observing import variables_in
-from btopt.worlds.states import describe
-from btopt.worlds.world import Vocabulary
+from btopt.tree.rules import LeafRule, Rule
+from btopt.tree.semantics import case_tests, rule_for
 
 Variables = Mapping[str, Value]
 
@@ -37,8 +37,8 @@ def binding_for(tree: Tree, vocabulary: Vocabulary, observed: Variables) -> Bind
 def meanings_in(tree: Tree, binding: Binding) -> list[Expression]:
     """All that the tree and its actions' `needs` test, over the world's variables."""
 
-    def questions(rule: Rule) -> Iterator[Question]:
-        if isinstance(rule, Question) and not rule.acts():
+    def questions(rule: Rule) -> Iterator[LeafRule]:
+        if isinstance(rule, LeafRule) and not rule.acts():
             yield rule
         for child in rule.children:
             yield from questions(child)

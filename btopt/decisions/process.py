@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from btopt.decisions.binding import Binding
 from btopt.decisions.choices import Chooser, Offer
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.mdp import Indices, Mask, Mdp
 from btopt.decisions.routing import Choice, Facts, no_action
+from btopt.decisions.table import TransitionTable, reachable
+from btopt.domain.binding import Binding
 from btopt.errors import InputError
 from btopt.tree.flow import Place
-from btopt.worlds.world import TableWorld, reachable
 
 MAX_DECISIONS = 50_000_000
 STUCK = -1
@@ -40,7 +40,7 @@ class Distinct(NamedTuple):
 class Process:
     """The first decisions are the tree's start in each possible state, in the world's order."""
 
-    world: TableWorld
+    world: TransitionTable
     facts: Facts
     gated: GatedTree
     offers: dict[Place, Offer]
@@ -95,11 +95,11 @@ class Process:
             raise no_action(self.world.states.describe(state), self.gated.source)
 
 
-def facts_of(world: TableWorld) -> Facts:
+def facts_of(world: TransitionTable) -> Facts:
     return Facts(Binding(world.vocabulary, world.states.variables), world.states, world.rows >= 0)
 
 
-def compile_process(gated: GatedTree, world: TableWorld, facts: Facts) -> Process:
+def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> Process:
     offers = _offers(Chooser(gated), world, facts)
     choices = tuple(dict.fromkeys(choice for offer in offers.values() for choice in offer.allowed))
     slot, choice, is_written = _pairs(offers, choices, world.possible)
@@ -135,7 +135,7 @@ def compile_process(gated: GatedTree, world: TableWorld, facts: Facts) -> Proces
     )
 
 
-def _offers(chooser: Chooser, world: TableWorld, facts: Facts) -> dict[Place, Offer]:
+def _offers(chooser: Chooser, world: TransitionTable, facts: Facts) -> dict[Place, Offer]:
     offers: dict[Place, Offer] = {}
     waiting = [chooser.flow.start]
     for place in waiting:
@@ -168,7 +168,7 @@ def _pairs(
     return slot, choice, is_written
 
 
-def _steps(world: TableWorld, rows: Indices, shifts: Indices, width: int) -> csr_array:
+def _steps(world: TransitionTable, rows: Indices, shifts: Indices, width: int) -> csr_array:
     """The world's rows, each with its columns shifted. Row -1 is empty."""
     real = rows >= 0
     moves = world.transitions[rows[real]]

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from btopt.decisions.binding import Binding
 from btopt.decisions.gates import blank_in, is_exit
 from btopt.decisions.mdp import Mask
+from btopt.domain.binding import Binding
+from btopt.domain.states import States
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
 from btopt.tree.flow import Act, Fork, Idle, Place, Vertex
 from btopt.tree.nodes import Node, Position, Tree
-from btopt.worlds.states import States
 
 IDLE = -1
 """The idle step, as an action's index."""

@@ -11,15 +11,15 @@ from btopt.decisions.gates import GatedTree
 from btopt.decisions.mdp import Floats
 from btopt.decisions.process import Process, compile_process
 from btopt.decisions.routing import Facts
-from btopt.decisions.scope import Scope
+from btopt.decisions.table import TransitionTable, reachable
 from btopt.evaluate.verdict import EPISODE_LIMIT, Regression, Score, Verdict
 from btopt.learn.exact import occupancy, policy_values
 from btopt.tree.nodes import Tree
-from btopt.worlds.world import TableWorld, reachable
+from btopt.tree.scope import EditScope
 
 
 @dataclass(frozen=True, eq=False)
-class Worth:
+class PolicyValue:
     process: Process
     """The tree's own process, with one pair at each decision."""
     values: Floats
@@ -58,17 +58,17 @@ class Worth:
 
 
 class ExactEvaluator:
-    def __init__(self, world: TableWorld, facts: Facts) -> None:
+    def __init__(self, world: TransitionTable, facts: Facts) -> None:
         self.world, self.facts = world, facts
 
-    def worth(self, tree: Tree, near: Worth | None = None) -> Worth:
+    def worth(self, tree: Tree, near: PolicyValue | None = None) -> PolicyValue:
         """The tree must be bound. The worth of a similar one, as `near`, saves time."""
-        process = compile_process(GatedTree(tree, Scope(), (), ()), self.world, self.facts)
+        process = compile_process(GatedTree(tree, EditScope(), (), ()), self.world, self.facts)
         guess = near.values if near and len(near.values) == len(process.mdp) else None
-        return Worth(process, policy_values(process.mdp, process.written, guess))
+        return PolicyValue(process, policy_values(process.mdp, process.written, guess))
 
 
-def compare(before: Worth, after: Worth, noise: float, allowed_loss: float | None) -> Verdict:
+def compare(before: PolicyValue, after: PolicyValue, noise: float, allowed_loss: float | None) -> Verdict:
     """Better is more return from the start, and at most `allowed_loss` less from any possible state."""
     states, losses = after.process.world.states, before.by_state - after.by_state
     worst = int(losses.argmax())

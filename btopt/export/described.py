@@ -3,15 +3,16 @@
 from pathlib import Path
 from typing import Protocol
 
-from btopt.decisions.binding import Binding
+from btopt.decisions.table import TransitionTable
+from btopt.domain.binding import Binding
+from btopt.domain.states import HIDDEN, Variable
+from btopt.domain.vocabulary import Vocabulary
 from btopt.export.leaves import ASK, Leaves
 from btopt.export.values import BOOLEAN, REAL, TEXT, WHOLE, Type, inferred_types, strict
 from btopt.expressions.syntax import TRUE, Apply, Expression, Literal, Name, names, substitute
-from btopt.rewrite.formulas import short_formula
+from btopt.methods.formulas import short_formula
 from btopt.tree.branches import nodes_in
 from btopt.tree.nodes import Kind, Node, Tree
-from btopt.worlds.states import HIDDEN, Variable
-from btopt.worlds.world import TableWorld, Vocabulary
 
 
 class World(Protocol):
@@ -25,7 +26,7 @@ class World(Protocol):
 def leaves_in(tree: Tree, world: World | None) -> Leaves:
     if world is None:
         return Leaves(tree)
-    if isinstance(world, TableWorld):
+    if isinstance(world, TransitionTable):
         return _Listed(tree, world)
     return _Described(tree, Binding(world.vocabulary, ()))
 
@@ -83,7 +84,7 @@ class _Described(Leaves):
 class _Listed(_Described):
     """A world with all its states listed, which give the types and say where an action is available."""
 
-    def __init__(self, tree: Tree, world: TableWorld) -> None:
+    def __init__(self, tree: Tree, world: TransitionTable) -> None:
         self.world = world
         self._needs: dict[str, Expression] = {}
         super().__init__(tree, Binding(world.vocabulary, world.states.variables))

@@ -13,7 +13,7 @@ from btopt.expressions.syntax import FALSE, Apply, Expression, Literal, all_of, 
 from btopt.tree.branches import has_action, is_brief, nodes_in
 from btopt.tree.flow import Act, Flow, Fork, Idle, Place, Vertex
 from btopt.tree.nodes import Kind, Node, Position
-from btopt.tree.rules import Key
+from btopt.tree.rules import RuleKey
 
 VISIT = "visit"
 """The operator that records a test in a trace. It takes the test's position, its part and the test."""
@@ -126,7 +126,7 @@ class _Graph:
             (position, "needs"), self.leaves.needs(vertex.node), answer, self.steps[vertex.refused]
         )
 
-    def _test(self, key: Key, test: Expression, yes: Step, no: Step) -> Step:
+    def _test(self, key: RuleKey, test: Expression, yes: Step, no: Step) -> Step:
         if self.traced and (key[1] != "needs" or test != Literal(True)):
             test = Apply(VISIT, (Literal(str(list(key[0]))), Literal(key[1]), test))
         if isinstance(test, Literal):

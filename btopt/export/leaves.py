@@ -6,8 +6,8 @@ from btopt.errors import InputError
 from btopt.export.values import Type, inferred_types, strict
 from btopt.expressions.syntax import TRUE, Apply, Expression, Literal
 from btopt.tree.branches import nodes_in
-from btopt.tree.meaning import case_tests
 from btopt.tree.nodes import Engine, Kind, Node, Tree
+from btopt.tree.semantics import case_tests
 
 ASK = "ask"
 """The operator of a callback. It takes the condition's name, and what to test if the game passes none."""

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from btopt.errors import InputError, Location
 from btopt.formats.document import Document
-from btopt.formats.markup import quoted
 from btopt.formats.translation import translated
-from btopt.formats.xml_document import XmlDocument
+from btopt.formats.xml.document import XmlDocument
+from btopt.formats.xml.markup import quoted
 from btopt.tree.nodes import Engine
 
 _EMPTY = """<?xml version="1.0" encoding="UTF-8"?>
@@ -29,7 +29,7 @@ def as_xml(document: Document) -> bytes:
 
 
 def as_python(document: Document) -> bytes:
-    from btopt.formats.python_code import python_code
+    from btopt.formats.python.code import python_code
 
     if isinstance(document, XmlDocument):
         return python_code(translated(document.with_root_keys(), Engine.PY_TREES)).encode()

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from btopt.formats.dialects import declared_kinds
 from btopt.formats.document import Document
+from btopt.formats.xml.dialects import declared_kinds
 
 _NAMED = re.compile(r"(.+?\.\w+):([^\\/]+)")
 
@@ -29,10 +29,10 @@ def load_tree(
     if isinstance(source, str | os.PathLike):
         path, name = split_source(source)
         if path.suffix.lower() != ".py":
-            from btopt.formats.xml_document import XmlDocument
+            from btopt.formats.xml.document import XmlDocument
 
             return XmlDocument(path, main or name, declared, tuple(map(Path, models)))
-    from btopt.formats.python_document import PythonDocument
+    from btopt.formats.python.document import PythonDocument
 
     if isinstance(source, str | os.PathLike):
         return PythonDocument.from_file(path, main or name, declared)

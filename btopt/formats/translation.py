@@ -5,8 +5,8 @@ from typing import NoReturn
 
 from btopt.errors import InputError
 from btopt.expressions.syntax import Apply, Expression, Name, names, negate
-from btopt.formats.dialects import AFTER_ATTRIBUTES
-from btopt.formats.scope import key_in, literal
+from btopt.formats.xml.blackboard import key_in, literal
+from btopt.formats.xml.dialects import AFTER_ATTRIBUTES
 from btopt.tree.nodes import Engine, Kind, Node, Tree, check, selector, sequence
 
 _SAME = {

@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+from btopt.domain.states import Variable
 from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import TRUE, names
 from btopt.formats.document import Document
+from btopt.methods.problem import Problem, Proposal
 from btopt.pipeline.studies.study import Study
-from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.branches import branch_name, branches, has_action
-from btopt.tree.difference.diff import diff
-from btopt.tree.guarding import guard_of
+from btopt.tree.diff.diff import diff
+from btopt.tree.edit import guard_of
 from btopt.tree.nodes import Node, Position, Tree
-from btopt.worlds.states import Variable
 
 
 @dataclass(frozen=True)

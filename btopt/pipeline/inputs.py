@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from btopt.decisions.table import TransitionTable
 from btopt.errors import InputError, Location
 from btopt.formats.document import Document
 from btopt.formats.load import load_tree
@@ -13,11 +14,10 @@ from btopt.pipeline.studies.study import Study
 from btopt.pipeline.studies.table import TableStudy
 from btopt.progress import Progress
 from btopt.worlds.finding import default_world, open_world
-from btopt.worlds.recorded.logs import Logs
-from btopt.worlds.world import TableWorld
+from btopt.worlds.logs.logs import Logs
 
 if TYPE_CHECKING:
-    from btopt.formats.python_document import PythonDocument
+    from btopt.formats.python.document import PythonDocument
 
 
 def open_study(tree: object, world: Any, options: Options, progress: Progress) -> Study:
@@ -30,7 +30,7 @@ def open_study(tree: object, world: Any, options: Options, progress: Progress) -
     loaded = open_world(_beside(document.path) if world is None else world)
     if loaded.vocabulary.kinds:
         document = load_tree(tree, kinds=loaded.vocabulary.kinds)
-    if isinstance(loaded, TableWorld):
+    if isinstance(loaded, TransitionTable):
         return TableStudy(document, loaded, options, progress)
     if isinstance(loaded, Logs):
         from btopt.pipeline.studies.logs.study import LogStudy
@@ -45,7 +45,7 @@ def game_in(document: Document) -> PythonDocument | None:
     """The document, if it is the tree of a `btopt.Game`."""
     if document.path and document.path.suffix.lower() != ".py":  # XML need not wait for py_trees.
         return None
-    from btopt.formats.python_document import PythonDocument, is_game
+    from btopt.formats.python.document import PythonDocument, is_game
 
     return document if isinstance(document, PythonDocument) and is_game(document.source) else None
 

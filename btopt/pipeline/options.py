@@ -11,7 +11,7 @@ from btopt.errors import InputError, suggest
 from btopt.learn.settings import LEARNERS, PAPER, Settings
 
 if TYPE_CHECKING:
-    from btopt.pipeline.qtable_file import Learned
+    from btopt.pipeline.checkpoint import Checkpoint
 
 METHODS = ("guards", "paper", "reorder", "edits", "rebuild")
 _USED_BY = {"max_tests": ("guards", "rebuild"), "max_edits": ("edits",), "share": ("paper",)}
@@ -33,7 +33,7 @@ class Options:
     scheduler: str | None = None
     force: bool = False
     episodes: int | None = None
-    resume: str | PathLike[str] | Learned | None = None
+    resume: str | PathLike[str] | Checkpoint | None = None
     preset: str | None = None
     alpha: float | None = None
     gamma: float | None = None

@@ -14,14 +14,14 @@ from btopt.errors import InputError
 from btopt.evaluate.verdict import Score, Verdict
 from btopt.files import write_files
 from btopt.formats.document import Document
+from btopt.methods.problem import Problem, Proposal
+from btopt.pipeline.checkpoint import Checkpoint, qtable_path
 from btopt.pipeline.findings import Findings
-from btopt.pipeline.qtable_file import Learned, qtable_path
 from btopt.pipeline.studies.study import Study
 from btopt.report.cards import Figure
 from btopt.report.diagram import sheet
-from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.branches import branches
-from btopt.tree.difference.diff import Diff, diff
+from btopt.tree.diff.diff import Diff, diff
 from btopt.tree.nodes import tests_in
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Result:
     changed: bool
     findings: Findings
     seconds: dict[str, float]
-    earlier: Learned | None
+    earlier: Checkpoint | None
     """The Q-table that learning resumed from."""
 
     @property
@@ -85,7 +85,7 @@ class Result:
         return max(self.problem.table.steps - (self.earlier.table.steps if self.earlier else 0), 0)
 
     @cached_property
-    def learned(self) -> Learned:
+    def learned(self) -> Checkpoint:
         """The Q-table, which `optimize` takes as `resume`."""
         learned = self.study.learned()
         assert learned is not None

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from btopt.formats.document import Document
 from btopt.report.cards import Figure
-from btopt.tree.difference.changes import Change, Edit
-from btopt.tree.difference.diff import Diff, diff
+from btopt.tree.diff.changes import Change, Edit
+from btopt.tree.diff.diff import Diff, diff
 from btopt.tree.nodes import Kind, Node, Tree
 from btopt.tree.wording import printable
 

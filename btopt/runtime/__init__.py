@@ -13,17 +13,17 @@ from py_trees.behaviour import Behaviour
 from py_trees.trees import BehaviourTree
 
 from btopt.errors import InputError
-from btopt.formats.behaviours import Guard, Observe
+from btopt.formats.python.behaviours import Guard, Observe
 from btopt.runtime.conditionals import IfThenElse, WhileDoElse
 
 if TYPE_CHECKING:
-    from btopt.formats.modules import import_file
+    from btopt.formats.python.modules import import_file
     from btopt.runtime.crowd import Crowd
 
 __all__ = ["Crowd", "Guard", "IfThenElse", "InputError", "WhileDoElse", "apply", "import_file", "load"]
 
 Root = TypeVar("Root", bound=Behaviour | BehaviourTree)
-_HOMES = {"Crowd": "btopt.runtime.crowd", "import_file": "btopt.formats.modules"}
+_HOMES = {"Crowd": "btopt.runtime.crowd", "import_file": "btopt.formats.python.modules"}
 
 
 def __getattr__(name: str) -> Any:
@@ -40,8 +40,8 @@ def apply(root: Root, overlay: str | os.PathLike[str], observe: Observe | None =
     """
     from pathlib import Path
 
-    from btopt.formats.grafting import graft
-    from btopt.formats.overlay import read_overlay
+    from btopt.formats.python.grafting import graft
+    from btopt.formats.python.overlay import read_overlay
 
     top = root.root if isinstance(root, BehaviourTree) else root
     if not isinstance(top, Behaviour):
@@ -62,10 +62,10 @@ def load(
     `behaviours` binds each leaf, by its name, its type with ports or its type, to a Behaviour, to a
     Behaviour class, or to a function that returns a status or a truth value.
     """
-    from btopt.formats.dialects import declared_kinds
     from btopt.formats.load import split_source
     from btopt.formats.translation import translated
-    from btopt.formats.xml_document import XmlDocument
+    from btopt.formats.xml.dialects import declared_kinds
+    from btopt.formats.xml.document import XmlDocument
     from btopt.runtime.loading import Assembler
     from btopt.tree.nodes import Engine
 

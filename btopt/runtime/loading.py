@@ -9,8 +9,8 @@ from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
 from btopt.errors import InputError, suggest
-from btopt.formats.behaviours import Observe, Proxy, share_observations
-from btopt.formats.objects import make
+from btopt.formats.python.behaviours import Observe, Proxy, share_observations
+from btopt.formats.python.objects import make
 from btopt.runtime.conditionals import IfThenElse, WhileDoElse
 from btopt.tree.nodes import Kind, Node
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from btopt.tree.meaning import CONSTANTS, RELABELS
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.rules import RUNNING
+from btopt.tree.semantics import CONSTANTS, RELABELS
 
 NODE, TEST = "node", "test"
 WHOLE = (Kind.ACTION, Kind.CONDITION, Kind.SCRIPT)

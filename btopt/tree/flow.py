@@ -12,14 +12,14 @@ from typing import NamedTuple
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
 from btopt.tree.nodes import Node, Tree
-from btopt.tree.rules import FAILURE, SUCCESS, Key
-from btopt.tree.ticking import Point, Ticker
+from btopt.tree.rules import FAILURE, SUCCESS, RuleKey
+from btopt.tree.ticking import Ticker, TickState
 
 MAX_PLACES, MAX_VERTICES = 3000, 100_000
 
 
 class Place(NamedTuple):
-    point: Point
+    point: TickState
     acted: bool = False
     """Whether an action has run in the tick so far."""
 
@@ -28,7 +28,7 @@ class Place(NamedTuple):
 class Fork:
     """A test that the tree makes."""
 
-    key: Key
+    key: RuleKey
     node: Node
     test: Expression | None
     yes: Vertex
@@ -37,7 +37,7 @@ class Fork:
 
 @dataclass(eq=False, slots=True)
 class Act:
-    key: Key
+    key: RuleKey
     node: Node
     then: Place
     refused: Vertex

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from btopt.tree.rules import FAILURE, RUNNING, SKIPPED, SUCCESS, Memory, Move, Outcome, Rule, Status
+from btopt.tree.rules import FAILURE, RUNNING, SKIPPED, SUCCESS, Move, Outcome, Rule, Status, TickMemory
 
 Results = tuple[Status, ...]
 
@@ -18,18 +18,18 @@ class Parallel(Rule):
         """The parallel's status, or None to go on."""
         raise NotImplementedError
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         last = memory.notes.get(self.key, (RUNNING,) * len(self.children))
         return self.go_on(memory, tuple(s if s in self.finished else RUNNING for s in last), after=-1)
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         results = list(memory.notes[self.key])
         results[outcome.child] = outcome.status
         return self.verdict(tuple(results), all_ticked=False) or self.go_on(
             memory, tuple(results), after=outcome.child
         )
 
-    def go_on(self, memory: Memory, results: Results, after: int) -> Move:
+    def go_on(self, memory: TickMemory, results: Results, after: int) -> Move:
         memory.notes[self.key] = results
         for child in range(after + 1, len(results)):
             if results[child] not in self.finished:

@@ -1,7 +1,7 @@
 """What each kind of node does when it is ticked, and when one of its children returns.
 
 A rule never calls its children. It names the next one to tick, or its own status, and keeps all that
-it must remember in a `Memory`. A tick can therefore be paused at any leaf, copied and compared.
+it must remember in a `TickMemory`. A tick can therefore be paused at any leaf, copied and compared.
 """
 
 from __future__ import annotations
@@ -27,16 +27,16 @@ SUCCESS, FAILURE, RUNNING, SKIPPED = Status
 FOR_EVER = 1000
 """In a world, a loop of this many rounds or more is taken to have no limit, and its count is not kept."""
 
-Key = tuple[Position, str]
+RuleKey = tuple[Position, str]
 """A node's position, and which part of the node is meant: itself ("") or one of its tests."""
 
 Move = int | Status
 """The child to tick next, or the status to return."""
 
 
-class Memory(NamedTuple):
-    running: set[Key]
-    notes: dict[Key, Any]
+class TickMemory(NamedTuple):
+    running: set[RuleKey]
+    notes: dict[RuleKey, Any]
 
 
 class Outcome(NamedTuple):
@@ -50,13 +50,13 @@ class Outcome(NamedTuple):
 
 @dataclass(eq=False)
 class Rule:
-    key: Key
+    key: RuleKey
     children: tuple[Rule, ...] = ()
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         return 0
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         return outcome.status
 
     def acts(self) -> bool:
@@ -65,11 +65,11 @@ class Rule:
     def fit_to_steps(self) -> None:
         """Adapt the rule to a world whose time passes in steps."""
 
-    def marks_itself(self, memory: Memory) -> bool:
+    def marks_itself(self, memory: TickMemory) -> bool:
         """Whether the engine marks it as running before it ticks a child."""
         return bool(self.children)
 
-    def lingers(self, memory: Memory) -> bool:
+    def lingers(self, memory: TickMemory) -> bool:
         """Whether it counts as running after passing on a skip, until its parent resets it.
 
         In BehaviorTree.CPP every node that `marks_itself` does. That shows only in a count that is
@@ -77,17 +77,17 @@ class Rule:
         """
         return any(child.key in memory.running for child in self.children)
 
-    def forget(self, memory: Memory) -> None:
+    def forget(self, memory: TickMemory) -> None:
         """Called when the node finishes, and when it is interrupted."""
         memory.notes.pop(self.key, None)
 
-    def halt(self, memory: Memory) -> None:
+    def halt(self, memory: TickMemory) -> None:
         if self.key in memory.running:
             memory.running.remove(self.key)
             self.forget(memory)
             self.halt_children(memory)
 
-    def halt_children(self, memory: Memory, but: int | None = None) -> None:
+    def halt_children(self, memory: TickMemory, but: int | None = None) -> None:
         for index, child in enumerate(self.children if memory.running else ()):
             if index != but:
                 child.halt(memory)
@@ -96,12 +96,12 @@ class Rule:
 class Remembering(Rule):
     """A node whose note outlives its run."""
 
-    def forget(self, memory: Memory) -> None:
+    def forget(self, memory: TickMemory) -> None:
         pass
 
 
 @dataclass(eq=False, kw_only=True)
-class Question(Rule):
+class LeafRule(Rule):
     """A leaf, or a test that a node holds. Whoever drives the tick gives its status."""
 
     node: Node
@@ -115,7 +115,7 @@ class Question(Rule):
 class Constant(Rule):
     status: Status
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         return self.status
 
 
@@ -135,12 +135,12 @@ class Chain(Rule):
         """A game ticks again at once when asked to, so a pause with no action before it takes no time."""
         self.pauses_after = {child for child in self.pauses_after if self.children[child].acts()}
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         if not self.resumes:
             self.forget(memory)
         return int(memory.notes.get(self.key, (0,))[0]) if self.children else self.goes_on
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         child, status, resumed = outcome
         all_skipped = child == 0 or memory.notes.get(self.key, (0, False))[1]
         if status is RUNNING:
@@ -158,7 +158,7 @@ class Chain(Rule):
         self.note(memory, child + 1, all_skipped, stays=pauses)
         return RUNNING if pauses else child + 1
 
-    def note(self, memory: Memory, child: int, all_skipped: bool, stays: bool) -> None:
+    def note(self, memory: TickMemory, child: int, all_skipped: bool, stays: bool) -> None:
         """Note no more than is needed, so that ticks with the same future compare equal."""
         note = (child if stays and self.resumes else 0, all_skipped)
         if any(note):
@@ -166,14 +166,14 @@ class Chain(Rule):
         else:
             memory.notes.pop(self.key, None)
 
-    def stop(self, memory: Memory, child: int, status: Status) -> Move:
+    def stop(self, memory: TickMemory, child: int, status: Status) -> Move:
         return status
 
 
 class LastingSequence(Remembering, Chain):
     """SequenceWithMemory: keeps its place after a failure or an interruption."""
 
-    def stop(self, memory: Memory, child: int, status: Status) -> Move:
+    def stop(self, memory: TickMemory, child: int, status: Status) -> Move:
         self.note(memory, child, all_skipped=False, stays=True)
         return status
 
@@ -181,7 +181,7 @@ class LastingSequence(Remembering, Chain):
 class StarSequence(LastingSequence):
     """SequenceStar: keeps its place after a failure, but not after an interruption."""
 
-    def halt(self, memory: Memory) -> None:
+    def halt(self, memory: TickMemory) -> None:
         if self.key in memory.running:
             memory.notes.pop(self.key, None)
         super().halt(memory)
@@ -194,12 +194,12 @@ class Arms(Rule):
     tests: int
     rechecks: bool
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         if self.rechecks:
             return 0
         return next((i for i, child in enumerate(self.children) if child.key in memory.running), 0)
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         child, status, _ = outcome
         if status is SKIPPED and self.marks_itself(memory):
             self.halt_children(memory)
@@ -213,7 +213,7 @@ class Arms(Rule):
 
 
 class Switch(Arms):
-    def marks_itself(self, memory: Memory) -> bool:
+    def marks_itself(self, memory: TickMemory) -> bool:
         return False
 
 
@@ -226,13 +226,13 @@ class Guarded(Rule):
     otherwise: Status
     rechecks: bool
 
-    def marks_itself(self, memory: Memory) -> bool:
+    def marks_itself(self, memory: TickMemory) -> bool:
         return False
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         return 1 if self.children[1].key in memory.running and not self.rechecks else 0
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         guarded = self.children[1]
         if outcome.child == 1:
             if (
@@ -251,10 +251,10 @@ class Guarded(Rule):
 class Precondition(Remembering, Guarded):
     """Its test is not read again until the child finishes, even if the child is interrupted."""
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         return 1 if self.key in memory.notes else 0
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         if outcome.child == 1 and outcome.status in (SUCCESS, FAILURE):
             memory.notes.pop(self.key, None)
         elif outcome.child == 1:
@@ -268,7 +268,7 @@ class Relabel(Rule):
 
     changes: Mapping[Status, Status] = field(default_factory=dict)
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         return self.changes.get(outcome.status, outcome.status)
 
 
@@ -281,16 +281,16 @@ class Loop(Rule):
     restarts: bool
     """Whether a child that had been running starts its next round in the same tick."""
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         return 0 if self.times else self.counted
 
     def fit_to_steps(self) -> None:
         self.times = -1 if self.times >= FOR_EVER else self.times
 
-    def lingers(self, memory: Memory) -> bool:
+    def lingers(self, memory: TickMemory) -> bool:
         return self.key in memory.notes
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         if outcome.status is not RUNNING:
             self.halt_children(memory)
         if outcome.status is not self.counted:
@@ -309,14 +309,14 @@ class Once(Remembering):
     final: tuple[Status, ...]
     then_skips: bool
 
-    def marks_itself(self, memory: Memory) -> bool:
+    def marks_itself(self, memory: TickMemory) -> bool:
         return self.key not in memory.notes
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         status: Status | None = memory.notes.get(self.key)
         return status or 0
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         if outcome.status in self.final:
             memory.notes[self.key] = SKIPPED if self.then_skips else outcome.status
         return outcome.status
@@ -325,10 +325,10 @@ class Once(Remembering):
 class TryCatch(Rule):
     """A sequence, and a last child that runs if that fails."""
 
-    def start(self, memory: Memory) -> Move:
+    def start(self, memory: TickMemory) -> Move:
         return int(self.children[1].key in memory.running)
 
-    def resume(self, memory: Memory, outcome: Outcome) -> Move:
+    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
         if outcome.child == 0:
             return 1 if outcome.status is FAILURE else outcome.status
         return RUNNING if outcome.status is RUNNING else FAILURE

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from btopt.tree.meaning import rule_for
 from btopt.tree.nodes import Tree
-from btopt.tree.rules import RUNNING, SKIPPED, Key, Memory, Outcome, Question, Rule, Status
+from btopt.tree.rules import RUNNING, SKIPPED, LeafRule, Outcome, Rule, RuleKey, Status, TickMemory
+from btopt.tree.semantics import rule_for
 
 
-class Point(NamedTuple):
+class TickState(NamedTuple):
     """A moment in a tick: a rule is about to start, or has just returned `status`."""
 
-    key: Key
+    key: RuleKey
     status: Status | None = None
-    running: frozenset[Key] = frozenset()
-    notes: frozenset[tuple[Key, Any]] = frozenset()
+    running: frozenset[RuleKey] = frozenset()
+    notes: frozenset[tuple[RuleKey, Any]] = frozenset()
 
 
 class Ticker:
@@ -25,8 +25,8 @@ class Ticker:
     def __init__(self, tree: Tree, *, in_steps: bool = True) -> None:
         """`in_steps` fits the rules to a world. Without it they are the engine's, pass for pass."""
         self._root = rule_for(tree.root, tree.engine)
-        self._rules: dict[Key, Rule] = {}
-        self._parents: dict[Key, tuple[Rule, int]] = {}
+        self._rules: dict[RuleKey, Rule] = {}
+        self._parents: dict[RuleKey, tuple[Rule, int]] = {}
         stack = [self._root]
         while stack:
             rule = stack.pop()
@@ -35,41 +35,41 @@ class Ticker:
                 rule.fit_to_steps()
             self._parents.update((child.key, (rule, i)) for i, child in enumerate(rule.children))
             stack.extend(rule.children)
-        self.start = Point(self._root.key)
+        self.start = TickState(self._root.key)
 
-    def question(self, point: Point) -> Question | None:
+    def question(self, point: TickState) -> LeafRule | None:
         rule = self._rules[point.key]
-        return rule if point.status is None and isinstance(rule, Question) else None
+        return rule if point.status is None and isinstance(rule, LeafRule) else None
 
-    def is_end(self, point: Point) -> bool:
+    def is_end(self, point: TickState) -> bool:
         return point.status is not None and point.key == self._root.key
 
-    def advance(self, point: Point) -> Point:
+    def advance(self, point: TickState) -> TickState:
         """The next question, or the end of the tick."""
         while not (self.is_end(point) or self.question(point)):
             point = self._move(point)
         return point
 
-    def unwind(self, point: Point) -> Point:
+    def unwind(self, point: TickState) -> TickState:
         """The last moment before the tick starts another node, or its end."""
         while not self.is_end(point) and (following := self._move(point)).status is not None:
             point = following
         return point
 
-    def next_tick(self, end: Point) -> Point:
+    def next_tick(self, end: TickState) -> TickState:
         assert end.status is not None
         memory = _thaw(end)
         _record(self._root, end.status, memory)
         return _freeze(self._root, None, memory)
 
-    def tick(self, point: Point, answer: Callable[[Question], Status]) -> Point:
+    def tick(self, point: TickState, answer: Callable[[LeafRule], Status]) -> TickState:
         """Run from `point` to the end of the tick."""
         point = self.advance(point)
         while question := self.question(point):
             point = self.advance(point._replace(status=answer(question)))
         return point
 
-    def _move(self, point: Point) -> Point:
+    def _move(self, point: TickState) -> TickState:
         rule, memory = self._rules[point.key], _thaw(point)
         if point.status is None:
             move = rule.start(memory)
@@ -83,7 +83,7 @@ class Ticker:
         return _freeze(rule.children[move], None, memory)
 
 
-def _record(rule: Rule, status: Status, memory: Memory) -> None:
+def _record(rule: Rule, status: Status, memory: TickMemory) -> None:
     if status is RUNNING or (status is SKIPPED and rule.lingers(memory)):
         memory.running.add(rule.key)
     else:
@@ -92,9 +92,9 @@ def _record(rule: Rule, status: Status, memory: Memory) -> None:
         rule.halt_children(memory)
 
 
-def _thaw(point: Point) -> Memory:
-    return Memory(set(point.running), dict(point.notes))
+def _thaw(point: TickState) -> TickMemory:
+    return TickMemory(set(point.running), dict(point.notes))
 
 
-def _freeze(rule: Rule, status: Status | None, memory: Memory) -> Point:
-    return Point(rule.key, status, frozenset(memory.running), frozenset(memory.notes.items()))
+def _freeze(rule: Rule, status: Status | None, memory: TickMemory) -> TickState:
+    return TickState(rule.key, status, frozenset(memory.running), frozenset(memory.notes.items()))

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from btopt.domain.checking import Type, check_divisions, check_size, enum_values, quoted, resolve_as
+from btopt.domain.states import States, Variable
+from btopt.domain.vocabulary import Vocabulary, leaf_name
 from btopt.errors import suggest
 from btopt.expressions.parser import parse_rule
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Literal, Value, names
-from btopt.worlds.checking import Type, check_divisions, check_size, enum_values, quoted, resolve_as
 from btopt.worlds.entries import Entry, read_toml
-from btopt.worlds.states import States, Variable
-from btopt.worlds.world import Vocabulary
 
 VERSION = 1
 MAX_STATES = 20_000_000
@@ -142,16 +142,6 @@ def _bounded(entry: Entry, types: type | tuple[type, ...], wanted: str) -> Any:
     if not abs(entry.expect(types, wanted)) < MAX_INTEGER:
         entry.fail(f"a number in '{entry.name}' is not within ±2^53. Use a smaller one.")
     return entry.value
-
-
-def leaf_name(text: str) -> str:
-    """A leaf as `Node.signature` writes it: `Patrol(speed = 2,a='b')` is `Patrol(a=b, speed=2)`."""
-    if not (leaf := re.fullmatch(r"([^()]+)\(\s*(\w+\s*=.*)?\)", text.strip(), re.DOTALL)):
-        return text.strip()
-    ports = [port.partition("=") for port in re.split(r",(?=\s*\w+\s*=)", leaf[2] or "") if port]
-    unquoted = [(key, re.sub(r"""^(['"])(.*)\1$""", r"\2", value.strip())) for key, _, value in ports]
-    written = ", ".join(sorted(f"{key.strip()}={value}" for key, value in unquoted))
-    return leaf[1].strip() + f"({written})" * bool(ports)
 
 
 def leaves(section: Entry) -> dict[str, Entry]:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from btopt.domain.checking import type_of
+from btopt.domain.states import States, Variable
 from btopt.errors import suggest
 from btopt.expressions.evaluator import EQUAL_WITHIN
 from btopt.expressions.syntax import TRUE, Apply, Expression, Name, transform
-from btopt.worlds.checking import type_of
 from btopt.worlds.declarations import MAX_INTEGER, Declarations, Formula
 from btopt.worlds.entries import Entry
-from btopt.worlds.states import States, Variable
 
 ROUNDING = 1e-9
 """How far a sum of chances may miss its bounds through floating-point error."""

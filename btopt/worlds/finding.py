@@ -8,27 +8,27 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from btopt.decisions.table import TransitionTable
 from btopt.errors import InputError, Location
 from btopt.files import read_bytes
 from btopt.formats.load import split_source
 from btopt.worlds.load import read_world
-from btopt.worlds.recorded.logs import Logs
-from btopt.worlds.world import TableWorld
+from btopt.worlds.logs.logs import Logs
 
 if TYPE_CHECKING:
-    from btopt.worlds.gym import GymWorld
+    from btopt.simulators.gym.environment import GymWorld
 
 _MAX_SUMMARY_BYTES = 64 << 20
 
 
-def open_world(source: object) -> TableWorld | GymWorld | Logs:
+def open_world(source: object) -> TransitionTable | GymWorld | Logs:
     """A world file, the `world` of a Python file, or a world itself."""
     if not isinstance(source, str | PathLike):
         return _as_world(source, None)
     path, name = split_source(source)
     if path.suffix.lower() != ".py":
         return read_world(path)
-    from btopt.formats.modules import import_file
+    from btopt.formats.python.modules import import_file
 
     world = _as_world(getattr(import_file(path), name or "world", None), Location(str(path)))
     return replace(world, inputs=(path, *world.inputs))
@@ -54,10 +54,10 @@ def default_world(tree: Path | None) -> Path | None:
     return world
 
 
-def _as_world(world: object, location: Location | None) -> TableWorld | GymWorld | Logs:
-    from btopt.worlds.gym import GymWorld
+def _as_world(world: object, location: Location | None) -> TransitionTable | GymWorld | Logs:
+    from btopt.simulators.gym.environment import GymWorld
 
-    if not isinstance(world, TableWorld | GymWorld | Logs):
+    if not isinstance(world, TransitionTable | GymWorld | Logs):
         found = "no world" if world is None else f"a {type(world).__name__} in place of a world"
         raise InputError(
             f"there is {found}. Write `world = btopt.GymWorld(...)`, or name a .toml file.", location

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
+from btopt.decisions.table import TransitionTable
+from btopt.domain.states import States, Variable
 from btopt.worlds.declarations import Declarations, leaves, read_discount, read_variables
 from btopt.worlds.effects import Effect, read_effects
 from btopt.worlds.entries import Entry
-from btopt.worlds.states import States, Variable
-from btopt.worlds.world import TableWorld
 
 MAX_OUTCOMES = 250_000_000
 _TRIAL_STATES = 100
@@ -32,7 +32,7 @@ class _Flow(NamedTuple):
     rewards: NDArray[np.float64]
 
 
-def compile_rules(file: Entry) -> TableWorld:
+def compile_rules(file: Entry) -> TransitionTable:
     discount, variables, actions = read_discount(file), read_variables(file), leaves(file["actions"])
     if not variables or not actions:
         file.fail('a world needs [variables] and [actions.<Name>], or else table = "file.csv". Add them.')
@@ -61,7 +61,7 @@ class _Compiler:
     scale: float = 1.0
     """How many states each compiled one stands for."""
 
-    def world(self, discount: float) -> TableWorld:
+    def world(self, discount: float) -> TransitionTable:
         alive = self.alive(np.arange(self.count, dtype=np.int32))
         states = _numbered(self.declared.variables, alive)
         start = self.declared.start(states)
@@ -86,7 +86,7 @@ class _Compiler:
         transitions = acted @ after
         transitions.sort_indices()
         vocabulary, inputs = self.declared.vocabulary, (self.declared.file.path,)
-        return TableWorld(states, vocabulary, discount, start, rows, transitions, rewards, inputs)
+        return TransitionTable(states, vocabulary, discount, start, rows, transitions, rewards, inputs)
 
     def trial(self, sample: NDArray[Any]) -> None:
         alive = self.alive(sample)

@@ -8,11 +8,11 @@ from btopt.analysis.guesses import compared_values
 from btopt.analysis.logic import SymbolicLogic
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.reach import Reach, Sweep
+from btopt.commands.check import check
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.parser import parse_rule
 from btopt.formats.load import load_tree
-from btopt.pipeline.everyday.checkup import check
 from btopt.tree.nodes import Engine, Kind
 from btopt.tree.nodes import check as check_node
 from btopt.tree.rules import FAILURE, RUNNING, SUCCESS

@@ -10,7 +10,7 @@ from xml.sax.saxutils import quoteattr
 import pytest
 
 import btopt
-from btopt.decisions.binding import Binding
+from btopt.domain.binding import Binding
 from btopt.export.source import source
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.parser import parse_rule

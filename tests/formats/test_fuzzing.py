@@ -14,10 +14,10 @@ from btopt.errors import InputError, Location
 from btopt.expressions.parser import parse_rule, parse_script
 from btopt.expressions.printer import to_text
 from btopt.formats.conversion import as_python
-from btopt.formats.grafting import graft
 from btopt.formats.load import load_tree
-from btopt.formats.overlay import parse_overlay
-from btopt.formats.xml_document import XmlDocument
+from btopt.formats.python.grafting import graft
+from btopt.formats.python.overlay import parse_overlay
+from btopt.formats.xml.document import XmlDocument
 from tests.support.xml_trees import random_rewrite
 
 fuzzing = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150)), deadline=None, derandomize=True)

@@ -8,11 +8,11 @@ import gymnasium
 import pytest
 
 import btopt
-from btopt.evaluate.episodes import Purpose, ticket
+from btopt.evaluate.rollouts import SeedStream, ticket
 from tests.support import games
 
 STEPS = 1500
-FATAL = ticket(0, Purpose.learning, 11).seed
+FATAL = ticket(0, SeedStream.learning, 11).seed
 
 
 class Raising(games.Hunter):

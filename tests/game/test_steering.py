@@ -12,17 +12,17 @@ from py_trees.common import Status
 from py_trees.composites import Selector, Sequence
 
 import btopt
-from btopt.decisions.live.model import Model
-from btopt.decisions.live.panels import find_panels
-from btopt.decisions.live.pilot import NONE, Pilot
-from btopt.decisions.scope import Scope
 from btopt.expressions.syntax import FALSE, any_of, compare
 from btopt.formats.load import load_tree
 from btopt.pipeline.inputs import open_study
 from btopt.pipeline.options import Options
 from btopt.progress import silent
+from btopt.simulators.game.episode import run_episode
+from btopt.simulators.game.override import NONE, BranchOverride
+from btopt.simulators.game.selectors import find_panels
+from btopt.simulators.game.surrogate import Surrogate
 from btopt.tree.nodes import Engine, Kind, check
-from btopt.worlds.live.match import match_of
+from btopt.tree.scope import EditScope
 from tests.support import games
 
 FRAMES = 30
@@ -95,14 +95,14 @@ class Random(btopt.Game):
 
 
 def played(game, prepare):
-    with match_of(game, "a test", 0) as match:
+    with run_episode(game, "a test", 0) as match:
         prepared = prepare(match)
         match.play(FRAMES)
     return game.log, prepared
 
 
 def panel_of(root):
-    [panel] = find_panels(root, Scope(), lambda node: node.kind is Kind.CHECK)
+    [panel] = find_panels(root, EditScope(), lambda node: node.kind is Kind.CHECK)
     return panel
 
 
@@ -112,7 +112,9 @@ def test_a_pilot_with_no_preference_changes_nothing_and_sees_what_ran(shape):
     game = Random(shape, checks=True)
     root = load_tree(game).tree.root
     panel = panel_of(root)
-    log, pilot = played(game, lambda m: Pilot(m, root, panel, lambda: (game.frame,), lambda *_: NONE))
+    log, pilot = played(
+        game, lambda m: BranchOverride(m, root, panel, lambda: (game.frame,), lambda *_: NONE)
+    )
     assert log == played(game, lambda match: None)[0]
     for mark in pilot.marks:
         last = [(name, status) for frame, name, status in log if frame == mark.frame][-1:]
@@ -128,17 +130,20 @@ def test_the_written_tree_runs_the_actions_that_the_pilot_ran(shape):
     game, rng = Random(shape, checks=False), random.Random(shape)
     document = load_tree(game)
     root, panel = document.tree.root, panel_of(document.tree.root)
-    wishes = [unit for _ in range(FRAMES // 3) for unit in [rng.choice(panel.units)] * 3]
+    options = [unit for _ in range(FRAMES // 3) for unit in [rng.choice(panel.units)] * 3]
     steered, _ = played(
-        game, lambda m: Pilot(m, root, panel, lambda: (game.frame,), lambda *_: wishes[game.frame].number)
+        game,
+        lambda m: BranchOverride(
+            m, root, panel, lambda: (game.frame,), lambda *_: options[game.frame].number
+        ),
     )
 
-    model = Model(document.tree, Scope(), [panel], (), [unit.position for unit in panel.units], False)
+    model = Surrogate(document.tree, EditScope(), [panel], (), [unit.position for unit in panel.units], False)
     guarded = model.tree.root
     for at, option in reversed(model.branches.items()):
         shut = {
             frame
-            for frame, wish in enumerate(wishes)
+            for frame, wish in enumerate(options)
             if any(step.parent == option.parent and step.number > option.number for step in panel.path(wish))
         }
         test = any_of([FALSE, *(compare("frame", "==", f) for f in range(FRAMES) if f not in shut)])

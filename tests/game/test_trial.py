@@ -7,7 +7,7 @@ import gymnasium
 import pytest
 
 import btopt
-from btopt.pipeline.everyday.checkup import check
+from btopt.commands.check import check
 from tests.support import games
 
 TREES = Path(__file__).parents[2] / "trees"

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import btopt
-from btopt.pipeline.everyday.checkup import check
+from btopt.commands.check import check
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from xml.sax.saxutils import quoteattr
 import pytest
 
 import btopt as api
-from btopt.pipeline.everyday.explaining import explain
-from btopt.pipeline.everyday.starting import write_starter
+from btopt.commands.explain import explain
+from btopt.commands.init import write_starter
 from btopt.pipeline.reporting.changes import grouped_changes
 from btopt.pipeline.reporting.model import Modelled
 from btopt.pipeline.reporting.page import modelled

@@ -18,7 +18,7 @@ from py_trees.ports import BehaviourWithPorts
 from btopt import runtime
 from btopt.errors import InputError
 from btopt.formats.load import load_tree
-from btopt.formats.objects import make
+from btopt.formats.python.objects import make
 from btopt.tree.nodes import Engine, Kind, check, sequence
 from tests.support.xml_trees import in_root, load_text, random_rewrite, script, text_of
 

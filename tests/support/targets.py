@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from btopt.decisions.table import TransitionTable
 from btopt.export.source import source
 from btopt.runtime import Crowd
-from btopt.worlds.world import TableWorld
 
 TARGETS = ("python", "crowd", "js", "lua", "gdscript", "csharp", "c", "c++")
 _EXTENSIONS = dict(zip(TARGETS, ("py", "json", "js", "lua", "gd", "cs", "h", "h"), strict=True))
@@ -124,7 +124,7 @@ def _rows(file, case, function):
         if "*" in parameter or "Func" in parameter:
             arguments += ["NULL"] * ("*" in parameter)
             continue
-        cell = f"row[{len(arguments) if isinstance(case.world, TableWorld) else variables.index(name)}]"
+        cell = f"row[{len(arguments) if isinstance(case.world, TransitionTable) else variables.index(name)}]"
         scope = f"{file.stem.upper()}." * (type_[0].isupper())
         arguments.append(f"{cell} != 0" if type_ == "bool" else f"({scope}{type_}){cell}")
     rows = [

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from btopt.expressions.syntax import compare
-from btopt.tree.difference.diff import apply, diff
+from btopt.tree.diff.diff import apply, diff
 from btopt.tree.nodes import Engine, Kind, Node, check, selector, sequence
 from tests.support.tree_edits import EDITS, Editor
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from btopt.domain.checking import resolve
 from btopt.errors import InputError
 from btopt.expressions.parser import parse_rule, parse_script
-from btopt.worlds.checking import resolve
 
 HEAD = """discount = 0.9
 [variables]

@@ -10,9 +10,9 @@ from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import TRUE
 from btopt.pipeline.reporting.model import Modelled
 from btopt.tree.branches import actions, branch_name
-from btopt.tree.difference.changes import Change
-from btopt.tree.difference.diff import Diff
-from btopt.tree.guarding import guard_of
+from btopt.tree.diff.changes import Change
+from btopt.tree.diff.diff import Diff
+from btopt.tree.edit import guard_of
 from btopt.tree.nodes import Node, Position
 from btopt.tree.wording import shortened
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from btopt.analysis.ways import within
-from btopt.decisions.live.model import Model, accepts, allows, is_opaque
-from btopt.decisions.live.panels import Option, Panel
-from btopt.evaluate.exact import Worth
+from btopt.evaluate.exact import PolicyValue
+from btopt.methods.problem import Problem
 from btopt.pipeline.reporting.model import Modelled
-from btopt.rewrite.problem import Problem
+from btopt.simulators.game.selectors import LiveBranch, SelectorGroup
+from btopt.simulators.game.surrogate import Surrogate, accepts, allows, is_opaque
 from btopt.tree.branches import is_condition
 from btopt.tree.nodes import Engine, Kind, Node, Position, selector, sequence
 
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 class ModelledGame(Modelled):
-    def __init__(self, result: Result, problem: Problem, model: Model) -> None:
+    def __init__(self, result: Result, problem: Problem, model: Surrogate) -> None:
         super().__init__(result)
         self.problem, self._model = problem, model
         self._stand_ins = {option.position: model.tree.root.at(at) for at, option in model.branches.items()}
 
-    def worth(self, root: Node, near: Worth | None = None) -> Worth:
+    def worth(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:
         sides = (
             selector(Engine.PY_TREES, self._units(root, panel), memory=False) for panel in self._model.panels
         )
@@ -33,7 +33,7 @@ class ModelledGame(Modelled):
     def unit_of(self, leaf: Position) -> Position:
         return self._model.branches[leaf[:-1]].position
 
-    def _units(self, root: Node, panel: Panel) -> Iterator[Node]:
+    def _units(self, root: Node, panel: SelectorGroup) -> Iterator[Node]:
         """The panel's units in the order of `root`, each behind all the conditions on the way to it."""
         marks = {_mark(unit): unit for unit in panel.units}
         found = [(position, marks[node.origin]) for position, node in root.walk() if node.origin in marks]
@@ -47,7 +47,7 @@ class ModelledGame(Modelled):
             yield sequence(Engine.PY_TREES, (*tests, *facts, body), memory=False)
 
 
-def _read(condition: Node, options: list[Option]) -> list[Node]:
+def _read(condition: Node, options: list[LiveBranch]) -> list[Node]:
     """A condition as the model has it. A kept one is there only as part of a fact."""
     origin = next((node.origin for _, node in condition.walk() if node.origin is not None), None)
     for option in options:
@@ -56,7 +56,7 @@ def _read(condition: Node, options: list[Option]) -> list[Node]:
     return [condition] if origin is None else []
 
 
-def _mark(unit: Option) -> Position | None:
+def _mark(unit: LiveBranch) -> Position | None:
     """The origin of a node that the unit keeps, whatever is done to its guard."""
     body = unit.node.children[unit.lead :] if unit.is_sequence else ()
     return body[0].origin if body else unit.position

@@ -12,9 +12,9 @@ import numpy as np
 from btopt.analysis.ways import alternatives, owner
 from btopt.decisions.mdp import Floats, Indices
 from btopt.decisions.process import Process
-from btopt.evaluate.exact import Worth
+from btopt.evaluate.exact import PolicyValue
 from btopt.tree.branches import branch_name
-from btopt.tree.difference.diff import diff
+from btopt.tree.diff.diff import diff
 from btopt.tree.nodes import Node, Position
 from btopt.tree.wording import printable, shortened
 
@@ -35,7 +35,7 @@ class Modelled:
         self._branches = dict(alternatives(self.old))
         self._changed = result.changed
 
-    def worth(self, root: Node, near: Worth | None = None) -> Worth:
+    def worth(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:
         """Of a tree whose nodes have their `origin` in the input."""
         return self.problem.worth(root, near)
 
@@ -44,7 +44,7 @@ class Modelled:
         return owner(leaf, self._branches) or leaf
 
     @cached_property
-    def after(self) -> Worth:
+    def after(self) -> PolicyValue:
         return self.worth(self.new) if self._changed else self.problem.before
 
     @cached_property

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from btopt.decisions.mdp import Indices, spans
-from btopt.evaluate.exact import Worth
+from btopt.domain.states import HIDDEN, States
+from btopt.evaluate.exact import PolicyValue
 from btopt.pipeline.reporting.model import Modelled
-from btopt.worlds.states import HIDDEN, States
 
 MOST_BYTES = 1_500_000
 MOST_STATES = 30_000
@@ -55,7 +55,7 @@ def state_data(model: Modelled, shown: set[str]) -> dict[str, Any]:
     }
 
 
-def _visits(worth: Worth) -> NDArray[np.float64]:
+def _visits(worth: PolicyValue) -> NDArray[np.float64]:
     """Each possible state's share of the steps, wherever the tree stands."""
     process = worth.process
     by_state = np.bincount(process.state, worth.visits, len(process.world.states))

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from btopt.evaluate.episodes import (
+from btopt.evaluate.rollouts import (
     FEWEST,
     Episode,
     Play,
-    Purpose,
+    SeedStream,
     episodes_needed,
     gains,
     paired_verdict,
@@ -19,13 +19,13 @@ from btopt.evaluate.episodes import (
     standard_error,
     ticket,
 )
-from btopt.evaluate.jobs import Jobs
 from btopt.evaluate.verdict import Score, Verdict
 from btopt.formats.document import Document
+from btopt.methods.problem import Problem, Proposal
 from btopt.pipeline.options import Options
 from btopt.pipeline.studies.study import Study
 from btopt.progress import Progress
-from btopt.rewrite.problem import Problem, Proposal
+from btopt.simulators.jobs import Jobs
 from btopt.tree.nodes import tests_in
 
 MOST_EPISODES = 2000
@@ -51,8 +51,10 @@ class PlayedStudy(Study):
         """What plays episodes with that tree. It may be sent to another process."""
 
     def score(self) -> Score:
-        count = self.options.episodes or self.affordable(self.play(self.document, Purpose.selection, FEWEST))
-        return score_of(self.play(self.document, Purpose.verification, count))
+        count = self.options.episodes or self.affordable(
+            self.play(self.document, SeedStream.selection, FEWEST)
+        )
+        return score_of(self.play(self.document, SeedStream.verification, count))
 
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
         """The smallest candidate that these episodes cannot tell from the best, within the tolerance.
@@ -61,17 +63,17 @@ class PlayedStudy(Study):
         """
         roots = list(dict.fromkeys([proposal.root, *proposal.alternatives]))
         documents = [self.document, *map(self.document.rewritten, roots)]
-        played = [self.play(document, Purpose.selection, FEWEST) for document in documents]
+        played = [self.play(document, SeedStream.selection, FEWEST) for document in documents]
         most = min(map(self.affordable, played))
         is_open = len(roots) > 1 and not self._stands(played, errors=2)
         if is_open and (count := min(most, MOST_EPISODES // 4) // 2) > FEWEST:
             played = [
-                p + self.play(d, Purpose.selection, count, FEWEST)
+                p + self.play(d, SeedStream.selection, count, FEWEST)
                 for p, d in zip(played, documents, strict=True)
             ]
         gained = [gains(played[0], episodes) for episodes in played[1:]]
         best = max(gained, key=np.mean)
-        allowance = problem.wishes.tolerance * max(
+        allowance = problem.options.tolerance * max(
             min(best.mean(), abs(score_of(played[0]).value + best.mean())), 0
         )
         close = [
@@ -90,13 +92,13 @@ class PlayedStudy(Study):
 
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
         count = self.options.episodes or self.verification_episodes
-        before = self.play(self.document, Purpose.verification, count)
+        before = self.play(self.document, SeedStream.verification, count)
         if proposal.root == problem.tree.root:
             verdict = paired_verdict(before, before)
             return replace(verdict, reason="Learning found no choice that is better than the tree's own.")
-        return paired_verdict(before, self.play(candidate, Purpose.verification, count))
+        return paired_verdict(before, self.play(candidate, SeedStream.verification, count))
 
-    def play(self, document: Document, purpose: Purpose, count: int, first: int = 0) -> list[Episode]:
+    def play(self, document: Document, purpose: SeedStream, count: int, first: int = 0) -> list[Episode]:
         tickets = [ticket(self.options.seed, purpose, number) for number in range(first, count)]
         return self.jobs.map(self.player(document), tickets, f"Playing episodes for {purpose.name}")
 

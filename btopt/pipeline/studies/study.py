@@ -7,10 +7,10 @@ from btopt.decisions.process import Process
 from btopt.evaluate.verdict import Score, Verdict
 from btopt.formats.document import Document
 from btopt.learn.qtable import QTable
+from btopt.methods.problem import Problem, Proposal
+from btopt.pipeline.checkpoint import Checkpoint
 from btopt.pipeline.options import Options
-from btopt.pipeline.qtable_file import Learned
 from btopt.progress import Progress
-from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.nodes import Tree
 
 
@@ -41,11 +41,11 @@ class Study(ABC):
         """Do what comes before learning, and find what is wrong with the input."""
 
     @abstractmethod
-    def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
+    def learn(self, earlier: Checkpoint | None) -> tuple[Process, QTable]:
         """The decisions, over the world's table or a learned one, and their Q values."""
 
     @abstractmethod
-    def learned(self) -> Learned | None:
+    def learned(self) -> Checkpoint | None:
         """What has been learned so far, even if learning was cut short."""
 
     def posed(self, problem: Problem) -> Problem:

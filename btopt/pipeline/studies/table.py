@@ -4,24 +4,24 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from btopt.decisions.binding import Binding
 from btopt.decisions.gates import open_gates
-from btopt.decisions.layout import Layout
+from btopt.decisions.index import QTableIndex
 from btopt.decisions.process import Process, compile_process, facts_of
-from btopt.decisions.scope import scope_of
+from btopt.decisions.table import TransitionTable
+from btopt.domain.binding import Binding
 from btopt.evaluate.exact import ExactEvaluator, compare
 from btopt.evaluate.verdict import Score, Verdict
 from btopt.formats.document import Document
 from btopt.learn.exact import solve
 from btopt.learn.learners import learn, load
 from btopt.learn.qtable import Interrupted, QTable
+from btopt.methods.problem import Problem, Proposal
+from btopt.pipeline.checkpoint import Checkpoint
 from btopt.pipeline.options import Options
-from btopt.pipeline.qtable_file import Learned
 from btopt.pipeline.studies.study import Study
 from btopt.progress import Progress
-from btopt.rewrite.problem import Problem, Proposal
 from btopt.tree.nodes import Tree
-from btopt.worlds.world import TableWorld
+from btopt.tree.scope import scope_of
 
 ALL_KEPT = "all of them"
 _MOST_TRANSITIONS = 20_000_000
@@ -29,7 +29,9 @@ _MOST_TRANSITIONS = 20_000_000
 
 
 class TableStudy(Study):
-    def __init__(self, document: Document, world: TableWorld, options: Options, progress: Progress) -> None:
+    def __init__(
+        self, document: Document, world: TransitionTable, options: Options, progress: Progress
+    ) -> None:
         super().__init__(document, options, progress)
         self.world, self.facts = world, facts_of(world)
         self.tree = self.bind(document)
@@ -52,7 +54,7 @@ class TableStudy(Study):
         self.process.require_an_action()
         load(self.options.learner)
 
-    def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
+    def learn(self, earlier: Checkpoint | None) -> tuple[Process, QTable]:
         options, process = self.options, self.process
         mdp, pairs, copies = process.distinct
         try:
@@ -62,7 +64,7 @@ class TableStudy(Study):
                 seed=options.seed,
                 steps=0 if options.steps is None and earlier and earlier.table.converged else options.steps,
                 settings=options.settings,
-                resume=earlier.table_for(Layout.of(process)).taken(pairs) if earlier else None,
+                resume=earlier.table_for(QTableIndex.of(process)).taken(pairs) if earlier else None,
                 progress=self.progress,
             )
         except Interrupted as interruption:
@@ -71,8 +73,8 @@ class TableStudy(Study):
         self._table = table.taken(copies)
         return process, self._table
 
-    def learned(self) -> Learned | None:
-        return Learned(Layout.of(self.process), self._table) if self._table else None
+    def learned(self) -> Checkpoint | None:
+        return Checkpoint(QTableIndex.of(self.process), self._table) if self._table else None
 
     def judge(self, problem: Problem, proposal: Proposal, candidate: Document) -> Verdict:
         after = problem.worth(self.bind(candidate).root)

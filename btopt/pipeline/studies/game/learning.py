@@ -11,20 +11,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from btopt.decisions.layout import Layout, ranks
-from btopt.decisions.live.panels import Panel
-from btopt.decisions.live.pilot import NONE, Outcome
-from btopt.evaluate.episodes import Purpose, horizon, ticket
-from btopt.evaluate.jobs import Jobs
+from btopt.decisions.index import QTableIndex, ranks
+from btopt.domain.observations import Observer
+from btopt.evaluate.rollouts import SeedStream, horizon, ticket
 from btopt.learn.agent import Agent
-from btopt.learn.journal import END, Journal
+from btopt.learn.replay import END, ReplayBuffer
+from btopt.pipeline.checkpoint import Checkpoint
 from btopt.pipeline.options import Options
-from btopt.pipeline.qtable_file import Learned
 from btopt.pipeline.studies.game.playing import Explorer, Trip
+from btopt.simulators.game.episode import GameSource
+from btopt.simulators.game.override import NONE, Outcome
+from btopt.simulators.game.selectors import SelectorGroup
+from btopt.simulators.jobs import Jobs
 from btopt.tree.branches import branch_name
 from btopt.tree.nodes import Node
-from btopt.worlds.live.match import GameSource
-from btopt.worlds.observing import Observer
 
 FRAMES = 200_000
 """How many frames learning takes at most, unless it is given a number."""
@@ -40,7 +40,7 @@ class GameLearning:
         self,
         source: GameSource,
         root: Node,
-        panels: Sequence[Panel],
+        panels: Sequence[SelectorGroup],
         observer: Observer,
         options: Options,
         jobs: Jobs,
@@ -57,7 +57,7 @@ class GameLearning:
             settings=options.settings,
             progress=jobs.progress,
         )
-        self.journal, self.frames, self.episodes, self._longest = Journal(), spent, 0, 1
+        self.journal, self.frames, self.episodes, self._longest = ReplayBuffer(), spent, 0, 1
         self.decisions: dict[tuple[int, int, int], int] = {}
         """By their panel, holder and state."""
         self.outcomes: dict[Outcome, int] = {}
@@ -76,7 +76,7 @@ class GameLearning:
             else:
                 size = max(size if self.episodes else min(size, steps // limit), 1)
                 limit = min(limit, (last - self.frames) // size)
-            tickets = [ticket(self.options.seed, Purpose.learning, self.episodes + n) for n in range(size)]
+            tickets = [ticket(self.options.seed, SeedStream.learning, self.episodes + n) for n in range(size)]
             for trip in self.jobs.each(self._explorer(limit), tickets):
                 self._teach(trip)
                 task = f"Learning: {self.frames - first:,} frames, {len(self.observer):,} states"
@@ -116,13 +116,13 @@ class GameLearning:
             self.decisions[key] = self.agent.add_decision(len(self._choices[panel]))
         return self.decisions[key]
 
-    def learned(self, notes: dict[str, str]) -> Learned | None:
+    def learned(self, notes: dict[str, str]) -> Checkpoint | None:
         """`notes` are saved with it."""
         if not len(self.journal):
             return None
         places = {place: n for n, place in enumerate(dict.fromkeys(key[:2] for key in self.decisions))}
         offsets = np.cumsum([0, *map(len, self._choices)])
-        layout = Layout(
+        layout = QTableIndex(
             self.observer.states(),
             tuple(self._place_label(*place) for place in places),
             tuple(self._label(panel, unit) for panel, units in enumerate(self._choices) for unit in units),
@@ -140,15 +140,15 @@ class GameLearning:
             "episodes": np.array([self.episodes, self._longest]),
         }
         table = replace(self.agent.table(), steps=self.frames)
-        return Learned(layout, table, {name: np.asarray(value) for name, value in played.items()})
+        return Checkpoint(layout, table, {name: np.asarray(value) for name, value in played.items()})
 
-    def resume(self, earlier: Learned) -> None:
+    def resume(self, earlier: Checkpoint) -> None:
         played = earlier.played
         for panel, holder, state in played["decisions"].tolist():
             self._decision(panel, holder, range(len(self.observer))[state])
         self.outcomes = {Outcome(*map(int, o)): n for n, o in enumerate(json.loads(str(played["outcomes"])))}
         self.shown = [range(len(self.outcomes))[number] for number in played["outcome"].tolist()]
-        self.journal, (self.episodes, self._longest) = Journal(played), played["episodes"].tolist()
+        self.journal, (self.episodes, self._longest) = ReplayBuffer(played), played["episodes"].tolist()
         if len(self.shown) != len(self.journal) or self._longest < 1:
             raise ValueError("outcome")
         self.journal.replay(self.agent)

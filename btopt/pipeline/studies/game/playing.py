@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from btopt.decisions.live.panels import Panel
-from btopt.decisions.live.pilot import NONE, Mark, Pilot
+from btopt.domain.observations import Key, Observer
 from btopt.errors import Location
-from btopt.evaluate.episodes import Episode, Ticket, horizon
-from btopt.formats.grafting import graft
-from btopt.formats.overlay import parse_overlay
+from btopt.evaluate.rollouts import Episode, EpisodeSeed, horizon
+from btopt.formats.python.grafting import graft
+from btopt.formats.python.overlay import parse_overlay
+from btopt.simulators.game.episode import GameEpisode, GameSource, discounted, run_episode
+from btopt.simulators.game.override import NONE, BranchOverride, Mark
+from btopt.simulators.game.profiler import LeafProfile, LeafProfiler
+from btopt.simulators.game.selectors import SelectorGroup
 from btopt.tree.nodes import Node
-from btopt.worlds.live.match import GameSource, Match, discounted, match_of
-from btopt.worlds.live.survey import Survey, Watcher
-from btopt.worlds.observing import Key, Observer
 
 Advice = Mapping[tuple[int, int, Key], tuple[int, ...]]
 """For a panel, its holder and a state: some units that the learner would prefer there."""
@@ -28,10 +28,10 @@ _LONGEST_WHIM = 100
 _parsed = lru_cache(maxsize=4)(partial(parse_overlay, location=Location("overlay.json")))
 
 
-def play(source: GameSource, overlay: str | None, tickets: Sequence[Ticket]) -> Iterator[Episode]:
+def play(source: GameSource, overlay: str | None, tickets: Sequence[EpisodeSeed]) -> Iterator[Episode]:
     """With the tree as the game builds it, or with that overlay applied."""
     for ticket in tickets:
-        with match_of(source, str(ticket), ticket.seed) as match:
+        with run_episode(source, str(ticket), ticket.seed) as match:
             if overlay is not None:
                 graft(match.root, partial(_parsed, overlay), match.game.observe)
             match.play(horizon(source.discount))
@@ -39,15 +39,19 @@ def play(source: GameSource, overlay: str | None, tickets: Sequence[Ticket]) -> 
 
 
 def watch(
-    source: GameSource, root: Node, panels: Sequence[Panel], limit: int, tickets: Sequence[Ticket]
-) -> Iterator[Survey]:
+    source: GameSource,
+    root: Node,
+    panels: Sequence[SelectorGroup],
+    limit: int,
+    tickets: Sequence[EpisodeSeed],
+) -> Iterator[LeafProfile]:
     """The input's own play or, with `panels`, play that strays from it at random."""
     for ticket in tickets:
-        with match_of(source, str(ticket), ticket.seed) as match:
-            survey = Watcher(match, root).survey
+        with run_episode(source, str(ticket), ticket.seed) as match:
+            survey = LeafProfiler(match, root).survey
             for number, panel in enumerate(panels):
                 whims = _Whims(number, panel, {}, ticket.seed + number)
-                Pilot(match, root, panel, lambda: (len(match.rewards),), whims.prefer)
+                BranchOverride(match, root, panel, lambda: (len(match.rewards),), whims.prefer)
             match.play(limit)
         survey.frames = len(match.rewards)
         yield survey
@@ -70,28 +74,28 @@ class Explorer:
 
     source: GameSource
     root: Node
-    panels: Sequence[Panel]
+    panels: Sequence[SelectorGroup]
     observer: Observer
     advice: Advice
     discount: float
     limit: int
 
-    def __call__(self, tickets: Sequence[Ticket]) -> Iterator[Trip]:
+    def __call__(self, tickets: Sequence[EpisodeSeed]) -> Iterator[Trip]:
         keys: dict[Hashable, Key] = {}
         for ticket in tickets:
             turn, number = divmod(ticket.number, len(self.panels))
             advice = self.advice if turn % 3 else {}  # Much of the evidence should lie near the input's play.
             whims = _Whims(number, self.panels[number], advice, ticket.seed)
-            with match_of(self.source, str(ticket), ticket.seed) as match:
+            with run_episode(self.source, str(ticket), ticket.seed) as match:
                 look = partial(self._look, match, keys)
-                marks = Pilot(match, self.root, self.panels[number], look, whims.prefer).marks
+                marks = BranchOverride(match, self.root, self.panels[number], look, whims.prefer).marks
                 match.play(self.limit)
             ends = [*(mark.frame for mark in marks[1:]), len(match.rewards)]
             spans = (match.rewards[mark.frame : end] for mark, end in zip(marks, ends, strict=False))
             rewards = [discounted(span, self.discount) for span in spans]
             yield Trip(number, marks, rewards, len(match.rewards), match.done)
 
-    def _look(self, match: Match, keys: dict[Hashable, Key]) -> Key:
+    def _look(self, match: GameEpisode, keys: dict[Hashable, Key]) -> Key:
         observation = match.game.observe()
         try:
             return keys[self.observer.glance(observation)]
@@ -104,7 +108,7 @@ class Explorer:
 class _Whims:
     """Follows the advice, or else the input, but now and then holds to a random unit for a while."""
 
-    def __init__(self, number: int, panel: Panel, advice: Advice, seed: int) -> None:
+    def __init__(self, number: int, panel: SelectorGroup, advice: Advice, seed: int) -> None:
         self._number, self._advice, self._random = number, advice, random.Random(f"whims {seed}").random
         self._units = [unit.number for unit in panel.units]
         self._unit, self._until = NONE, 0

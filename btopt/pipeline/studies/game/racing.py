@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from btopt.decisions.live.model import Model
 from btopt.decisions.mdp import Floats
-from btopt.evaluate.episodes import Episode, gains, score_of
+from btopt.evaluate.rollouts import Episode, gains, score_of
 from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, Literal, Name, all_of, any_of
+from btopt.methods.problem import Problem, Proposal
+from btopt.methods.registry import propose
 from btopt.pipeline.options import Options
-from btopt.rewrite.methods import propose
-from btopt.rewrite.problem import Problem, Proposal
+from btopt.simulators.game.surrogate import Surrogate
 from btopt.tree.nodes import Kind, Node, Position, tests_in
 
 SEARCHES = ("guards", "rebuild")
@@ -43,7 +43,7 @@ class Race:
     def __init__(
         self,
         problem: Problem,
-        model: Model,
+        model: Surrogate,
         trial: Callable[[Node | None, int, int], list[Episode]],
         options: Options,
         frames: int,
@@ -73,11 +73,11 @@ class Race:
 
     def _second_opinion(self) -> Iterator[Proposal]:
         """Another search, which spends all its effort on trees of about the input's size."""
-        problem, wishes = self._problem, self._problem.wishes
-        if self._options.method in SEARCHES and wishes.max_tests is not None:
-            budget = min(wishes.max_tests, tests_in(problem.tree.root) + 2)
-            wishes = replace(wishes, max_tests=budget, seed=wishes.seed + 1)
-            yield propose(self._options.method, replace(problem, wishes=wishes))
+        problem, options = self._problem, self._problem.options
+        if self._options.method in SEARCHES and options.max_tests is not None:
+            budget = min(options.max_tests, tests_in(problem.tree.root) + 2)
+            options = replace(options, max_tests=budget, seed=options.seed + 1)
+            yield propose(self._options.method, replace(problem, options=options))
 
     def _entries(self, roots: Iterable[Node], manners: tuple[bool, ...]) -> list[Entry]:
         most = math.inf if self._options.max_tests is None else self._options.max_tests

@@ -8,33 +8,33 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from btopt.decisions.live.model import Model
-from btopt.decisions.live.panels import Panel, find_panels
 from btopt.decisions.mdp import Indices
 from btopt.decisions.playing import binding_for
 from btopt.decisions.process import Process
-from btopt.decisions.scope import Scope, scope_of
+from btopt.domain.observations import Observer, choose_edges
+from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import InputError, suggest
-from btopt.evaluate.episodes import Episode, Play, Purpose, episodes_needed, gains, horizon, ticket
-from btopt.evaluate.exact import Worth
+from btopt.evaluate.exact import PolicyValue
+from btopt.evaluate.rollouts import Episode, Play, SeedStream, episodes_needed, gains, horizon, ticket
 from btopt.expressions.syntax import Expression
 from btopt.formats.document import Document
-from btopt.formats.python_document import PythonDocument
+from btopt.formats.python.document import PythonDocument
 from btopt.learn.qtable import QTable
+from btopt.methods.problem import Problem, Proposal
+from btopt.pipeline.checkpoint import Checkpoint
 from btopt.pipeline.options import Options
-from btopt.pipeline.qtable_file import Learned
 from btopt.pipeline.studies.game.learning import GameLearning
 from btopt.pipeline.studies.game.playing import play, watch
 from btopt.pipeline.studies.game.racing import SEARCHES, Race
 from btopt.pipeline.studies.game.table import GameTable
 from btopt.pipeline.studies.played import PlayedStudy
 from btopt.progress import Progress
-from btopt.rewrite.problem import Problem, Proposal
+from btopt.simulators.game.episode import checked_game
+from btopt.simulators.game.profiler import MOST_INTEGERS, LeafProfile, Roles
+from btopt.simulators.game.selectors import SelectorGroup, find_panels
+from btopt.simulators.game.surrogate import Surrogate
 from btopt.tree.nodes import Kind, Node, Position, Tree, tests_in
-from btopt.worlds.live.match import checked_game
-from btopt.worlds.live.survey import MOST_INTEGERS, Roles, Survey
-from btopt.worlds.observing import Observer, choose_edges
-from btopt.worlds.world import Vocabulary
+from btopt.tree.scope import EditScope, scope_of
 
 MORE_TESTS = 8
 """How many more tests than the input a candidate may have, unless the user says otherwise."""
@@ -53,7 +53,7 @@ class GameStudy(PlayedStudy):
         self._root = document.tree.root
         self._roles = Roles(frozenset(), frozenset())
         self._learning: GameLearning | None = None
-        self._model: Model
+        self._model: Surrogate
         if options.steps is not None:
             self.trial_steps = min(self.trial_steps, options.steps // 3)
 
@@ -69,7 +69,7 @@ class GameStudy(PlayedStudy):
         assert isinstance(document, PythonDocument)
         return partial(play, self.game, None if document is self.document else document.overlay_text())
 
-    def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
+    def learn(self, earlier: Checkpoint | None) -> tuple[Process, QTable]:
         learning = self._learning = self._resumed(earlier) if earlier else self.surveyed()
         steps = self.options.steps
         learning.run(steps if steps is None or earlier else steps - learning.frames)
@@ -79,7 +79,7 @@ class GameStudy(PlayedStudy):
         self._model = table.model
         return table.solved()
 
-    def learned(self) -> Learned | None:
+    def learned(self) -> Checkpoint | None:
         roles = json.dumps([sorted(positions) for positions in self._roles])
         return self._learning.learned({"tree": self._signature, "roles": roles}) if self._learning else None
 
@@ -89,7 +89,7 @@ class GameStudy(PlayedStudy):
         if most is None and self.options.method not in SEARCHES:
             return problem
         budget = max(tests_in(problem.tree.root) + (MORE_TESTS if most is None else most - real), 0)
-        return replace(problem, wishes=replace(problem.wishes, max_tests=budget))
+        return replace(problem, options=replace(problem.options, max_tests=budget))
 
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
         race = Race(problem, self._model, self._trial, self.options, 3 * self.trial_steps)
@@ -102,16 +102,16 @@ class GameStudy(PlayedStudy):
 
     def restated(self, problem: Problem) -> Problem:
         given = {field.name: getattr(problem, field.name) for field in fields(problem)}
-        given["wishes"] = replace(problem.wishes, max_tests=self.options.max_tests)
+        given["options"] = replace(problem.options, max_tests=self.options.max_tests)
         return _Restated(**given, modelled=problem, model=self._model)
 
     def _trial(self, root: Node | None, first: int, count: int) -> list[Episode]:
         document = self.document if root is None else self.document.rewritten(root)
-        return self.play(document, Purpose.selection, count, first)
+        return self.play(document, SeedStream.selection, count, first)
 
     def surveyed(self) -> GameLearning:
         """Tell the leaves apart and choose the bins. Random choices show what the input never reaches."""
-        survey = Survey()
+        survey = LeafProfile()
         for stage in range(2):
             self._watch(survey, self._panels() if stage else (), first=stage << 20)
             if not survey.frames:
@@ -124,7 +124,7 @@ class GameStudy(PlayedStudy):
         edges = choose_edges(survey.evened(), self.game.bins, tests, MOST_INTEGERS)
         return self._new_learning(Observer(list(survey.sample[0]), edges, tests), survey.frames)
 
-    def _watch(self, survey: Survey, panels: tuple[Panel, ...], first: int) -> None:
+    def _watch(self, survey: LeafProfile, panels: tuple[SelectorGroup, ...], first: int) -> None:
         steps, before = self.options.steps, survey.frames
         budget = SURVEY_FRAMES if steps is None else min(SURVEY_FRAMES, steps // 10)
         for number in range(first, first + 100, 4):
@@ -133,12 +133,12 @@ class GameStudy(PlayedStudy):
                 limit = min(limit, (steps // 5 + before - survey.frames) // 4)
             if survey.frames - before >= budget or not limit:
                 break
-            tickets = [ticket(self.options.seed, Purpose.sampling, number + n) for n in range(4)]
+            tickets = [ticket(self.options.seed, SeedStream.sampling, number + n) for n in range(4)]
             work = partial(watch, self.game, self._root, panels, limit)
             for seen in self.jobs.map(work, tickets, "Watching the tree play"):
                 survey.add(seen)
 
-    def _roles_in(self, survey: Survey) -> Roles:
+    def _roles_in(self, survey: LeafProfile) -> Roles:
         replaced = () if isinstance(self.game.replace, bool) else self.game.replace
         known = [name for _, node in self._root.walk() for name in (node.type, node.name)]
         for what, words in (("replace", replaced), ("kinds", self.game.kinds)):
@@ -149,10 +149,10 @@ class GameStudy(PlayedStudy):
         checks = ((position, self._root.at(position)) for position in roles.observed)
         return roles._replace(observed=frozenset(at for at, n in checks if binding.replaces(n, n.test)))
 
-    def _scope(self) -> Scope:
+    def _scope(self) -> EditScope:
         return scope_of(self.bind(self.document).root, self.options.keep, self.options.only)
 
-    def _panels(self) -> tuple[Panel, ...]:
+    def _panels(self) -> tuple[SelectorGroup, ...]:
         def replaces(node: Node) -> bool:
             words = self.game.replace
             if node.kind is not Kind.CONDITION:
@@ -176,7 +176,7 @@ class GameStudy(PlayedStudy):
         settings = [game.discount, dict(game.kinds), replaced, options.keep, options.only]
         return self.document.overlay_text() + json.dumps(settings)
 
-    def _resumed(self, earlier: Learned) -> GameLearning:
+    def _resumed(self, earlier: Checkpoint) -> GameLearning:
         played = earlier.played
         if str(played.get("tree")) != self._signature:
             raise earlier.mismatch("another tree or game, or with other --keep or --only")
@@ -190,7 +190,7 @@ class GameStudy(PlayedStudy):
         return learning
 
 
-def _in_input(model: Model, by_branch: dict[Position, Any]) -> dict[Position, Any]:
+def _in_input(model: Surrogate, by_branch: dict[Position, Any]) -> dict[Position, Any]:
     return {option.position: by_branch[at] for at, option in model.branches.items() if at in by_branch}
 
 
@@ -199,14 +199,14 @@ class _Restated(Problem):
     """A problem that was solved on the model, told in terms of the user's own tree."""
 
     modelled: Problem
-    model: Model
+    model: Surrogate
 
     @property
     def tree(self) -> Tree:
         return self.model.source
 
     @cached_property
-    def before(self) -> Worth:
+    def before(self) -> PolicyValue:
         return self.modelled.before
 
     @cached_property

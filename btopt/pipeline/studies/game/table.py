@@ -6,27 +6,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from btopt.decisions.fit import Experience, estimate
 from btopt.decisions.gates import open_gates
-from btopt.decisions.live.model import PANEL, Model, accepts, allows
-from btopt.decisions.live.pilot import NONE
 from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.process import Process, compile_process, facts_of
-from btopt.decisions.scope import Scope
+from btopt.domain.states import HIDDEN, States, Variable
 from btopt.learn.exact import solve
-from btopt.learn.journal import END
 from btopt.learn.qtable import QTable
-from btopt.pipeline.qtable_file import Learned
+from btopt.learn.replay import END
+from btopt.pipeline.checkpoint import Checkpoint
 from btopt.pipeline.studies.game.learning import GameLearning
+from btopt.simulators.game.estimates import Neighbours, with_facts, with_gaps_filled
+from btopt.simulators.game.override import NONE
+from btopt.simulators.game.surrogate import PANEL, Surrogate, accepts, allows
 from btopt.tree.nodes import Position, Tree
-from btopt.worlds.estimates import Experience, estimate
-from btopt.worlds.live.estimates import Neighbours, with_facts, with_gaps_filled
-from btopt.worlds.states import HIDDEN, States, Variable
+from btopt.tree.scope import EditScope
 
 
 class GameTable:
     """Its states are the learner's decisions, and its actions the units that really ran."""
 
-    def __init__(self, learning: GameLearning, learned: Learned, tree: Tree, scope: Scope) -> None:
+    def __init__(self, learning: GameLearning, learned: Checkpoint, tree: Tree, scope: EditScope) -> None:
         self._panels, self._learned, self._discount = learning.panels, learned, learning.source.discount
         self._outcomes, self._shown = list(learning.outcomes), learned.played["outcome"]
         self._panel, self._holder, state = learned.played["decisions"].T
@@ -42,7 +42,9 @@ class GameTable:
             options, outcome = self._panels[number].options, self._outcomes[shown]
             refusing |= {option.position for option in options if outcome.refused >> option.number & 1}
             running |= {option.position for option in options if option.number == outcome.ran}
-        self.model = Model(tree, scope, self._panels, refusing, running, learning.options.method == "reorder")
+        self.model = Surrogate(
+            tree, scope, self._panels, refusing, running, learning.options.method == "reorder"
+        )
 
     def solved(self) -> tuple[Process, QTable]:
         played, vocabulary = self._learned.played, self.model.vocabulary

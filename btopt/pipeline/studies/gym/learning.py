@@ -7,27 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from btopt.decisions.binding import Binding
+from btopt.decisions.fit import Experience, estimate
 from btopt.decisions.gates import GatedTree
-from btopt.decisions.layout import Layout, choice_label, place_label
+from btopt.decisions.index import QTableIndex, choice_label, place_label
 from btopt.decisions.mdp import Floats, Mask
 from btopt.decisions.playing import Offers
 from btopt.decisions.process import Process, compile_process, facts_of
 from btopt.decisions.routing import IDLE, Choice
-from btopt.evaluate.episodes import Purpose, horizon, ticket
+from btopt.domain.binding import Binding
+from btopt.domain.observations import Observation, Observer, choose_edges, plain
+from btopt.evaluate.rollouts import SeedStream, horizon, ticket
 from btopt.learn.agent import Agent
 from btopt.learn.exact import policy_values
-from btopt.learn.journal import END, Journal
 from btopt.learn.qtable import QTable
+from btopt.learn.replay import END, ReplayBuffer
+from btopt.pipeline.checkpoint import Checkpoint
 from btopt.pipeline.options import Options
-from btopt.pipeline.qtable_file import Learned
 from btopt.pipeline.studies.gym.sampling import Sampler
 from btopt.progress import Progress
+from btopt.simulators.gym.environment import Environment, GymWorld
+from btopt.simulators.user_errors import in_episode
 from btopt.tree.flow import Place
-from btopt.worlds.blame import in_episode
-from btopt.worlds.estimates import Experience, estimate
-from btopt.worlds.gym import Environment, GymWorld
-from btopt.worlds.observing import Observation, Observer, choose_edges, plain
 
 HOLD = 10
 """The most steps that a choice is held for."""
@@ -40,7 +40,7 @@ class GymLearning:
         gated: GatedTree,
         binding: Binding,
         options: Options,
-        earlier: Learned | None,
+        earlier: Checkpoint | None,
         progress: Progress,
     ) -> None:
         self.world, self.gated, self.binding = world, gated, binding
@@ -54,7 +54,7 @@ class GymLearning:
         if earlier:
             self._resume(earlier)
         else:
-            self.observer, self.journal = self._new_observer(), Journal()
+            self.observer, self.journal = self._new_observer(), ReplayBuffer()
             self.agent = self._new_agent(options.steps and options.steps - self.sampled)
 
     def run(self) -> None:
@@ -62,7 +62,7 @@ class GymLearning:
         first = agent.steps
         with closing(Environment(self.world)) as environment:
             while not agent.finished:
-                episode = ticket(self.options.seed, Purpose.learning, number)
+                episode = ticket(self.options.seed, SeedStream.learning, number)
                 with in_episode(str(episode)):
                     self._play(environment, number, episode.seed)
                 number, done = number + 1, agent.steps - first
@@ -101,7 +101,7 @@ class GymLearning:
         self.decisions[place, state] = self.agent.add_decision(len(choices))
         return self.decisions[place, state]
 
-    def on_model(self, learned: Learned) -> tuple[Process, QTable]:
+    def on_model(self, learned: Checkpoint) -> tuple[Process, QTable]:
         """The tree's decisions in the world that the steps describe, with the agent's Q for each pair."""
         layout, steps = learned.layout, learned.played
         state = np.repeat(layout.state, np.diff(layout.first))[steps["pair"]]
@@ -117,16 +117,16 @@ class GymLearning:
         model = estimate(layout.states, world.vocabulary, world.discount, seen, world.idle_action).world
         model = replace(model, start=_with_unseen(model.start, len(seen.starts)))
         process = compile_process(self.gated, model, facts_of(model))
-        table = learned.table_for(Layout.of(process))
+        table = learned.table_for(QTableIndex.of(process))
         return process, replace(table, known=_known(process, table))
 
-    def learned(self) -> Learned | None:
+    def learned(self) -> Checkpoint | None:
         if not len(self.journal):
             return None
         places, states = zip(*self.decisions, strict=True)
         place_numbers = {place: number for number, place in enumerate(dict.fromkeys(places))}
         choice_numbers = {choice: number for number, choice in enumerate(dict.fromkeys(self.choices))}
-        layout = Layout(
+        layout = QTableIndex(
             self.observer.states(),
             tuple(map(place_label, place_numbers)),
             tuple(choice_label(choice, self.world.vocabulary.actions) for choice in choice_numbers),
@@ -137,7 +137,7 @@ class GymLearning:
         )
         table = self.agent.table()
         played = self.journal.columns() | {"observer": self.observer.to_text(), "tree": self.offers.signature}
-        return Learned(
+        return Checkpoint(
             layout,
             replace(table, steps=table.steps + self.sampled),
             {k: np.asarray(v) for k, v in played.items()},
@@ -155,7 +155,7 @@ class GymLearning:
             progress=self.progress,
         )
 
-    def _resume(self, earlier: Learned) -> None:
+    def _resume(self, earlier: Checkpoint) -> None:
         """A table that had converged is used as it is, unless more steps are asked for."""
         layout, played = earlier.layout, earlier.played
         if str(played.get("tree")) != self.offers.signature:
@@ -165,7 +165,7 @@ class GymLearning:
         try:
             self.observer, self.journal = (
                 Observer.from_text(str(played["observer"]), self.offers.tests),
-                Journal(played),
+                ReplayBuffer(played),
             )
             self.agent = self._new_agent(None if more is None else self.journal.steps + more)
             offered = np.split(layout.choice, layout.first[1:-1])

@@ -13,12 +13,12 @@ from itertools import permutations, product
 from statistics import median
 from typing import NamedTuple
 
-from btopt.evaluate.episodes import Purpose, ticket
+from btopt.domain.observations import Observation, plain
+from btopt.evaluate.rollouts import SeedStream, ticket
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.syntax import Expression, Value
-from btopt.worlds.blame import in_episode
-from btopt.worlds.gym import Environment, GymWorld
-from btopt.worlds.observing import Observation, plain
+from btopt.simulators.gym.environment import Environment, GymWorld
+from btopt.simulators.user_errors import in_episode
 
 SAMPLE_STEPS, RANDOM_SHARE, EPISODE_STEPS = 9000, 1 / 9, 200
 BEST = 3
@@ -60,7 +60,7 @@ class Sampler:
         """One episode, which takes a random action where it has no wish or cannot have it."""
         if self.steps >= self._budget:
             return Walk(0, [])
-        episode, value, over = ticket(self.seed, Purpose.sampling, self._episodes), 0.0, False
+        episode, value, over = ticket(self.seed, SeedStream.sampling, self._episodes), 0.0, False
         seen: list[Values] = []
         self._episodes += 1
         with in_episode(str(episode)):

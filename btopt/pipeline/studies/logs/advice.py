@@ -8,12 +8,12 @@ import numpy as np
 
 from btopt.decisions.mdp import Floats
 from btopt.decisions.process import Process
-from btopt.evaluate.logged import rows_of
+from btopt.domain.states import HIDDEN, States
+from btopt.evaluate.off_policy import rows_of
 from btopt.expressions.printer import literal_text
 from btopt.pipeline.findings import Shortage
 from btopt.pipeline.studies.logs.learning import FEWEST_TRIES
-from btopt.worlds.recorded.play import Play
-from btopt.worlds.states import HIDDEN, States
+from btopt.worlds.logs.dataset import OfflineDataset
 
 ENOUGH = 6 * FEWEST_TRIES
 """The tries that leave enough for learning and for the verdict, and a little over."""
@@ -21,12 +21,12 @@ _MOST_SHORTAGES = 10
 _LEAST_SHARE = 0.001
 
 
-def explores(play: Play) -> bool:
+def explores(play: OfflineDataset) -> bool:
     """Whether any state has steps of two different actions."""
     return bool(np.count_nonzero(np.bincount(play.state)) < np.count_nonzero(play.tries))
 
 
-def shortages(play: Play, process: Process, visits: Floats) -> tuple[Shortage, ...]:
+def shortages(play: OfflineDataset, process: Process, visits: Floats) -> tuple[Shortage, ...]:
     """The states in which a choice has too few steps, by `visits`: first those where it is the input's."""
     rows, owners, actions = rows_of(process), process.mdp.owners, play.world.vocabulary.actions
     state, is_own = process.state[owners], np.isin(np.arange(len(rows)), process.written)

@@ -12,10 +12,10 @@ import numpy as np
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.process import Process, compile_process, facts_of
-from btopt.evaluate.logged import rows_of
+from btopt.evaluate.off_policy import rows_of
 from btopt.learn.exact import policy_values, solve
 from btopt.learn.qtable import QTable
-from btopt.worlds.recorded.play import Play
+from btopt.worlds.logs.dataset import OfflineDataset
 
 FEWEST_TRIES = 5
 CAUTION = 0.25
@@ -25,7 +25,7 @@ _MOST_IMBALANCE = 1.0
 _ROUNDS = 2
 
 
-def learn_safely(gated: GatedTree, play: Play) -> tuple[Process, QTable]:
+def learn_safely(gated: GatedTree, play: OfflineDataset) -> tuple[Process, QTable]:
     """The decisions in the world as it is priced, and their Q values."""
     world, facts = play.world, facts_of(play.world)
     plain = process = compile_process(gated, world, facts)
@@ -50,14 +50,14 @@ def learn_safely(gated: GatedTree, play: Play) -> tuple[Process, QTable]:
     return process, replace(table, visits=tries[rows], known=known, steps=len(play))
 
 
-def _standard_errors(play: Play, values: Floats, rivals: Indices, baselines: Indices) -> Floats:
+def _standard_errors(play: OfflineDataset, values: Floats, rivals: Indices, baselines: Indices) -> Floats:
     """Of each rival's advantage."""
     squares, usual = play.scatter(play.outcomes(values))
     variances = (squares + usual) / np.maximum(play.tries, 1) ** 2
     return np.asarray(np.sqrt(variances[rivals] + variances[baselines]))
 
 
-def _price_of_gaps(play: Play, gaps: Floats, rivals: Indices, baselines: Indices) -> Floats:
+def _price_of_gaps(play: OfflineDataset, gaps: Floats, rivals: Indices, baselines: Indices) -> Floats:
     """A rival gains nothing by leading to where the logs stop, nor by leading away from there."""
     setting, moves = play.setting, play.world.transitions
     more, is_gap = moves[rivals] - moves[baselines], gaps >= 1
@@ -67,7 +67,7 @@ def _price_of_gaps(play: Play, gaps: Floats, rivals: Indices, baselines: Indices
     return np.asarray(toward * (setting.typical - setting.least) + away * (setting.most - setting.typical))
 
 
-def _confounded(play: Play, rows: Indices, own: Indices) -> Mask:
+def _confounded(play: OfflineDataset, rows: Indices, own: Indices) -> Mask:
     """Where two actions were taken in different parts of a bin, which looks like exploration and is not."""
     logged, found = play.setting.logs.steps.states, np.zeros(len(rows), bool)
     for exact, codes, variable in zip(

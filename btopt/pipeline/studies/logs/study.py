@@ -9,32 +9,32 @@ from pathlib import Path
 
 import numpy as np
 
-from btopt.decisions.binding import Binding
 from btopt.decisions.gates import open_gates
-from btopt.decisions.layout import Layout
+from btopt.decisions.index import QTableIndex
 from btopt.decisions.mdp import Floats
 from btopt.decisions.playing import meanings_in
 from btopt.decisions.process import Process
-from btopt.decisions.scope import scope_of
+from btopt.domain.binding import Binding
 from btopt.errors import InputError, Location
-from btopt.evaluate.episodes import ALPHA
-from btopt.evaluate.exact import Worth
-from btopt.evaluate.logged import MOST_GAPS, Appraisal, LoggedEvaluator
+from btopt.evaluate.exact import PolicyValue
+from btopt.evaluate.off_policy import MOST_GAPS, LoggedEvaluator, OffPolicyEstimate
+from btopt.evaluate.rollouts import ALPHA
 from btopt.evaluate.verdict import Score, Verdict
 from btopt.formats.document import Document
 from btopt.learn.qtable import QTable
+from btopt.methods.problem import Problem, Proposal
+from btopt.pipeline.checkpoint import Checkpoint
 from btopt.pipeline.findings import Advice
 from btopt.pipeline.options import Options
-from btopt.pipeline.qtable_file import Learned
 from btopt.pipeline.studies.logs.advice import explores, shortages, situation
 from btopt.pipeline.studies.logs.learning import learn_safely
 from btopt.pipeline.studies.study import Study
 from btopt.progress import Progress
-from btopt.rewrite.problem import Problem, Proposal
-from btopt.tree.meaning import case_tests
 from btopt.tree.nodes import Kind, Node, Tree, tests_in
-from btopt.worlds.recorded.logs import Logs, likely_meant
-from btopt.worlds.recorded.play import play_of
+from btopt.tree.scope import scope_of
+from btopt.tree.semantics import case_tests
+from btopt.worlds.logs.dataset import dataset_of
+from btopt.worlds.logs.logs import Logs, likely_meant
 
 HELD_OUT = 0.5
 """The share of the episodes that only the verdict sees."""
@@ -50,9 +50,9 @@ class LogStudy(Study):
         self.world = logs.naming(_unlogged_actions(document.tree.root, logs), tests)
         self.binding = Binding(self.world.vocabulary, self.world.steps.states.variables)
         self.tree = self.bind(document)
-        self.play = play_of(self.world, meanings_in(self.tree, self.binding))
+        self.play = dataset_of(self.world, meanings_in(self.tree, self.binding))
         self._all = LoggedEvaluator(self.play)
-        self._learned: Learned | None = None
+        self._learned: Checkpoint | None = None
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -70,7 +70,7 @@ class LogStudy(Study):
     def prepare(self) -> None:
         self._input.process.require_an_action()
 
-    def learn(self, earlier: Learned | None) -> tuple[Process, QTable]:
+    def learn(self, earlier: Checkpoint | None) -> tuple[Process, QTable]:
         if earlier:
             raise InputError(
                 "logs are always learned afresh. Leave out --resume, and add the new logs to the old."
@@ -80,10 +80,10 @@ class LogStudy(Study):
         self._training = training.subset(slice(options.steps))
         gated = open_gates(tree, self.binding, scope_of(tree.root, options.keep, options.only))
         self._process, table = learn_safely(gated, self._training)
-        self._learned = Learned(Layout.of(self._process), table)
+        self._learned = Checkpoint(QTableIndex.of(self._process), table)
         return self._process, table
 
-    def learned(self) -> Learned | None:
+    def learned(self) -> Checkpoint | None:
         return self._learned
 
     def choose(self, problem: Problem, proposal: Proposal) -> Proposal:
@@ -139,7 +139,7 @@ class LogStudy(Study):
         return self.world.file["logs"].location
 
     @cached_property
-    def _input(self) -> Worth:
+    def _input(self) -> PolicyValue:
         return self._all.worth(self.tree)
 
     @cached_property
@@ -157,7 +157,7 @@ class LogStudy(Study):
             f"cannot run there, say so with `needs` under [actions]."
         )
 
-    def _visits(self, worth: Worth) -> Floats:
+    def _visits(self, worth: PolicyValue) -> Floats:
         return np.bincount(worth.process.state, worth.visits, len(self.play.world.states)).astype(float)
 
     def _why_no_proposal(self, problem: Problem) -> str:
@@ -173,7 +173,7 @@ class LogStudy(Study):
             )
         return "The logs support no rewrite that is better than the tree."
 
-    def _weigh(self, gain: Appraisal, candidate: Worth, noise: float) -> tuple[bool, str]:
+    def _weigh(self, gain: OffPolicyEstimate, candidate: PolicyValue, noise: float) -> tuple[bool, str]:
         if candidate.stuck_state is not None:
             where = situation(self.play.world.states, candidate.stuck_state)
             return False, f"The best rewrite found would run no action when {where}."

@@ -1,0 +1,85 @@
+"""What each decision and pair of a Q-table stands for, in words that last from one run to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from btopt.decisions.mdp import Indices
+from btopt.decisions.process import Process
+from btopt.decisions.routing import Choice
+from btopt.domain.states import States
+from btopt.tree.flow import Place
+from btopt.tree.nodes import Position
+from btopt.tree.rules import RuleKey, Status
+
+_NO_ACTION = "no action"
+
+
+@dataclass(frozen=True, eq=False)
+class QTableIndex:
+    states: States
+    places: tuple[str, ...]
+    choices: tuple[str, ...]
+    place: Indices
+    """Of each decision, as is `state`."""
+    state: Indices
+    first: Indices
+    choice: Indices
+    """Of each pair."""
+
+    @classmethod
+    def of(cls, process: Process) -> QTableIndex:
+        actions = process.world.vocabulary.actions
+        choices = (*(choice_label(choice, actions) for choice in process.choices), _NO_ACTION)
+        places, choice = tuple(map(place_label, process.offers)), process.choice % len(choices)
+        return cls(
+            process.world.states, places, choices, process.place, process.state, process.mdp.first, choice
+        )
+
+    def pairs_in(self, other: QTableIndex) -> Indices:
+        """For each of these pairs, the same one in a layout over the same states, or -1."""
+        places = {label: number for number, label in enumerate(dict.fromkeys(self.places + other.places))}
+        choices = {label: number for number, label in enumerate(dict.fromkeys(self.choices + other.choices))}
+
+        def keys(layout: QTableIndex) -> Indices:
+            place = np.array([places[label] for label in layout.places])[layout.place]
+            choice = np.array([choices[label] for label in layout.choices])[layout.choice]
+            decision = np.repeat(place * len(self.states) + layout.state, np.diff(layout.first))
+            return np.asarray(decision * len(choices) + choice)
+
+        ours, theirs = keys(self), keys(other)
+        order = np.argsort(theirs, kind="stable")
+        found = order[np.searchsorted(theirs[order], ours).clip(max=len(order) - 1)]
+        return np.where(theirs[found] == ours, found, -1)
+
+
+def place_label(place: Place) -> str:
+    """Such as "start", or "after 2.1 SUCCESS; 2 running"."""
+    point = place.point
+    parts = [f"after {_key(point.key)} {point.status.name}" if point.status else "start"]
+    parts += sorted(f"{_key(key)} running" for key in point.running)
+    parts += sorted(f"{_key(key)} holds {_note(note)}" for key, note in point.notes)
+    return "; ".join(parts)
+
+
+def choice_label(choice: Choice, actions: Sequence[str]) -> str:
+    """Such as "Shoot at 1.2, then start"."""
+    what = "idle" if choice.leaf is None else f"{actions[choice.action]} at {ranks(choice.leaf)}"
+    return f"{what}, then {place_label(choice.then)}"
+
+
+def ranks(position: Position) -> str:
+    return ".".join(str(index + 1) for index in position) or "root"
+
+
+def _key(key: RuleKey) -> str:
+    return f"{ranks(key[0])} {key[1]}".strip()
+
+
+def _note(note: object) -> str:
+    if isinstance(note, tuple):
+        return ",".join(map(_note, note))
+    return note.name if isinstance(note, Status) else str(note)

@@ -1,1 +1,0 @@
-"""The decisions of a py_trees tree whose real nodes run."""

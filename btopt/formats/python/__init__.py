@@ -1,0 +1,1 @@
+"""py_trees objects, the Python files that build them, and overlays."""

@@ -1,0 +1,211 @@
+"""A tree that Python code builds."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from py_trees.behaviour import Behaviour
+from py_trees.trees import BehaviourTree
+
+from btopt.errors import InputError, Location, suggest
+from btopt.formats.document import Document
+from btopt.formats.python.behaviours import Observe
+from btopt.formats.python.global_state import isolated
+from btopt.formats.python.grafting import graft
+from btopt.formats.python.modules import import_file, users_code
+from btopt.formats.python.objects import ObjectReader
+from btopt.formats.python.overlay import Overlay, parse_overlay
+from btopt.formats.xml.dialects import declared_kinds
+from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
+
+OVERLAY_FILE = "overlay.json"
+_USUAL_NAMES = ("build", "create_root", "create_tree", "build_tree", "root", "tree")
+_HEADER = '''"""The optimised tree: the original, with overlay.json applied."""
+
+from pathlib import Path
+
+from btopt.runtime import apply, import_file
+
+SOURCE = Path(__file__).resolve().parent / {source!r}
+OVERLAY = Path(__file__).with_name("overlay.json")
+'''
+_FROM_FUNCTION = '''_original = import_file(SOURCE, fresh=False)
+
+
+def build(*args, observe=None, **kwargs):
+    """Takes the original's arguments. Guards read `observe()`, or else the blackboard."""
+    return apply(_original.{name}(*args, **kwargs), OVERLAY, observe)
+'''
+_FROM_OBJECT = '''
+
+def build(observe=None):
+    """Guards read `observe()`, or else the blackboard."""
+    return apply(import_file(SOURCE).{name}, OVERLAY, observe)
+'''
+_FROM_GAME = """
+
+class {name}(import_file(SOURCE, fresh=False).{name}):
+    def reset(self, seed):
+        return apply(super().reset(seed), OVERLAY, self.observe)
+"""
+
+
+class PythonDocument(Document):
+    def __init__(
+        self, source: Any, kinds: Mapping[str, Kind], path: Path | None, address: tuple[Path, str] | None
+    ) -> None:
+        self.source = source
+        """What the user named: a root, a BehaviourTree, a function or a Game."""
+        self.path, self._address = path, address
+        self.inputs = (address[0],) if address else ()
+        if is_game(source):
+            kinds = {**declared_kinds(getattr(source, "kinds", None)), **kinds}
+            self.source = copy.copy(source)  # An instance that holds a tree could not be sent to a worker.
+        with isolated(0) if is_game(source) else nullcontext():
+            root = ObjectReader(kinds, Location(str(path)) if path else None).read(self._build_original())
+        self.source, self._overlay, self._is_applied = source, Overlay(root, root), False
+        self._hold(root)
+
+    @classmethod
+    def from_file(cls, path: Path, name: str | None, kinds: Mapping[str, Kind]) -> PythonDocument:
+        name, source = find_source(path, name)
+        return cls(source, kinds, path, (path, name))
+
+    @classmethod
+    def from_object(cls, source: object, kinds: Mapping[str, Kind]) -> PythonDocument:
+        module, name = sys.modules.get(getattr(source, "__module__", "")), getattr(source, "__name__", "")
+        file = getattr(module, "__file__", None)
+        # Importing the main script again would run it again.
+        importable = module and module.__name__ != "__main__" and getattr(module, name, None) is source
+        return cls(source, kinds, None, (Path(file), name) if importable and file else None)
+
+    def _hold(self, root: Node) -> None:
+        self.tree = self.main = Tree(root, Engine.PY_TREES, self.path.stem if self.path else root.name)
+        self.trees, self.node_count = (self.tree,), sum(1 for _ in root.walk())
+
+    def _build_original(self, *args: Any, **kwargs: Any) -> Behaviour:
+        built, place = self.source, Location(str(self.path)) if self.path else None
+        name = getattr(built, "__name__", "the source")
+        if not isinstance(built, Behaviour | BehaviourTree):
+            if callable(built) and not (args or kwargs) and (needed := _required_arguments(built)):
+                fix = f"Name a function that takes none, such as `def tree(): return {name}(...)`."
+                raise InputError(f"{name} needs arguments ({', '.join(needed)}). {fix}", place)
+            with users_code(self.path):
+                built = built(*args, **kwargs) if callable(built) else built
+                built = built.reset(0) if is_game(built) else built
+        root = built.root if isinstance(built, BehaviourTree) else built
+        if not isinstance(root, Behaviour):
+            fix = "Name a py_trees root, or a function that returns one."
+            raise InputError(f"{name} gives {type(root).__name__}, which is not a tree. {fix}", place)
+        return root
+
+    def rewritten(self, root: Node) -> PythonDocument:
+        original, current = self._overlay
+
+        def traced(node: Node) -> Node:
+            return node if node.origin is None else replace(node, origin=current.at(node.origin).origin)
+
+        document = copy.copy(self)
+        document._overlay, document._is_applied = Overlay(original, root.transformed(traced)), False
+        document._overlay = document._overlay_for(original)
+        document._hold(_numbered(document._overlay.root, ()))
+        return document
+
+    def _overlay_for(self, original: Node) -> Overlay:
+        return parse_overlay(self.overlay_text(), original, Location(OVERLAY_FILE))
+
+    def overlay_text(self) -> str:
+        return self._overlay.to_json().decode()
+
+    def origin(self, position: Position) -> Position | None:
+        """Where the node at that position of this tree stands in the one that the user's code builds."""
+        return self._overlay.root.at(position).origin
+
+    def apply(self, root: Behaviour, observe: Observe | None = None) -> Behaviour:
+        """Rewrite a freshly built copy of the user's tree, in place, to be this document's."""
+        graft(root, self._overlay_for, observe)
+        return root
+
+    def build(self, *args: Any, observe: Observe | None = None, **kwargs: Any) -> Behaviour:
+        """This tree, ready to tick. If the user gave a root and no builder, it is that root, rewritten."""
+        root = self._build_original(*args, **kwargs)
+        if not self._is_applied:
+            self.apply(root, observe)
+            self._is_applied = isinstance(self.source, Behaviour | BehaviourTree)
+        return root
+
+    def files(self, folder: Path) -> dict[Path, bytes]:
+        overlay = {folder / OVERLAY_FILE: self._overlay.to_json()}
+        if self._address is None or (is_game(self.source) and not isinstance(self.source, type)):
+            return overlay
+        path, name = self._address
+        source = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+        body = (
+            _FROM_GAME if is_game(self.source) else _FROM_FUNCTION if callable(self.source) else _FROM_OBJECT
+        )
+        code = _HEADER.format(source=source) + body.format(name=name)
+        return {folder / path.name: code.encode()} | overlay
+
+
+def _numbered(node: Node, position: Position) -> Node:
+    children = tuple(_numbered(child, (*position, i)) for i, child in enumerate(node.children))
+    return replace(node, origin=position, children=children)
+
+
+def is_game(source: object) -> bool:
+    """Whether this is a `btopt.Game`, or a class of them."""
+    return all(callable(getattr(source, method, None)) for method in ("reset", "observe", "step"))
+
+
+def find_source(path: Path, name: str | None) -> tuple[str, Any]:
+    """The thing of that name in a Python file, or else the only one that could be its tree."""
+    module, place = import_file(path), Location(str(path))
+    members = {key: value for key, value in vars(module).items() if not key.startswith("__")}
+    if name is not None:
+        if name not in members:
+            raise InputError(f"has nothing called '{name}'.{suggest(name, _candidates(module))}", place)
+        return name, members[name]
+    candidates = _candidates(module)
+    games = [key for key in candidates if is_game(members[key])]
+    usual = [key for key in _USUAL_NAMES if key in candidates]
+    ready = [key for key in usual if not (callable(members[key]) and _required_arguments(members[key]))]
+    roots = [key for key in candidates if not callable(members[key])]
+    for choices in (ready[:1], games, roots, set(candidates) - set(usual), candidates):
+        if len(choices) == 1:
+            [name] = choices
+            return name, members[name]
+    if not candidates:
+        raise InputError("holds no tree. Add a function `build()` that returns its py_trees root.", place)
+    cause = f"has several things that could be its tree ({', '.join(candidates[:12])})"
+    raise InputError(f"{cause}. Pick one, as in {path}:{candidates[0]}.", place)
+
+
+def _candidates(module: ModuleType) -> list[str]:
+    def could_be_tree(name: str, value: Any) -> bool:
+        if isinstance(value, Behaviour | BehaviourTree):
+            return getattr(value, "parent", None) is None
+        if not (inspect.isfunction(value) or (inspect.isclass(value) and is_game(value))):
+            return False
+        is_own = value.__module__ == module.__name__ and name != "main"  # main() would start the game.
+        return name in _USUAL_NAMES or (is_own and not _required_arguments(value))
+
+    return [name for name, value in vars(module).items() if name[0] != "_" and could_be_tree(name, value)]
+
+
+def _required_arguments(function: Any) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # A built-in has no signature.
+        return []
+    return [
+        p.name for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]

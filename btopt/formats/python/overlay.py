@@ -1,0 +1,185 @@
+"""overlay.json: a rewrite of a py_trees tree, as data.
+
+`original` describes the tree that it applies to. `tree` is the result, in which `"node": "/0/1"` is the
+user's node at that position, with whatever else is given changed, and `"new": "Sequence"` is a new one.
+"""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from btopt.errors import InputError, Location, suggest
+from btopt.expressions.printer import to_text
+from btopt.files import decode, read_bytes
+from btopt.formats.document import MAX_DEPTH, MAX_NODES
+from btopt.formats.python.behaviours import compile_test
+from btopt.formats.python.objects import CLASSES, kind_of
+from btopt.tree.nodes import Kind, Node, Position
+
+VERSION = 1
+MAX_BYTES = 64 << 20
+_FIELDS = {"name": str, "memory": bool, "test": str, "ports": dict, "children": list}
+
+
+class Overlay(NamedTuple):
+    original: Node
+    root: Node
+    """The result. Its origins are positions in `original`."""
+
+    def to_json(self) -> bytes:
+        content = {
+            "btopt_overlay": VERSION,
+            "tree": self._entry(self.root),
+            "original": _described(self.original),
+        }
+        return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+
+    def _entry(self, node: Node) -> dict[str, Any]:
+        if node.guards:
+            raise InputError(
+                f"py_trees has no '{node.guards[0][0]}'. Put a check before the node.", node.location
+            )
+        old = None if node.origin is None else self.original.at(node.origin)
+        entry: dict[str, Any]
+        if old is None or (node.builtin != old.builtin and node.builtin and node.type != old.type):
+            entry = {
+                "new": "Guard" if node.kind is Kind.CHECK else node.builtin or node.type,
+                **_settings(node),
+            }
+        else:
+            before, after = _settings(old), _settings(node)
+            if not old.builtin:
+                after.pop("test", None)  # What a world says that the user's condition tests is no change.
+            changes = {key: value for key, value in after.items() if before.get(key) != value}
+            entry = {"node": _path(old.origin or ()), "was": _label(old), **changes}
+            if _origins(node) == _origins(old) and node.children == old.children:
+                return entry
+        if node.children or "node" in entry:
+            entry["children"] = [self._entry(child) for child in node.children]
+        return entry
+
+
+def _origins(node: Node) -> list[Position | None]:
+    return [below.origin for _, below in node.walk()]
+
+
+def _settings(node: Node) -> dict[str, Any]:
+    settings: dict[str, Any] = {"name": node.name} if node.name else {}
+    if node.kind in (Kind.SELECTOR, Kind.SEQUENCE):
+        settings["memory"] = node.memory
+    if node.test is not None:
+        settings["test"] = to_text(node.test)
+    return settings | ({"ports": dict(node.ports)} if node.ports else {})
+
+
+def _described(node: Node) -> dict[str, Any]:
+    children = {"children": list(map(_described, node.children))} if node.children else {}
+    return {"type": node.type, **_fingerprint(node), **children}
+
+
+def _fingerprint(node: Node) -> dict[str, Any]:
+    """The settings, the same whether or not the user has declared a custom node's kind."""
+    return {key: value for key, value in (_settings(node) | {"memory": node.memory}).items() if value}
+
+
+def _path(position: Position) -> str:
+    return "/" + "/".join(map(str, position))
+
+
+def _label(node: Node) -> str:
+    return f"{node.type} '{node.name}'" if node.name else node.type
+
+
+def read_overlay(path: Path, original: Node) -> Overlay:
+    """The overlay in a file, which must have been made for `original`."""
+    return parse_overlay(decode(read_bytes(path, MAX_BYTES), path), original, Location(str(path)))
+
+
+def parse_overlay(text: str, original: Node, location: Location) -> Overlay:
+    parser = _Parser(original, location)
+    try:
+        content = json.loads(text)
+    except json.JSONDecodeError as error:
+        message = f"is not valid JSON: {error.msg}. Optimise the tree again."
+        raise InputError(message, Location(location.file, error.lineno)) from None
+    except (RecursionError, ValueError):
+        parser.fail("nests too deep, or holds too long a number")
+    if not isinstance(content, dict) or "btopt_overlay" not in content:
+        parser.fail("is not a btopt overlay")
+    if content["btopt_overlay"] != VERSION:
+        cause = f"has version {str(content['btopt_overlay'])[:20]}, and this btopt reads version {VERSION}"
+        raise InputError(f"{cause}. Upgrade btopt, or optimise the tree again.", location)
+    parser.compare(content.get("original"), original)
+    return Overlay(original, parser.node(content.get("tree"), 0))
+
+
+class _Parser:
+    def __init__(self, original: Node, location: Location) -> None:
+        self.location, self.size = location, 0
+        self.nodes = {_path(position): node for position, node in original.walk()}
+
+    def fail(self, cause: str) -> NoReturn:
+        raise InputError(f"{cause}. Optimise the tree again.", self.location)
+
+    def checked(self, entry: object, own_fields: tuple[str, ...]) -> dict[str, Any]:
+        if not isinstance(entry, dict):
+            self.fail("a node is missing, or is not a JSON object")
+        fields = _FIELDS | dict.fromkeys(own_fields, str)
+        for key, value in entry.items():
+            if not isinstance(value, fields.get(key, ())):
+                self.fail(f'a node cannot have "{key}": {str(value)[:40]}')
+        return entry
+
+    def compare(self, entry: object, node: Node) -> None:
+        """Refuse a tree that is not the one described, naming the first difference."""
+        expected = self.checked(entry, ("type",))
+        children, where = expected.get("children", []), f"node {_path(node.origin or ())}"
+        label = _label(Node(Kind.LEAF, expected.get("type", ""), expected.get("name", "")))
+        found = _fingerprint(node)
+        changed = "was made for another tree"
+        if label != _label(node):
+            self.fail(f"{changed}: {where} was {label}, and is now {_label(node)}")
+        for key in ("memory", "test", "ports"):
+            unset = False if key == "memory" else None
+            before, after = expected.get(key, unset), found.get(key, unset)
+            if before != after:
+                self.fail(f"{changed}: the {key} of {label} ({where}) was {before}, and is now {after}")
+        if len(children) != len(node.children):
+            was = [self.checked(child, ("type",)) for child in children]
+            before = ", ".join(child.get("name") or child.get("type", "") for child in was)
+            after = ", ".join(child.name or child.type for child in node.children)
+            self.fail(f"{changed}: the children of {label} ({where}) were [{before}], and are now [{after}]")
+        for child, child_node in zip(children, node.children, strict=True):
+            self.compare(child, child_node)
+
+    def node(self, item: object, depth: int) -> Node:
+        entry = self.checked(item, ("node", "was", "new"))
+        if "node" in entry:
+            node = self.nodes.get(entry["node"]) or self.fail(f"the tree has no node {entry['node']}")
+        elif kind := kind_of(builtin := entry.get("new", "")):
+            node = Node(kind, builtin, builtin=builtin)
+        else:
+            raise InputError(
+                f"an overlay cannot make a '{builtin}'.{suggest(builtin, CLASSES)}", self.location
+            )
+        self.size += 1 if "children" in entry else sum(1 for _ in node.walk())
+        if depth >= MAX_DEPTH or self.size > MAX_NODES:
+            self.fail(f"is over the limit of {MAX_NODES:,} nodes or {MAX_DEPTH} levels")
+        changes: dict[str, Any] = {key: entry[key] for key in ("name", "memory") if key in entry}
+        if "ports" in entry:
+            changes["ports"] = tuple((key, str(value)) for key, value in entry["ports"].items())
+        if "children" in entry:
+            changes["children"] = tuple(self.node(child, depth + 1) for child in entry["children"])
+        if "test" in entry:
+            if node.kind is not Kind.CHECK and node.builtin != "EternalGuard":
+                self.fail(f"{_label(node)} cannot have a test")
+            try:
+                changes["test"] = compile_test(entry["test"])[0]
+            except InputError as error:
+                raise error.at(self.location) from None
+        changed = replace(node, **changes)
+        is_open = node.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL, Kind.UNKNOWN)
+        if not is_open and len(changed.children) != (node.kind is Kind.DECORATOR):
+            self.fail(f"{_label(node)} cannot have {len(changed.children)} children")
+        return changed

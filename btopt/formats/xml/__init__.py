@@ -1,0 +1,1 @@
+"""Tree XML, in the dialects of BehaviorTree.CPP and py_trees."""

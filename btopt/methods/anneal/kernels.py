@@ -1,0 +1,248 @@
+"""The search's hot loops: running a plan in every decision, choosing a test, and valuing a policy.
+
+`outcomes[decision, unit]` is the pair that the unit leads to, FAILS or BARRED. The matrix `bounds`,
+`columns`, `weights` has a row for each pair: its discounted moves, with the loop to itself folded in.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.learn.compiled import kernel, part
+from btopt.methods.anneal.plans import BLANK, ROW, UNIT
+
+Codes = NDArray[np.int32]
+Unsigned = NDArray[np.uint32]
+
+FAILS, BARRED = -1, -2
+AT_HOLE = -3
+ORDERED, EXACT, RARE = 1, 2, 4
+"""A feature's traits: it has thresholds, it has equalities, and it is seldom worth a look."""
+
+
+@part
+def _run(rows: Codes, start: Any, codes: Codes, outcomes: Codes, decision: int) -> int:
+    base, found = np.int64(start) * ROW, FAILS
+    while found == FAILS:
+        feature, low, is_no = rows[np.uint64(base)], rows[np.uint64(base + 1)], True
+        if feature >= 0:
+            code = codes[decision, np.uint64(feature)]
+            is_no = (code < low) | (code > rows[np.uint64(base + 2)])
+        else:
+            found = outcomes[decision, np.uint64(low)] if feature == UNIT else AT_HOLE
+        base = np.int64(rows[np.uint64(base + 3 + is_no)]) * ROW
+    return found
+
+
+@part
+def _draw(seed: Any) -> tuple[Any, float]:
+    seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return seed, (seed >> np.uint64(11)) / 2.0**53
+
+
+@kernel
+def follow(
+    rows: Codes, codes: Codes, outcomes: Codes, stakes: Floats, q: Floats, old: Codes, new: Codes, seed: int
+) -> tuple[int, int, float, int]:
+    """Run a program into `new`. Returns how many decisions are barred and how many differ from `old`,
+    the rise in stakes times q, and a decision that is barred, or else drawn by how much it was harmed."""
+    barred, changed, rise, harm, victim, state = 0, 0, 0.0, 0.0, -1, np.uint64(seed)
+    for decision in range(len(new)):
+        pair = new[decision] = _run(rows, len(rows) // ROW - 1, codes, outcomes, decision)
+        was, more = old[decision], 0.0
+        if pair == BARRED:
+            barred, more = barred + 1, 1e100
+        elif pair != was:
+            changed += 1
+            more = stakes[decision] * (q[pair] - q[was]) if was != BARRED else 0.0
+            rise += more
+        if more > 0:
+            harm += more
+            state, chance = _draw(state)
+            victim = decision if chance * harm < more else victim
+    return barred, changed, rise, victim
+
+
+@kernel
+def fit(
+    rows: Codes,
+    codes: Codes,
+    outcomes: Codes,
+    stakes: Floats,
+    q: Floats,
+    offsets: Indices,
+    traits: Indices,
+    bins: Floats,
+    focus: int,
+    seed: int,
+) -> tuple[int, int, int, bool]:
+    """Fill the program's hole with the test that most lowers stakes times q, among a random share of the
+    features. It sends `focus` the better way, if that is a decision. The feature is BLANK if none will do."""
+    hole = len(rows) - ROW
+    while rows[hole] != BLANK:
+        hole -= ROW
+    state, total, count = np.uint64(seed), 0.0, 0.0
+    bins[:] = 0
+    for decision in range(len(stakes)):
+        if _run(rows, len(rows) // ROW - 1, codes, outcomes, decision) != AT_HOLE:
+            continue
+        yes = _run(rows, rows[hole + 3], codes, outcomes, decision)
+        no = _run(rows, rows[hole + 4], codes, outcomes, decision)
+        if yes == no:
+            continue
+        if yes == BARRED or no == BARRED:
+            gain = 1e3 if no == BARRED else -1e3
+        else:
+            gain = stakes[decision] * (q[no] - q[yes])
+            gain += np.sign(gain) * 1e2 if decision == focus else 0.0
+        total, count = total + gain, count + 1
+        for feature in range(len(traits)):
+            cell = np.uint64(offsets[feature] + codes[decision, feature])
+            bins[cell, 0] += gain
+            bins[cell, 1] += 1
+    best, found = -np.inf, (BLANK, 0, 0, True)
+    state, breadth = _draw(state)
+    for feature in range(len(traits)):
+        state, chance = _draw(state)
+        if chance > (0.3 + breadth) * (0.3 if traits[feature] & RARE else 1.0):
+            continue
+        below, under = 0.0, 0.0
+        for code in range(offsets[feature + 1] - offsets[feature]):
+            own, among = bins[offsets[feature] + code, 0], bins[offsets[feature] + code, 1]
+            below, under = below + own, under + among
+            for trait in range(ORDERED, EXACT + 1):
+                gain, number = (below, under) if trait == ORDERED else (own, among)
+                if among > 0 and number < count and traits[feature] & trait:
+                    state, chance = _draw(state)
+                    worth = max(gain, total - gain) + 1e-10 * chance
+                    if worth > best:
+                        best, found = (
+                            worth,
+                            (feature, 0 if trait == ORDERED else code, code, 2 * gain > total),
+                        )
+    rows[hole], rows[hole + 1], rows[hole + 2] = found[0], found[1], found[2]
+    if not found[3]:
+        rows[hole + 3], rows[hole + 4] = rows[hole + 4], rows[hole + 3]
+    return found
+
+
+@kernel
+def explore(
+    bounds: Unsigned,
+    columns: Unsigned,
+    policy: Codes,
+    seeds: Indices,
+    seen: Mask,
+    stack: Unsigned,
+    order: Unsigned,
+) -> tuple[int, int, int]:
+    """List in `order` what the policy reaches from the seeds, successors first.
+
+    Returns their number, that of their moves, and a hash of the policy there.
+    """
+    seen[:] = False
+    count, moves, digest = 0, np.int64(0), np.uint64(0)
+    for seed in seeds:
+        if seen[seed]:
+            continue
+        seen[seed], depth, stack[0, 0], stack[0, 1] = True, 0, seed, bounds[policy[seed]]
+        while depth >= 0:
+            decision, entry = stack[depth, 0], np.int64(stack[depth, 1])
+            pair = policy[decision]
+            while entry < bounds[pair + 1] and seen[columns[entry]]:
+                entry += 1
+            if entry < bounds[pair + 1]:
+                stack[depth, 1], after = entry, columns[entry]
+                depth += 1
+                seen[after], stack[depth, 0], stack[depth, 1] = True, after, bounds[policy[after]]
+            else:
+                order[count], mixed = decision, _draw(np.uint64(pair))[0]
+                mixed = _draw(mixed ^ (mixed >> np.uint64(31)))[0]
+                digest += mixed ^ (mixed >> np.uint64(29))
+                count, depth = count + 1, depth - 1
+                moves += np.int64(bounds[pair + 1] - bounds[pair])
+    return count, moves, np.int64(digest)  # type: ignore[return-value]
+
+
+@kernel
+def settle(
+    bounds: Unsigned,
+    columns: Unsigned,
+    weights: Floats,
+    sources: Floats,
+    policy: Codes,
+    order: Unsigned,
+    values: Floats,
+    work: Floats,
+    precision: float,
+    floor: float,
+) -> int:
+    """Solve values = sources + matrix @ values on `order`, until a sweep moves none by `precision` of the
+    largest, or by `floor`. Returns the number of sweeps.
+
+    These are Gauss-Seidel sweeps, with Anderson's extrapolation from the last three.
+    """
+    sweeps, least, stalled = 0, np.inf, 0
+    while True:
+        change = largest = aa = ab = bb = ar = br = 0.0
+        for rank in range(len(order)):
+            decision = order[rank]
+            pair = np.uint64(policy[decision])
+            value = sources[pair]
+            for entry in range(bounds[pair], bounds[pair + np.uint64(1)]):
+                value += weights[entry] * values[columns[entry]]
+            move = value - values[decision]
+            values[decision] = value
+            change, largest = max(change, abs(move)), max(largest, abs(value))
+            # A row of `work`: the last move and its last two changes, then the same for the value.
+            a, b = move - work[rank, 0], work[rank, 1]
+            work[rank, 0], work[rank, 1] = move, a
+            work[rank, 2], work[rank, 3], work[rank, 4] = value, value - work[rank, 2], work[rank, 3]
+            aa, ab, bb, ar, br = aa + a * a, ab + a * b, bb + b * b, ar + a * move, br + b * move
+        sweeps += 1
+        if change <= max(precision * largest, floor) or sweeps >= 2000:
+            return sweeps
+        least, stalled = (change, 0) if change < least else (least, stalled + 1)
+        if sweeps < 3 or aa == 0 or stalled > 8:  # Plain sweeps always converge.
+            continue
+        determinant = aa * bb - ab * ab
+        near, far = ar / aa, 0.0
+        if determinant > 1e-8 * aa * bb:
+            near, far = (ar * bb - br * ab) / determinant, (br * aa - ar * ab) / determinant
+        for rank in range(len(order)):
+            values[order[rank]] -= near * work[rank, 3] + far * work[rank, 4]
+
+
+@kernel
+def spread(
+    bounds: Unsigned,
+    columns: Unsigned,
+    weights: Floats,
+    policy: Codes,
+    order: Unsigned,
+    mass: Floats,
+    visits: Floats,
+    last: Floats,
+) -> int:
+    """Push `mass` along the policy, adding what passes to `visits`. What is left at the end is taken to
+    go on as it last did, so the answer is rough. Returns the number of sweeps."""
+    moved, total, ratio = 0.0, 0.0, 0.0
+    for sweep in range(1, 60):
+        before, moved = moved, 0.0
+        for rank in range(len(order) - 1, -1, -1):
+            decision = order[rank]
+            here = last[decision] = mass[decision]
+            if here > 0:
+                pair = np.uint64(policy[decision])
+                mass[decision], moved = 0.0, moved + here
+                visits[decision] += here
+                for entry in range(bounds[pair], bounds[pair + np.uint64(1)]):
+                    mass[columns[entry]] += here * weights[entry]
+        total, drift, ratio = total + moved, ratio, min(moved / before, 0.9999) if before > 0 else 0.0
+        if moved <= 1e-3 * total or (sweep > 4 and abs(ratio - drift) < 0.05 * (1 - ratio)):
+            break
+    for decision in order:
+        visits[decision] += last[decision] * ratio / (1 - ratio)
+    return sweep

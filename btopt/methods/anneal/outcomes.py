@@ -1,0 +1,107 @@
+"""Where each unit of one slot leads in each decision, while the other slots keep their plans."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from btopt.decisions.gates import exit_mark
+from btopt.decisions.mdp import Mask
+from btopt.decisions.process import STUCK, Process
+from btopt.decisions.routing import route
+from btopt.expressions.syntax import Expression
+from btopt.methods.anneal.features import Features
+from btopt.methods.anneal.kernels import BARRED, FAILS, Codes
+from btopt.methods.anneal.plans import Plan, guard_and_body, options, units
+from btopt.methods.anneal.slots import Slot
+from btopt.methods.order import Order, arranged
+from btopt.tree.flow import Flow
+from btopt.tree.nodes import Position
+
+Opened = dict[Expression | None, Mask | None]
+
+
+def order_of(process: Process, slots: Sequence[Slot], plans: Sequence[Plan]) -> Order:
+    """The order that the plans give to listed branches. Those that a plan leaves out come last."""
+    order: dict[Position, tuple[Position, ...]] = {}
+    for slot, plan in zip(slots, plans, strict=True):
+        if len(slot.units) > 1 and not slot.is_free:
+            run = [slot.units[i].gate.owner for i in dict.fromkeys([*units(plan), *range(len(slot.units))])]
+            parent, first = run[0][:-1], slot.units[0].gate.owner[-1]
+            count = len(process.gated.source.root.at(parent).children)
+            children = order.get(parent) or tuple((*parent, index) for index in range(count))
+            order[parent] = (*children[:first], *run, *children[first + len(run) :])
+    return order
+
+
+def merged_exits(slots: Sequence[Slot]) -> set[Hashable]:
+    """The marks of the selectors that are merged into free slots, and so can no longer run out."""
+    return {exit_mark(g.owner[:-1]) for slot in slots for unit in slot.units for g in unit.gates[1:]}
+
+
+class Outcomes:
+    def __init__(self, process: Process, features: Features, slots: Sequence[Slot]) -> None:
+        self._process, self._features, self._slots = process, features, slots
+        self._flows: dict[Hashable, Flow] = {}
+        self._merged, owners = merged_exits(slots), process.mdp.owners
+        self._pairs = {
+            place: {c: (p, owners[p], process.state[owners[p]]) for c, p in process.pairs_of(place)}
+            for place in process.offers
+        }
+        self._stuck = np.full(len(process.mdp), BARRED, np.int32)
+        self._stuck[owners[process.choice == STUCK]] = np.flatnonzero(process.choice == STUCK)
+        self._bounds = np.searchsorted(process.place, np.arange(len(process.offers) + 1))
+        self.work = 0
+        """How many times a vertex has been passed by an array of states."""
+
+    def table(self, index: int, plans: Sequence[Plan]) -> Codes:
+        """[decision, unit], with a last column for when no unit takes the decision."""
+        gated, slot = self._process.gated, self._slots[index]
+        order = order_of(self._process, self._slots, plans)
+        if (key := tuple(order.values())) not in self._flows:
+            self._flows[key] = gated.flow(arranged(gated.blanks(), order))
+        everywhere = self._process.world.possible
+        opened: Opened = {gate.blank: np.zeros_like(everywhere) for gate in gated.gates}
+        for other, plan in zip(self._slots, plans, strict=True):
+            if other is not slot:
+                self._open(other, plan, everywhere, opened)
+        table = np.empty((len(self._stuck), len(slot.units) + 1), np.int32)
+        passed, faults = self._route(self._flows[key], opened)
+        table[:, -1] = np.where(faults > 0, BARRED, passed)
+        for column, unit in enumerate(slot.units):
+            pairs, more = self._route(self._flows[key], opened | {g.blank: everywhere for g in unit.gates})
+            fails = (
+                (pairs == passed) & (more == faults) & ((pairs != BARRED) | ~unit.acts[self._process.state])
+            )
+            table[:, column] = np.where(fails, FAILS, np.where(more > 0, BARRED, pairs))
+        return table
+
+    def _open(self, slot: Slot, plan: Plan, arriving: Mask, opened: Opened) -> Mask:
+        """Open each unit's gates where the plan tries it. Returns the states that are left."""
+        if isinstance(plan, int):
+            for gate in slot.units[plan].gates:
+                opened[gate.blank] = arriving | opened[gate.blank]  # type: ignore[operator]
+            return arriving & ~slot.units[plan].acts if slot.is_free else arriving
+        for guard, body in map(guard_and_body, options(plan)):
+            holds = self._features.holds(guard)
+            arriving = (arriving & ~holds) | self._open(slot, body, arriving & holds, opened)
+        return arriving
+
+    def _route(self, flow: Flow, opened: Opened) -> tuple[Codes, Codes]:
+        """Each decision's pair, and how many failures it relies on that the input did not."""
+        process = self._process
+        found, faults = self._stuck.copy(), np.zeros(len(self._stuck), np.int32)
+        for rank, (place, offer) in enumerate(process.offers.items()):
+            here = slice(self._bounds[rank], self._bounds[rank + 1])
+            routing = route(flow.routes(place), process.facts, process.world.possible, opened)
+            self.work += len(routing.arrivals) + 4
+            for choice, where in routing.choices.items():
+                if choice in self._pairs[place]:
+                    pairs, owners, states = self._pairs[place][choice]
+                    taken = where[states]
+                    found[owners[taken]] = pairs[taken]
+            for key, where in routing.failures.items():
+                if key not in self._merged:
+                    faults[here] += (where & ~offer.failures.get(key, np.False_))[process.state[here]]
+        return found, faults

@@ -1,0 +1,85 @@
+"""The user's tree after some edits, and what it does in each state."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from btopt.decisions.mdp import Indices, Mask
+from btopt.decisions.routing import route
+from btopt.methods.order import Order, interruptible
+from btopt.methods.problem import Problem
+from btopt.tree.nodes import Node, Position
+
+
+class Edit(NamedTuple):
+    sentence: str
+    site: Hashable
+    """What it changes. Nothing is changed twice."""
+    root: Node
+    """The tree after it, still in the input's order."""
+    order: Order
+    guarded: frozenset[Position] = frozenset()
+    """The branches that have been given a new test."""
+
+    def then(
+        self, sentence: str, site: Hashable, root: Node | None = None, order: Order | None = None
+    ) -> Edit:
+        return Edit(sentence, site, root or self.root, order or self.order, self.guarded)
+
+    def tree(self, problem: Problem) -> Node:
+        return interruptible(problem.process.gated, self.root, self.order, self.guarded)
+
+
+@dataclass(frozen=True)
+class Draft:
+    edits: tuple[Edit, ...]
+    """The first stands for the input, and changes nothing."""
+    value: float = -np.inf
+
+    @property
+    def last(self) -> Edit:
+        return self.edits[-1]
+
+    def extended(self, *edits: Edit) -> Draft:
+        return replace(self, edits=self.edits + edits)
+
+    def has_changed(self, site: Hashable) -> bool:
+        return any(edit.site == site for edit in self.edits)
+
+
+def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
+    """The world's row that the tree takes in each decision, and where it does what it may not.
+
+    It may not rely on a failure where the input did not, nor pass over a pinned branch. Its places are
+    matched to the input's by the leaves that lead to them. Where it takes no step, the row is -1.
+    """
+    process, world = problem.process, problem.process.world
+    flow, ranks = process.gated.flow(root), {place: rank for rank, place in enumerate(process.offers)}
+    rows, barred = np.full(len(process.mdp), -1), np.zeros(len(process.mdp), bool)
+    matches = [(flow.start, next(iter(ranks)))]
+    for place, original in matches:
+        offer, here = process.offers[original], np.flatnonzero(process.place == ranks[original])
+        routing, states = route(flow.routes(place), process.facts, world.possible, {}), process.state[here]
+        onwards = {choice.leaf: choice.then for choice in offer.allowed}
+        taken: dict[Position | None, Mask] = {}
+        for choice, where in routing.choices.items():
+            rows[here] = np.where(where[states], world.rows[choice.action, states], rows[here])
+            taken[choice.leaf] = taken.get(choice.leaf, np.False_) | where
+            if choice.leaf in onwards and all(onwards[choice.leaf] != seen for _, seen in matches):
+                matches.append((choice.then, onwards[choice.leaf]))
+        for key, where in routing.failures.items():
+            barred[here] |= (where & ~offer.failures.get(key, np.False_))[states]
+        for choice, where in offer.written.items():
+            if process.gated.scope.pins(choice.leaf):
+                barred[here] |= (where & ~taken.get(choice.leaf, np.False_))[states]
+    return rows, barred
+
+
+def open_nodes(problem: Problem, root: Node) -> Iterator[tuple[Position, Node]]:
+    """The input's nodes that may be changed, where they now stand."""
+    allows = problem.process.gated.scope.allows
+    return ((at, node) for at, node in root.walk() if node.origin is not None and allows(node.origin))

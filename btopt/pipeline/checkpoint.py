@@ -1,0 +1,139 @@
+"""qtable.npz: what was learned, as plain arrays that name every state and choice. It holds no pickle."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+import zlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from btopt.decisions.index import QTableIndex
+from btopt.domain.states import States, Variable
+from btopt.errors import InputError, Location
+from btopt.learn.qtable import QTable
+
+VERSION = 1
+MAX_BYTES = 8 << 30
+_PLAYED = "played_"
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    layout: QTableIndex
+    table: QTable
+    played: Arrays = field(default_factory=dict)
+    """For a world that can only be played: every step, and how states were told apart."""
+    path: Path | None = None
+
+    def table_for(self, layout: QTableIndex) -> QTable:
+        """The table laid out anew. A pair that it does not hold is untried."""
+        if not layout.states.equals(self.layout.states):
+            raise self.mismatch("a world with other states")
+        pairs, table = layout.pairs_in(self.layout), self.table
+        if not (held := pairs >= 0).any():
+            raise self.mismatch("a tree with other branches")
+        return replace(
+            table,
+            q=np.where(held, table.q[pairs], table.q.min()),
+            visits=table.visits[pairs] * held,
+            known=table.known[pairs] & held,
+        )
+
+    def mismatch(self, what: str) -> InputError:
+        message = f"this Q-table was learned on {what}. Resume with what it was learned on, or learn afresh."
+        return InputError(message, Location(str(self.path)) if self.path else None)
+
+    def to_bytes(self) -> bytes:
+        layout, table, file = self.layout, self.table, io.BytesIO()
+        arrays: dict[str, Any] = {"version": VERSION, "variables": np.array(layout.states.names, str)}
+        for index, variable in enumerate(layout.states.variables):
+            arrays[f"values_{index}"] = variable.values
+            if variable.edges is not None:
+                arrays[f"edges_{index}"] = variable.edges
+        arrays |= {"codes": _narrow(layout.states.codes), "places": layout.places, "choices": layout.choices}
+        arrays |= {name: _narrow(getattr(layout, name)) for name in ("place", "state", "first", "choice")}
+        arrays |= {name: getattr(table, name) for name in ("q", "known", "learner", "steps", "converged")}
+        arrays |= {"visits": _narrow(table.visits), "curve": np.reshape(table.curve, (-1, 2))}
+        arrays |= {_PLAYED + name: array for name, array in self.played.items()}
+        np.savez(file, **arrays)
+        return file.getvalue()
+
+
+def qtable_path(folder: Path, spare: Collection[Path]) -> Path:
+    """qtable.npz, unless that is one of the files to spare: then qtable-2.npz, and so on."""
+    paths = (folder / ("qtable.npz" if number == 1 else f"qtable-{number}.npz") for number in count(1))
+    return next(path for path in paths if not (path.exists() and any(map(path.samefile, spare))))
+
+
+def read_checkpoint(source: str | PathLike[str]) -> Checkpoint:
+    path = Path(source)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"unpacks to over the limit of {MAX_BYTES >> 30} GB for a Q-table.")
+        with np.load(path, allow_pickle=False) as arrays:
+            if (version := int(arrays["version"])) > VERSION:
+                raise InputError(f"is a Q-table of version {version}, from a newer btopt. Upgrade btopt.")
+            return _from_arrays(dict(arrays), path)
+    except InputError as error:
+        raise error.at(Location(str(path))) from None
+    except OSError as error:
+        cause = f"cannot be read: {error.strerror or error}. Check the path."
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        MemoryError,
+    ):
+        cause = "is not a whole Q-table. Name a qtable.npz that btopt wrote."
+    raise InputError(cause, Location(str(path)))
+
+
+def _from_arrays(arrays: Arrays, path: Path) -> Checkpoint:
+    def indices(name: str, length: int, bound: int) -> NDArray[np.int64]:
+        found = arrays[name].astype(np.int64, casting="same_kind")
+        if found.shape != (length,) or ((found < 0) | (found >= bound)).any():
+            raise ValueError(name)
+        return found
+
+    variables = tuple(
+        Variable(name, arrays[f"values_{index}"], arrays.get(f"edges_{index}"))
+        for index, name in enumerate(arrays["variables"].tolist())
+    )
+    states = States(variables, arrays["codes"].astype(np.int32, casting="same_kind"))
+    places, choices = (tuple(arrays[name].astype(str).tolist()) for name in ("places", "choices"))
+    decisions, pairs = len(arrays["place"]), len(arrays["q"])
+    first, q = indices("first", decisions + 1, pairs + 1), arrays["q"].astype(float).reshape(pairs)
+    if first[0] or not 0 < pairs == first[-1] or (np.diff(first) < 1).any() or not np.isfinite(q).all():
+        raise ValueError("first")
+    place, state = indices("place", decisions, len(places)), indices("state", decisions, len(states))
+    layout = QTableIndex(states, places, choices, place, state, first, indices("choice", pairs, len(choices)))
+    table = QTable(
+        q,
+        indices("visits", pairs, 2**62),
+        indices("known", pairs, 2).astype(bool),
+        str(arrays["learner"]),
+        int(arrays["steps"]),
+        bool(arrays["converged"]),
+        tuple((int(steps), float(value)) for steps, value in arrays["curve"]),
+    )
+    played = {name.removeprefix(_PLAYED): array for name, array in arrays.items() if name.startswith(_PLAYED)}
+    return Checkpoint(layout, table, played, path)
+
+
+def _narrow(indices: NDArray[Any]) -> NDArray[Any]:
+    return indices.astype(np.min_scalar_type(int(indices.max(initial=0))))

@@ -1,0 +1,1 @@
+"""A py_trees game, in which the user's real nodes run."""

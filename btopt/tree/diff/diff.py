@@ -1,0 +1,95 @@
+"""The structural difference between two trees: what moved, was added, was removed or changed."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from btopt.tree.diff.changes import Change, added, changed, moved, removed
+from btopt.tree.diff.matching import match
+from btopt.tree.diff.pairing import ALONE, Pairing, Side
+from btopt.tree.nodes import Node, Position
+
+
+@dataclass(frozen=True)
+class Diff:
+    changes: list[Change]
+    """In the order of the new tree."""
+    matching: dict[Position, Position]
+    """Where each old node that remains now stands."""
+    old_marks: dict[Position, str]
+    new_marks: dict[Position, str]
+    """The kinds of change at each node, for a diagram: "added", or "moved changed"."""
+
+
+def diff(old: Node | None, new: Node | None) -> Diff:
+    """None stands for a tree that does not exist on that side."""
+    pairing = match(old, new)
+    changes = [change for _, change in sorted(_changes(pairing), key=lambda placed: placed[0])]
+    matching = {pairing.old.positions[u]: pairing.new.positions[v] for u, v in pairing.pairs()[1:]}
+    old_marks, new_marks = _lone_marks(pairing.old, "removed"), _lone_marks(pairing.new, "added")
+    for change in changes:
+        if change.old is not None and change.new is not None:
+            kinds = f"{old_marks.get(change.old, '')} {change.kind}".strip()
+            old_marks[change.old] = new_marks[change.new] = kinds
+    return Diff(changes, matching, old_marks, new_marks)
+
+
+def _lone_marks(side: Side, kind: str) -> dict[Position, str]:
+    return {position: kind for position, mate in zip(side.positions, side.mate, strict=True) if mate == ALONE}
+
+
+def _changes(pairing: Pairing) -> Iterator[tuple[float, Change]]:
+    """Each change, after the number of the new node at which to list it."""
+    old, new = pairing.old, pairing.new
+    for u, v in pairing.pairs():
+        if old.label[u] != new.label[v]:
+            yield v, changed(old.nodes[1], old.positions[u], new.nodes[1], new.positions[v])
+        for i in old.children[u]:
+            if old.mate[i] == ALONE:
+                yield v + 0.5, removed(old.nodes[1], old.positions[i], _survivors(old, i))
+        for i in new.children[v]:
+            if new.mate[i] == ALONE:
+                yield i, added(new.nodes[1], new.positions[i], _survivors(new, i))
+        for i in pairing.arrivals(u):
+            was = new.mate[i]
+            places = old.nodes[1], old.positions[was], new.nodes[1], new.positions[i]
+            yield i, moved(*places, same_parent=old.mate[old.parent[was]] == new.parent[i])
+
+
+def _survivors(side: Side, i: int) -> tuple[Position, ...]:
+    return tuple(side.positions[j] for j in side.below(i)[0])
+
+
+def apply(old: Node | None, changes: Sequence[Change]) -> Node | None:
+    """The tree that the changes make of `old`."""
+    gone = {c.old: c.around for c in changes if c.kind == "removed"}
+    leaving = {c.old for c in changes if c.kind == "moved"}
+    edited = {c.old: c.node for c in changes if c.kind == "changed"}
+    placed = {c.new: c for c in changes if c.kind in ("added", "moved")}
+
+    def staying(positions: list[Position]) -> deque[Position]:
+        return deque(p for position in positions for p in gone.get(position, [position]) if p not in leaving)
+
+    def fill(position: Position, queue: deque[Position]) -> Node:
+        change = placed.get(position)
+        if change is not None and change.kind == "added":
+            return insert(change.node, position, set(change.around), queue)
+        source = queue.popleft() if change is None else change.old
+        assert old is not None and source is not None
+        node = old.at(source)
+        inner, children = staying([(*source, i) for i in range(len(node.children))]), list[Node]()
+        while inner or (*position, len(children)) in placed:
+            children.append(fill((*position, len(children)), inner))
+        return edited.get(source, node).with_children(children)
+
+    def insert(node: Node, position: Position, holes: set[Position], queue: deque[Position]) -> Node:
+        if position in holes:
+            return fill(position, queue)
+        return node.with_children(
+            [insert(c, (*position, i), holes, queue) for i, c in enumerate(node.children)]
+        )
+
+    roots = staying([()] if old else [])
+    return fill((), roots) if roots or () in placed else None

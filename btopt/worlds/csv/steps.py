@@ -1,0 +1,192 @@
+"""A sheet whose rows are steps: a state, an action, the next state, a reward, and whether it ended."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from btopt.domain.states import States, Variable
+from btopt.domain.vocabulary import leaf_name
+from btopt.errors import suggest
+from btopt.worlds.csv.cells import BOOLEANS, Cells
+from btopt.worlds.csv.sheet import Column, Sheet, folded, identifier
+from btopt.worlds.declarations import MAX_INTEGER, NAME, leaves, read_variables
+from btopt.worlds.entries import Entry
+
+REQUIRED = ("action", "reward")
+_REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*")
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    states: States
+    """Every state that a row starts in or goes on to, in the order of the variables' values."""
+    actions: tuple[str, ...]
+    state: NDArray[np.int32]
+    action: NDArray[np.int32]
+    next_state: NDArray[np.int32]
+    """-1 where the episode ends."""
+    reward: NDArray[np.float64]
+
+
+def read_steps(sheet: Sheet, file: Entry, extra: Collection[str]) -> Steps:
+    """The steps of a sheet that belongs to this world file. The caller reads the `extra` columns."""
+    cells, columns = Cells(sheet), sheet.columns
+    done = (
+        cells.flags(columns["done"])[columns["done"].codes]
+        if "done" in columns
+        else np.zeros(len(sheet), bool)
+    )
+    declared = {variable.name: variable for variable in read_variables(file)}
+    pairs = _variable_columns(sheet, file, extra)
+    for name in declared:
+        if name not in pairs:
+            file["variables"][name].fail(f"{sheet.path.name} has no column '{name}'.{suggest(name, pairs)}")
+    variables, codes = [], np.empty((len(pairs), 2 * len(sheet) - done.sum()), np.int32)
+    for row, (name, (now, then)) in zip(codes, pairs.items(), strict=True):
+        variable, now_codes, then_codes = _variable(cells, name, declared.get(name), now, then, done)
+        variables.append(variable)
+        row[: len(sheet)], row[len(sheet) :] = now_codes[now.codes], then_codes[then.codes[~done]]
+    states, numbers = distinct_states(States(tuple(variables), codes))
+    next_state = np.full(len(sheet), -1, np.int32)
+    next_state[~done] = numbers[len(sheet) :]
+    actions, action = _actions(cells, columns["action"], file)
+    reward = cells.required_numbers(columns["reward"])[columns["reward"].codes]
+    return Steps(states, actions, numbers[: len(sheet)], action, next_state, reward)
+
+
+def distinct_states(states: States) -> tuple[States, NDArray[np.int32]]:
+    """The states in order and without repeats, and where each of the given ones stands among them."""
+    keys, bound = np.zeros(len(states), np.int64), 1
+    for variable, codes in zip(states.variables, states.codes, strict=True):
+        if bound * len(variable.values) >= 2**63:
+            keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
+        keys *= len(variable.values)
+        keys += codes
+        bound *= len(variable.values)
+    if bound <= 4 * len(keys):
+        numbers = (np.bincount(keys, minlength=bound).astype(bool).cumsum(dtype=np.int32) - 1)[keys]
+    else:
+        numbers = np.unique(keys, return_inverse=True)[1].astype(np.int32)
+    examples = np.empty(numbers.max() + 1, np.int64)
+    examples[numbers] = np.arange(len(numbers))
+    return states.subset(examples), numbers
+
+
+def _variable_columns(sheet: Sheet, file: Entry, extra: Collection[str]) -> dict[str, tuple[Column, Column]]:
+    """Each variable's column and its `next_` column, under the name as the world file spells it."""
+    columns, fixed = sheet.columns, (*REQUIRED, "done", *extra)
+    keys = [key for key in columns if f"next_{key}" in columns and key not in fixed]
+    known = [*fixed, *keys, *(f"next_{key}" for key in keys)]
+    for key, column in columns.items():
+        if key not in known and not _REMARKS.fullmatch(key):
+            twin = key.removeprefix("next_") if key.startswith("next_") else f"next_{key}"
+            hint = suggest(key, [name for name in fixed if name not in columns])
+            fix = f"A variable needs both it and '{twin}'; a column of remarks is named 'note'."
+            sheet.fail(f"unknown column '{column.header}'.{hint * ('?' in hint)} {fix}")
+    if not keys:
+        sheet.fail("there are no variables. Add a pair of columns such as 'hp' and 'next_hp'.")
+    words = list(_words(file))
+    pairs = {}
+    for key in keys:
+        name = identifier(columns[key].header)
+        name = name if name in words else next((word for word in words if folded(word) == key), name)
+        if not NAME.fullmatch(name):
+            sheet.fail(
+                f"expressions cannot read the name '{name}'. Use letters, digits and _, and no keyword."
+            )
+        pairs[name] = columns[key], columns[f"next_{key}"]
+    return pairs
+
+
+def _words(file: Entry) -> Iterator[str]:
+    """What may be the name of a variable in the world file."""
+    yield from file["variables"].table()
+    named = file["define"].table() | file["conditions"].table()
+    needs = (action["needs"] for action in file["actions"].table().values())
+    for entry in (file["start"], file["end"], *named.values(), *needs):
+        unquoted = re.sub(r"'[^']*'", " ", str(entry.value or ""))
+        yield from (word for word in re.findall(r"[\w.]+", unquoted) if word not in named)
+
+
+def _variable(
+    cells: Cells, name: str, declared: Variable | None, now: Column, then: Column, done: NDArray[np.bool_]
+) -> tuple[Variable, NDArray[Any], NDArray[Any]]:
+    """A variable, and its code for each text of its two columns. Where a row is done, `then` is not read."""
+    read = np.bincount(then.codes[~done], minlength=len(then.texts)) > 0
+    kind = declared.values.dtype.kind if declared else _kind(cells, now)
+    going_on = Column(
+        then.header, then.texts.filter(read), np.where(done, -1, (read.cumsum() - 1)[then.codes])
+    )
+    values = [_values(cells, column, kind) for column in (now, going_on)]
+    known = declared.values if declared else _domain(np.concatenate(values))
+    codes = [_nearest(known, found) for found in values]
+    for column, found, code in zip((now, going_on), values, codes, strict=True):
+        if (unknown := known[code] != found).any():
+            hint = suggest(str(found[unknown.argmax()]), known.tolist()) if kind == "U" else " Add it there."
+            cells.refuse(column, unknown.argmax(), f"is not among its values in [variables].{hint}")
+        if kind == "U" and not declared:
+            _check_spelling(cells, column, found.tolist(), values[0].tolist())
+    then_codes = np.zeros(len(read), int)
+    then_codes[read] = codes[1]
+    return Variable(name, known), codes[0], then_codes
+
+
+def _nearest(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+    """Each value's index in `known`, if it is there. Millions of reals are found much faster in order."""
+    order, (rising, places) = known.argsort(kind="stable"), np.unique(values, return_inverse=True)
+    return np.asarray(order[known[order].searchsorted(rising).clip(max=len(known) - 1)][places])
+
+
+def _kind(cells: Cells, column: Column) -> str:
+    """Numbers if any cell is one, so that a slip such as `1O` is not taken for a name."""
+    head = replace(column, texts=column.texts[:100])
+    if any(not np.isnan(cells.numbers(part)).all() for part in (head, column)):
+        return "f"
+    return "b" if all(name.casefold() in BOOLEANS for name in cells.names(column)) else "U"
+
+
+def _values(cells: Cells, column: Column, kind: str) -> NDArray[Any]:
+    if kind == "U":
+        return np.array(cells.names(column), str)
+    if kind == "b":
+        cells.names(column)  # Refuses an empty cell.
+        return cells.flags(column)
+    numbers = cells.numbers(column)
+    if (bad := ~(abs(numbers) < MAX_INTEGER)).any():
+        fix = "Write one, or list the variable's values as texts under [variables]."
+        cells.refuse(column, bad.argmax(), f"is not a number within ±2^53, as others there are. {fix}")
+    return numbers
+
+
+def _domain(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind == "U":
+        return np.array(list(dict.fromkeys(values.tolist())))
+    if values.dtype.kind == "b":
+        return np.array([False, True])
+    return np.unique(values.astype(np.int64) if (values == values.round()).all() else values)
+
+
+def _check_spelling(cells: Cells, column: Column, names: list[str], earlier: list[str]) -> None:
+    first = {_bare(name): name for name in reversed(earlier + names)}
+    for index, name in enumerate(names):
+        if first[_bare(name)] != name:
+            fix = "Spell them alike or, if they differ, declare both in the world file."
+            cells.refuse(column, index, f"is elsewhere written '{first[_bare(name)]}'. {fix}")
+
+
+def _bare(name: str) -> str:
+    """A name without what typing may vary: its case, its Unicode form and a full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
+def _actions(cells: Cells, column: Column, file: Entry) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+    names = [leaf_name(name) for name in cells.names(column)]
+    if not leaves(file["actions"]).keys() >= set(names):
+        _check_spelling(cells, column, names, [])
+    index = {name: position for position, name in enumerate(dict.fromkeys(names))}
+    return tuple(index), np.array([index[name] for name in names], np.int32)[column.codes]

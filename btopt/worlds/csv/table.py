@@ -1,0 +1,108 @@
+"""Compile a world whose steps are listed in a CSV table."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from btopt.decisions.table import TransitionTable
+from btopt.domain.states import States
+from btopt.domain.vocabulary import leaf_name
+from btopt.errors import suggest
+from btopt.worlds.csv.cells import Cells
+from btopt.worlds.csv.sheet import Sheet
+from btopt.worlds.csv.steps import REQUIRED, Steps, read_steps
+from btopt.worlds.declarations import Declarations, leaves, read_discount
+from btopt.worlds.entries import Entry
+
+_ALWAYS_FORGIVEN = 1e-5
+_MOST_FORGIVEN = 0.025
+"""The bounds on how far rounding may take a sum of probabilities from 1."""
+
+
+def compile_table(file: Entry) -> TransitionTable:
+    discount = read_discount(file)
+    sheet = _open(file)
+    steps = read_steps(sheet, file, extra=["probability"])
+    declared = Declarations(file, steps.states.variables, steps.actions)
+
+    listed = np.zeros((len(steps.actions), len(steps.states)), bool)
+    listed[steps.action, steps.state] = True
+    pair = (listed.cumsum(dtype=np.int32).reshape(listed.shape) - 1)[steps.action, steps.state]
+    chances = _probabilities(sheet, steps, pair)
+    ended = declared.end.holds(steps.states)
+    goes_on = (steps.next_state >= 0) & ~ended[steps.next_state] & (chances > 0) & ~ended[steps.state]
+    alive = listed.any(axis=0) & ~ended
+    if (lost := goes_on & ~alive[steps.next_state]).any():
+        row = int(lost.argmax())
+        cause = f"the next state {steps.states.describe(steps.next_state[row])} has no rows"
+        sheet.fail(f"{cause}. Add them or, if the episode ends there, set 'done' to true.", row)
+
+    states, available = steps.states.subset(alive), listed[:, alive]
+    kept = np.broadcast_to(alive, listed.shape)[listed]
+    targets = (alive.cumsum(dtype=np.int32) - 1)[steps.next_state[goes_on]]
+    transitions = csr_array((chances[goes_on], (pair[goes_on], targets)), (len(kept), len(states)))[kept]
+    rewards = np.bincount(pair, chances * steps.reward)[kept].astype(float)
+    rows = np.where(available, available.cumsum(dtype=np.int32).reshape(available.shape) - 1, -1)
+
+    start = declared.start(states)
+    declared.check_conditions(states)
+    _check_needs(declared, states, available)
+    idle = np.full(len(states), -1, np.int32)
+    if entry := file["idle"]:
+        idle = rows[_action(leaf_name(entry.expect(str, "the name of an action")), steps.actions, entry)]
+    rows, inputs = np.vstack([rows, idle]), (file.path, sheet.path)
+    return TransitionTable(states, declared.vocabulary, discount, start, rows, transitions, rewards, inputs)
+
+
+def _open(file: Entry) -> Sheet:
+    for rule in (file["events"], *(action["effects"] for action in file["actions"].table().values())):
+        if rule:
+            rule.fail(f"'table' replaces the rules. Remove either it or '{rule.name}'.")
+    name = file["table"].expect(str, 'the name of a file, such as "steps.csv"')
+    path = file.path.parent / name.replace("\\", "/")
+    if not os.path.isfile(path):
+        nearby = [other.name for other in file.path.parent.glob("*.csv")]
+        file["table"].fail(f"there is no file {path}.{suggest(name, nearby) or ' Check the path.'}")
+    return Sheet(path, REQUIRED)
+
+
+def _probabilities(sheet: Sheet, steps: Steps, pair: NDArray[Any]) -> NDArray[np.float64]:
+    """Each row's probability, scaled so that those of a state and action add up to exactly 1."""
+    cells, column = Cells(sheet), sheet.columns.get("probability")
+    values = cells.required_numbers(column) if column else np.ones(1)
+    codes = column.codes if column else np.zeros(len(sheet), np.int32)
+    if column and (bad := (values < 0) | (values > 1 + _ALWAYS_FORGIVEN)).any():
+        cells.refuse(column, bad.argmax(), "is not from 0 to 1. Write a percentage with its sign: 25%.")
+    # 0.33 may be a third, rounded. 0.3 is taken at its word.
+    rounding = np.zeros(len(values))
+    for decimals in range(8, 0, -1):
+        rounding[abs(values.round(decimals) - values) < 1e-12] = 0.5 / 10**decimals if decimals > 1 else 0
+    totals = np.bincount(pair, values[codes])
+    forgiven = np.clip(np.bincount(pair, rounding[codes]) * 0.999, _ALWAYS_FORGIVEN, _MOST_FORGIVEN)
+    if (wrong := (abs(totals - 1) > forgiven)[pair]).any():
+        row = int(wrong.argmax())
+        step = f"{steps.actions[steps.action[row]]} where {steps.states.describe(steps.state[row])}"
+        fix = "Make them add up to 1: look for a row that is missing or repeated."
+        sheet.fail(f"the probabilities of {step} add up to {totals[pair[row]]:.6g}. {fix}", row)
+    return np.asarray(values[codes] / totals[pair])
+
+
+def _action(name: str, actions: Sequence[str], entry: Entry) -> int:
+    if name not in actions:
+        entry.fail(f"the table has no action '{name}'.{suggest(name, actions)}")
+    return actions.index(name)
+
+
+def _check_needs(declared: Declarations, states: States, available: NDArray[np.bool_]) -> None:
+    """Guards are written from `needs`, so it must say just what the table does."""
+    for name, entry in leaves(declared.file["actions"]).items():
+        entry.table(("needs",))
+        listed = available[_action(name, declared.vocabulary.actions, entry)]
+        if needs := declared.needs.get(name):
+            holds = needs.holds(states)
+            fix = f"It must hold just where the table has rows for {name}."
+            needs.refuse(holds != listed, holds, states, fix)

@@ -1,1 +1,0 @@
-"""The user's own game, and what watching it shows."""

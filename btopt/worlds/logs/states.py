@@ -1,0 +1,130 @@
+"""From the values in the logs to the states that are learned: bins, and the situations that never came up."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from btopt.domain.bins import default_count, edges_of
+from btopt.domain.observations import atoms, comparisons_with_constants, middles
+from btopt.domain.states import States, Variable, fact_name
+from btopt.errors import suggest
+from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names
+from btopt.worlds.csv.steps import distinct_states
+from btopt.worlds.entries import Entry
+from btopt.worlds.logs.logs import Logs
+
+MAX_BINS = 10_000
+MOST_UNSEEN = 20_000
+"""Where the variables make more combinations than this, a sample of so many stands for them."""
+_ROWS_A_STATE = 200
+"""Automatic bins are as fine as leaves about so many rows in each state."""
+
+
+def states_of(logs: Logs, tests: Sequence[Expression]) -> tuple[States, NDArray[np.int32]]:
+    """The states, and which of them each logged one is. A test that reads a bin joins them as a hidden fact.
+
+    States that never came up are listed too, so that a rewrite has to leave their choices alone.
+    """
+    logged, parts = logs.steps.states, list(dict.fromkeys(atom for test in tests for atom in atoms(test)))
+    edges = _edges(logs, parts)
+    exact = [
+        variable if variable.name in edges else _widened(variable, parts) for variable in logged.variables
+    ]
+    variables = [_binned(v, edges[v.name]) if v.name in edges else v for v in exact]
+    unseen = _combinations(tuple(variables))
+    unseen = unseen.subset(~unseen.holds(logs.declared.end.expression))
+    columns = [
+        np.append(_recoded(old, new)[codes], more)
+        for old, new, codes, more in zip(logged.variables, variables, logged.codes, unseen.codes, strict=True)
+    ]
+    for atom in parts:
+        if edges.keys() & names(atom):
+            variables.append(Variable(fact_name(atom), np.array([False, True])))
+            columns.append(np.append(logged.holds(atom), unseen.holds(atom)))
+    states, numbers = distinct_states(States(tuple(variables), np.array(columns, np.int32)))
+    return states, numbers[: len(logged)]
+
+
+def _edges(logs: Logs, tests: Sequence[Expression]) -> dict[str, list[float]]:
+    """For what `[bins]` names, for reals, and for whole numbers that spread the rows too thinly."""
+    states, file, rows = logs.steps.states, logs.file, len(logs.begins)
+    numbers = {v.name: v for v in states.variables if v.values.dtype.kind in "if"}
+    asked = file["bins"].table()
+    for name in asked.keys() - numbers.keys():
+        asked[name].fail(f"'{name}' is not a number in the logs.{suggest(name, numbers)}")
+    is_thin = rows < 10 * len(states)
+    binned = [
+        name
+        for name, variable in numbers.items()
+        if name in asked
+        or (variable.values.dtype.kind == "f" and len(variable.values) > 12 and not file["variables"][name])
+        or (is_thin and len(variable.values) > 30)
+    ]
+    others = math.prod(len(v.values) for v in states.variables if v.name not in binned)
+    cells = rows / _ROWS_A_STATE / min(others, len(states))
+    count = min(max(round(cells ** (1 / max(len(binned), 1))), 3), default_count(len(binned)))
+    constants = [pair for test in tests for pair in comparisons_with_constants(test)]
+    some = logs.steps.state[np.random.default_rng(0).integers(rows, size=20_000)]
+    edges = {}
+    for name in binned:
+        wish, values = _wish(asked[name]) if name in asked else count, numbers[name].values
+        if isinstance(wish, int):
+            sample = values[states.codes[states.names.index(name), some]].tolist()
+            wish = edges_of(sample, wish, [float(value) for other, value in constants if other == name])
+        edges[name] = sorted({float(math.ceil(edge)) if values.dtype.kind == "i" else edge for edge in wish})
+    return edges
+
+
+def _wish(entry: Entry) -> int | list[float]:
+    wanted = f"a count of bins from 1 to {MAX_BINS:,}, or a list of edges such as [0.5, 2]"
+    if isinstance(wish := entry.expect((int, list), wanted), list):
+        wish = [item.expect((int, float), wanted) for item in entry.items()]
+    if not (1 <= wish <= MAX_BINS if isinstance(wish, int) else all(abs(edge) < 2**53 for edge in wish)):
+        entry.fail(f"'{entry.name}' cannot be cut like that. Write {wanted}.")
+    return wish if isinstance(wish, int) else list(map(float, wish))
+
+
+def _binned(variable: Variable, edges: list[float]) -> Variable:
+    values = middles(edges)
+    whole = variable.values.dtype.kind == "i"
+    return Variable(variable.name, np.floor(values).astype(np.int64) if whole else values, np.array(edges))
+
+
+def _widened(variable: Variable, tests: Sequence[Expression]) -> Variable:
+    """With a value for each test that the logs never saw come out the other way, such as `hp <= 2`."""
+    name, values = variable.name, variable.values
+    for test in tests if values.dtype.kind in "if" else ():
+        match test:
+            case Apply(symbol, (Name(read), Literal(bound)) | (Literal(bound), Name(read))) if (
+                read == name and symbol in COMPARISONS and not isinstance(bound, str)
+            ):
+                holds, near = scalar_evaluator(test), np.array([bound, bound - 1, bound + 1], values.dtype)
+                outcomes = {holds({name: value}) for value in values.tolist()}
+                other = [value for value in near.tolist() if holds({name: value}) not in outcomes]
+                values = np.union1d(values, np.array(other[:1], values.dtype))
+    return Variable(name, values)
+
+
+def _recoded(old: Variable, new: Variable) -> NDArray[np.intp]:
+    if new.edges is not None:
+        return new.edges.searchsorted(old.values, "right")
+    return (
+        np.arange(len(old.values))
+        if len(old.values) == len(new.values)
+        else new.values.searchsorted(old.values)
+    )
+
+
+def _combinations(variables: tuple[Variable, ...]) -> States:
+    sizes = [len(variable.values) for variable in variables]
+    if (count := math.prod(sizes)) <= MOST_UNSEEN:
+        strides = count // np.cumprod(sizes)
+        codes = np.arange(count) // strides[:, None] % np.array(sizes)[:, None]
+    else:
+        codes = np.random.default_rng(0).integers(sizes, size=(MOST_UNSEEN, len(sizes))).T
+    return States(variables, codes.astype(np.int32))
