@@ -17,6 +17,7 @@ from btopt.formats.document import Document
 from btopt.methods.problem import Problem, Proposal
 from btopt.pipeline.checkpoint import Checkpoint, qtable_path
 from btopt.pipeline.findings import Findings
+from btopt.pipeline.options import Options
 from btopt.pipeline.studies.study import Study
 from btopt.report.cards import Figure
 from btopt.report.diagram import sheet
@@ -41,6 +42,10 @@ class Result:
     seconds: dict[str, float]
     earlier: Checkpoint | None
     """The Q-table that learning resumed from."""
+
+    @property
+    def options(self) -> Options:
+        return self.study.options
 
     @property
     def before(self) -> float:
