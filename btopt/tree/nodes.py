@@ -4,51 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from enum import Enum
 
-from btopt.errors import Location
+from btopt.errors import InputError, Location
+from btopt.expressions.parser import parse_script
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import Expression, count_tests
+from btopt.expressions.syntax import Apply, Expression, Literal, Name, count_tests
+from btopt.tree.kinds import Engine as Engine
+from btopt.tree.kinds import Kind as Kind
+from btopt.tree.specs import CUSTOM, SPECS, NodeSpec, PortType
 
 Position = tuple[int, ...]
 """Child indices from the root down. Names repeat or are missing, so this is a node's identity."""
 
 GUARD_ATTRIBUTES = ("_failureIf", "_successIf", "_skipIf", "_while")
 """In the order in which BehaviorTree.CPP reads them."""
-
-
-class Engine(Enum):
-    """Whose meaning a tree has."""
-
-    BTCPP = "BehaviorTree.CPP"
-    PY_TREES = "py_trees"
-
-
-class Kind(Enum):
-    SELECTOR = "selector"
-    SEQUENCE = "sequence"
-    PARALLEL = "parallel"
-    CONDITIONAL = "conditional"
-    """IfThenElse, WhileDoElse, Switch and TryCatch, where a child's position is its role."""
-    DECORATOR = "decorator"
-    SUBTREE = "subtree"
-    """A call. Its one child is the called tree; it has none if that tree was not found."""
-    UNKNOWN = "unknown"
-    """A composite or decorator whose meaning we do not know."""
-    CHECK = "check"
-    """A script or blackboard check, with its `test` where that can be read."""
-    CONSTANT = "constant"
-    """A leaf that always has one status."""
-    SCRIPT = "script"
-    """A built-in leaf that only writes to the blackboard."""
-    CONDITION = "condition"
-    ACTION = "action"
-    LEAF = "leaf"
-    """A custom leaf that is not declared a condition or an action."""
+TRUE_WORDS = ("true", "1")
+"""How a boolean port is switched on, in lower case."""
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """One node of a tree, with all that is below it."""
+
     kind: Kind
     type: str
     """The XML tag or ID, or the Python class. For a subtree call, the ID of the tree."""
@@ -71,6 +48,11 @@ class Node:
     location: Location | None = field(default=None, compare=False)
 
     @property
+    def spec(self) -> NodeSpec:
+        """What is known of the built-in node that this is. A custom node's spec has no traits."""
+        return SPECS.get(self.builtin, CUSTOM)
+
+    @property
     def signature(self) -> str:
         """The type with its ports, as a world names a leaf: `Patrol(speed=2)`."""
         ports = sorted(f"{key}={value}" for key, value in self.ports if not key.startswith("_"))
@@ -85,6 +67,10 @@ class Node:
 
     def port(self, key: str, default: str = "") -> str:
         return dict(self.ports).get(key, default)
+
+    def setting(self, key: str) -> str:
+        """A built-in node's port, or its default."""
+        return self.port(key) or next((port.default for port in self.spec.ports if port.name == key), "")
 
     def with_children(self, children: Iterable[Node]) -> Node:
         return replace(self, children=tuple(children))
@@ -116,10 +102,36 @@ class Node:
         return change(self.with_children([child.transformed(change) for child in self.children]))
 
     def expressions(self) -> Iterator[Expression]:
-        """What this node itself tests."""
+        """The tests that this node itself holds as scripts."""
         yield from (test for _, test in self.guards)
         if self.test is not None:
             yield self.test
+
+    def port_tests(self) -> list[Expression]:
+        """The tests that its ports make: one for each case of a Switch, or a BlackboardCheck's one."""
+        types = {port.name: port.type for port in self.spec.ports}
+        return [
+            Apply("==", tuple(_port_value(self.port(port), types[port]) for port in pair))
+            for pair in self.spec.compared_ports
+        ]
+
+    def tests(self) -> list[Expression]:
+        """All that this node itself tests, in scripts and in ports."""
+        return [*self.expressions(), *self.port_tests()]
+
+
+def _port_value(text: str, port_type: PortType) -> Expression:
+    if text.startswith("{") and text.endswith("}"):
+        return Name(text[1:-1])
+    if port_type is PortType.TEXT:
+        return Literal(text)
+    if port_type is PortType.BOOLEAN:
+        return Literal(text.lower() in TRUE_WORDS)
+    try:
+        value = parse_script(text).value
+    except InputError:
+        return Literal(text)
+    return value if isinstance(value, Literal) else Literal(text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,5 +168,5 @@ def tests_in(root: Node) -> int:
 
 def _own_tests(node: Node) -> int:
     named = node.kind is Kind.CONDITION or (node.kind is Kind.CHECK and node.test is None)
-    switch = node.builtin.startswith("Switch")
-    return named + switch + sum(count_tests(e) for e in node.expressions() if not (named and e is node.test))
+    scripted = sum(count_tests(test) for test in node.expressions() if not (named and test is node.test))
+    return int(named) + int(bool(node.spec.compared_ports)) + scripted

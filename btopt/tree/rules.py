@@ -8,21 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any, NamedTuple
 
 from btopt.expressions.syntax import Expression
+from btopt.tree.kinds import FAILURE as FAILURE
+from btopt.tree.kinds import RUNNING as RUNNING
+from btopt.tree.kinds import SKIPPED as SKIPPED
+from btopt.tree.kinds import SUCCESS as SUCCESS
+from btopt.tree.kinds import Status as Status
 from btopt.tree.nodes import Kind, Node, Position
-
-
-class Status(Enum):
-    SUCCESS = "SUCCESS"
-    FAILURE = "FAILURE"
-    RUNNING = "RUNNING"
-    SKIPPED = "SKIPPED"
-
-
-SUCCESS, FAILURE, RUNNING, SKIPPED = Status
 
 FOR_EVER = 1000
 """In a world, a loop of this many rounds or more is taken to have no limit, and its count is not kept."""

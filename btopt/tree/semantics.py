@@ -1,29 +1,14 @@
 """Which rule each node of each engine follows."""
 
 from btopt.errors import InputError
-from btopt.expressions.parser import parse_script
-from btopt.expressions.syntax import Apply, Expression, Literal, Name
+from btopt.expressions.syntax import Expression
 from btopt.tree import parallels, rules
 from btopt.tree.nodes import GUARD_ATTRIBUTES, Engine, Kind, Node, Position
 from btopt.tree.rules import FAILURE, RUNNING, SKIPPED, SUCCESS, LeafRule, Rule, RuleKey, Status
+from btopt.tree.specs import SPECS
 
-CONSTANTS = {
-    **dict.fromkeys(("AlwaysSuccess", "Success"), SUCCESS),
-    **dict.fromkeys(("AlwaysFailure", "Failure"), FAILURE),
-    **dict.fromkeys(("Running", "Dummy"), RUNNING),
-}
-RELABELS: dict[str, dict[Status, Status]] = {
-    "Inverter": {SUCCESS: FAILURE, FAILURE: SUCCESS},
-    **{name: {FAILURE: SUCCESS} for name in ("ForceSuccess", "FailureIsSuccess")},
-    **{name: {SUCCESS: FAILURE} for name in ("ForceFailure", "SuccessIsFailure")},
-    "KeepRunningUntilFailure": {SUCCESS: RUNNING, SKIPPED: RUNNING},
-    "SuccessIsRunning": {SUCCESS: RUNNING},
-    "FailureIsRunning": {FAILURE: RUNNING},
-    "RunningIsSuccess": {RUNNING: SUCCESS},
-    "RunningIsFailure": {RUNNING: FAILURE},
-    # A world has steps and no clock, so the timers pass their child's status through.
-    **{name: {} for name in ("Timeout", "Delay", "PassThrough", "Count", "StatusToBlackboard")},
-}
+CONSTANTS = {name: spec.status for name, spec in SPECS.items() if spec.kind is Kind.CONSTANT}
+RELABELS = {name: spec.relabels for name, spec in SPECS.items() if spec.relabels is not None}
 # What the script must return for the node to be ticked, and the node's status if it does not.
 ATTRIBUTES = {
     "_failureIf": (FAILURE, FAILURE),
@@ -49,18 +34,7 @@ def rule_for(node: Node, engine: Engine, position: Position = ()) -> Rule:
 
 def case_tests(switch: Node) -> list[Expression]:
     """What a Switch asks for each of its cases."""
-    cases = (switch.port(f"case_{number}") for number in range(1, len(switch.children)))
-    return [Apply("==", (_port_value(switch.port("variable")), _port_value(case))) for case in cases]
-
-
-def _port_value(text: str) -> Expression:
-    if text.startswith("{") and text.endswith("}"):
-        return Name(text[1:-1])
-    try:
-        value = parse_script(text).value
-    except InputError:
-        return Literal(text)
-    return value if isinstance(value, Literal) else Literal(text)
+    return switch.port_tests()
 
 
 def _bare_rule(node: Node, engine: Engine, position: Position) -> Rule:

@@ -1,0 +1,301 @@
+"""The table of built-in nodes: what each is, takes and does. Other code asks `node.spec`, and names none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+from math import inf
+
+from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Dialect, Kind, Status
+
+_V3, _V4, _PY_TREES = (Dialect.BTCPP_3,), (Dialect.BTCPP_4,), (Dialect.PY_TREES,)
+_BTCPP, _ALL = _V3 + _V4, tuple(Dialect)
+NAV2 = "Nav2"
+
+
+class PortType(Enum):
+    """What a port's text must be, unless it names a blackboard key in braces."""
+
+    INTEGER = "a whole number"
+    UNSIGNED = "a whole number that is not negative"
+    REAL = "a number"
+    BOOLEAN = "true or false"
+    STATUS = "a status"
+    TEXT = "a text"
+    SCRIPT = "a script"
+    KEY = "a blackboard key"
+    ANY = "any value"
+
+
+@dataclass(frozen=True)
+class PortSpec:
+    """One port of a built-in node."""
+
+    name: str
+    type: PortType
+    default: str = ""
+    dialects: tuple[Dialect, ...] = _ALL
+    """Those of the node's dialects in which it has this port."""
+    required: bool = False
+    """Whether the engine throws without it, on loading or on the first tick."""
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """The facts about one built-in node. A name that both engines use has one spec."""
+
+    kind: Kind
+    dialects: tuple[Dialect, ...] = ()
+    """The XML dialects that have it. None has a py_trees behaviour that only Python can make."""
+    ports: tuple[PortSpec, ...] = ()
+    name: str = ""
+    provider: str = ""
+    """Who registers it, if the engine does not. A user's own node may have the same name."""
+    children: tuple[int, float] | None = None
+    """The least and the most children, where its kind does not say. See `child_counts`."""
+    roles: tuple[str, ...] = ()
+    """What each child is for."""
+
+    status: Status = SUCCESS
+    """What a constant or a script returns."""
+    relabels: Mapping[Status, Status] | None = None
+    """For a decorator that only changes its child's status, the changes."""
+    is_if: bool = False
+    """Whether its first child is a test that chooses between the other two."""
+    is_switch: bool = False
+    is_guard: bool = False
+    """Whether it is a decorator that ticks its child if `Node.test` holds."""
+    catches: bool = False
+    """Whether its last child runs when one of the others fails."""
+    rechecks: bool = False
+    """Whether it makes its tests again while a child is running: a reactive node."""
+    pauses: bool = False
+    """Whether it returns RUNNING between children."""
+    keeps_place: bool = False
+    """Whether it remembers where it was after it has ended."""
+    is_plain: bool = True
+    """False if it ticks a child again, or out of turn."""
+    repeats: bool = False
+    """Whether it runs its child again after a success."""
+    runs_once: bool = False
+    """Whether it stops ticking its child for good."""
+    may_skip: bool = False
+    """Whether it can return SKIPPED though its child does not."""
+    uses_clock: bool = False
+
+    compared_ports: tuple[tuple[str, str], ...] = ()
+    """The pairs of ports that it tests for equality. The model holds these in the root blackboard's names."""
+    test_port: str = ""
+    """The port whose script is `Node.test`."""
+    else_port: str = ""
+    """The port that gives its status when its test fails."""
+    written_port: str = ""
+    """The port that names the key that it writes."""
+
+    def ports_in(self, dialect: Dialect) -> dict[str, PortSpec]:
+        return {port.name: port for port in self.ports if dialect in port.dialects}
+
+    def child_counts(self, dialect: Dialect) -> tuple[int, float]:
+        """The least and the most children that it takes."""
+        if self.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL):
+            return (0 if dialect is Dialect.PY_TREES else 1), inf
+        return self.children or ((1, 1) if self.kind is Kind.DECORATOR else (0, 0))
+
+    @property
+    def script_port(self) -> str:
+        """The port that holds its own script, whether that tests or assigns."""
+        return next((port.name for port in self.ports if port.type is PortType.SCRIPT), "")
+
+    @property
+    def inverts(self) -> bool:
+        return self.relabels == {SUCCESS: FAILURE, FAILURE: SUCCESS}
+
+    @property
+    def is_transparent(self) -> bool:
+        """Whether it passes on its child's status. The timers do in a world, which has no clock."""
+        return self.relabels == {}
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether it is a control that does more than try its children in turn within one tick."""
+        return self.pauses or self.keeps_place or self.catches or not self.is_plain
+
+
+def _required(name: str, port_type: PortType, dialects: tuple[Dialect, ...] = _ALL) -> PortSpec:
+    return PortSpec(name, port_type, dialects=dialects, required=True)
+
+
+def _decorator(dialects: tuple[Dialect, ...], *ports: PortSpec) -> NodeSpec:
+    return NodeSpec(Kind.DECORATOR, dialects, ports)
+
+
+def _relabel(dialects: tuple[Dialect, ...], changes: Mapping[Status, Status], *ports: PortSpec) -> NodeSpec:
+    return NodeSpec(
+        Kind.DECORATOR, dialects, ports, relabels=changes, repeats=changes.get(SUCCESS) is RUNNING
+    )
+
+
+def _switch(cases: int) -> NodeSpec:
+    names = [f"case_{number}" for number in range(1, cases + 1)]
+    return NodeSpec(
+        Kind.CONDITIONAL,
+        _BTCPP,
+        tuple(PortSpec(name, PortType.ANY) for name in ("variable", *names)),
+        children=(cases + 1, cases + 1),
+        is_switch=True,
+        rechecks=True,
+        compared_ports=tuple(("variable", name) for name in names),
+    )
+
+
+def _blackboard_check(compared: PortType) -> NodeSpec:
+    mismatch = PortSpec("return_on_mismatch", PortType.STATUS, "FAILURE")
+    spec = _decorator(_V3, PortSpec("value_A", compared), PortSpec("value_B", compared), mismatch)
+    return replace(spec, rechecks=True, compared_ports=(("value_A", "value_B"),), else_port=mismatch.name)
+
+
+_MEMORY = PortSpec("memory", PortType.TEXT, "true", _PY_TREES)
+_CODE, _ENTRY = _required("code", PortType.SCRIPT), _required("entry", PortType.KEY)
+_MSEC, _VARIABLE = _required("msec", PortType.UNSIGNED, _BTCPP), _required("variable_name", PortType.KEY)
+_IF = NodeSpec(Kind.CONDITIONAL, _BTCPP, children=(2, 3), is_if=True)
+_NAV2_CONTROL = NodeSpec(Kind.CONDITIONAL, _BTCPP, provider=NAV2, children=(1, inf), is_plain=False)
+
+_TABLE = {
+    "Fallback": NodeSpec(Kind.SELECTOR, _BTCPP),
+    "ReactiveFallback": NodeSpec(Kind.SELECTOR, _BTCPP, rechecks=True),
+    "AsyncFallback": NodeSpec(Kind.SELECTOR, _V4, pauses=True),
+    "Selector": NodeSpec(Kind.SELECTOR, _PY_TREES, (_MEMORY,)),
+    "Sequence": NodeSpec(Kind.SEQUENCE, _ALL, (_MEMORY,)),
+    "ReactiveSequence": NodeSpec(Kind.SEQUENCE, _BTCPP, rechecks=True),
+    "AsyncSequence": NodeSpec(Kind.SEQUENCE, _V4, pauses=True),
+    "SequenceWithMemory": NodeSpec(Kind.SEQUENCE, _V4, pauses=True, keeps_place=True),
+    "SequenceStar": NodeSpec(Kind.SEQUENCE, _V3, keeps_place=True),
+    "Parallel": NodeSpec(
+        Kind.PARALLEL,
+        _ALL,
+        (
+            PortSpec("success_count", PortType.INTEGER, "-1", _V4),
+            PortSpec("failure_count", PortType.INTEGER, "1", _V4),
+            _required("success_threshold", PortType.INTEGER, _V3),
+            PortSpec("failure_threshold", PortType.INTEGER, "1", _V3),
+            PortSpec("policy", PortType.TEXT, "success_on_one", _PY_TREES),
+        ),
+    ),
+    "ParallelAll": NodeSpec(Kind.PARALLEL, _V4, (PortSpec("max_failures", PortType.INTEGER, "1"),)),
+    "IfThenElse": replace(_IF, roles=("if", "then", "else")),
+    "WhileDoElse": replace(_IF, roles=("while", "do", "else"), rechecks=True),
+    "TryCatch": NodeSpec(
+        Kind.CONDITIONAL,
+        _V4,
+        (PortSpec("catch_on_halt", PortType.BOOLEAN, "false"),),
+        children=(2, inf),
+        catches=True,
+    ),
+    **{f"Switch{cases}": _switch(cases) for cases in range(2, 7)},
+    "RecoveryNode": replace(
+        _NAV2_CONTROL,
+        ports=(PortSpec("number_of_retries", PortType.INTEGER, "1"),),
+        children=(2, 2),
+        roles=("try", "recover"),
+    ),
+    "PipelineSequence": _NAV2_CONTROL,
+    "RoundRobin": replace(
+        _NAV2_CONTROL, ports=(PortSpec("wrap_around", PortType.BOOLEAN, dialects=_V4),), keeps_place=True
+    ),
+    "RateController": replace(
+        _relabel(_BTCPP, {}, PortSpec("hz", PortType.REAL, "10")), provider=NAV2, uses_clock=True
+    ),
+    "Inverter": _relabel(_ALL, {SUCCESS: FAILURE, FAILURE: SUCCESS}),
+    "ForceSuccess": _relabel(_BTCPP, {FAILURE: SUCCESS}),
+    "ForceFailure": _relabel(_BTCPP, {SUCCESS: FAILURE}),
+    "KeepRunningUntilFailure": _relabel(_BTCPP, {SUCCESS: RUNNING, SKIPPED: RUNNING}),
+    "FailureIsSuccess": _relabel(_PY_TREES, {FAILURE: SUCCESS}),
+    "FailureIsRunning": _relabel(_PY_TREES, {FAILURE: RUNNING}),
+    "SuccessIsFailure": _relabel(_PY_TREES, {SUCCESS: FAILURE}),
+    "SuccessIsRunning": _relabel(_PY_TREES, {SUCCESS: RUNNING}),
+    "RunningIsSuccess": _relabel(_PY_TREES, {RUNNING: SUCCESS}),
+    "RunningIsFailure": _relabel(_PY_TREES, {RUNNING: FAILURE}),
+    "PassThrough Count": _relabel(_PY_TREES, {}),
+    "StatusToBlackboard": replace(_relabel(_PY_TREES, {}, _VARIABLE), written_port=_VARIABLE.name),
+    "Timeout": replace(
+        _relabel(_ALL, {}, _MSEC, PortSpec("duration", PortType.REAL, "5.0", _PY_TREES)), uses_clock=True
+    ),
+    "Delay": replace(_relabel(_BTCPP, {}, _required("delay_msec", PortType.UNSIGNED)), uses_clock=True),
+    "Repeat": NodeSpec(
+        Kind.DECORATOR,
+        _ALL,
+        (
+            _required("num_cycles", PortType.INTEGER, _BTCPP),
+            _required("num_success", PortType.INTEGER, _PY_TREES),
+        ),
+        repeats=True,
+    ),
+    "RetryUntilSuccessful": _decorator(_BTCPP, _required("num_attempts", PortType.INTEGER)),
+    "Retry": _decorator(_PY_TREES, _required("num_failures", PortType.INTEGER)),
+    "RunOnce": replace(
+        _decorator(_V4, PortSpec("then_skip", PortType.BOOLEAN, "true")), runs_once=True, may_skip=True
+    ),
+    "OneShot": replace(_decorator(_PY_TREES, _required("policy", PortType.TEXT)), runs_once=True),
+    "Condition": _decorator(_PY_TREES, _required("status", PortType.STATUS)),
+    "Precondition": replace(
+        _decorator(_V4, _required("if", PortType.SCRIPT), PortSpec("else", PortType.STATUS, "FAILURE")),
+        is_guard=True,
+        test_port="if",
+        else_port="else",
+    ),
+    "EternalGuard": replace(_decorator(_PY_TREES), is_guard=True, rechecks=True),
+    "BlackboardCheckInt": _blackboard_check(PortType.INTEGER),
+    "BlackboardCheckDouble": _blackboard_check(PortType.REAL),
+    "BlackboardCheckString": _blackboard_check(PortType.TEXT),
+    "BlackboardCheckBool": _blackboard_check(PortType.BOOLEAN),
+    "LoopInt LoopBool LoopDouble LoopString": NodeSpec(
+        Kind.DECORATOR,
+        _V4,
+        (
+            PortSpec("queue", PortType.ANY),
+            PortSpec("if_empty", PortType.STATUS, "SUCCESS"),
+            PortSpec("value", PortType.KEY),
+        ),
+        written_port="value",
+    ),
+    "ForEach": replace(
+        _decorator(_PY_TREES, _required("source_key", PortType.KEY), _required("target_key", PortType.KEY)),
+        written_port="target_key",
+    ),
+    "SkipUnlessUpdated": replace(_decorator(_V4, _ENTRY), may_skip=True),
+    "WaitValueUpdate": _decorator(_V4, _ENTRY),
+    "SubTree": NodeSpec(Kind.SUBTREE),
+    "ScriptCondition": NodeSpec(Kind.CHECK, _V4, (_CODE,), test_port="code"),
+    "Guard": NodeSpec(Kind.CHECK, _PY_TREES, (_CODE,), provider="btopt", test_port="code"),
+    "WasEntryUpdated": NodeSpec(Kind.CHECK, _V4, (_ENTRY,)),
+    "CheckBlackboardVariableValue CheckBlackboardVariableValues": NodeSpec(Kind.CHECK),
+    "CompareBlackboardVariables": NodeSpec(Kind.CHECK),
+    "CheckBlackboardVariableExists": NodeSpec(Kind.CHECK, ports=(_VARIABLE,)),
+    "AlwaysSuccess": NodeSpec(Kind.CONSTANT, _BTCPP),
+    "AlwaysFailure": NodeSpec(Kind.CONSTANT, _BTCPP, status=FAILURE),
+    "Success": NodeSpec(Kind.CONSTANT),
+    "Failure": NodeSpec(Kind.CONSTANT, status=FAILURE),
+    "Running": NodeSpec(Kind.CONSTANT, status=RUNNING),
+    "Script": NodeSpec(Kind.SCRIPT, _V4, (_CODE,)),
+    "SetBlackboard": NodeSpec(
+        Kind.SCRIPT,
+        _BTCPP,
+        (_required("value", PortType.ANY), _required("output_key", PortType.KEY)),
+        written_port="output_key",
+    ),
+    "UnsetBlackboard": NodeSpec(Kind.SCRIPT, _V4, (_required("key", PortType.KEY),), written_port="key"),
+    "SetBlackboardVariable": NodeSpec(Kind.SCRIPT, ports=(_VARIABLE,), written_port=_VARIABLE.name),
+    "UnsetBlackboardVariable": NodeSpec(
+        Kind.SCRIPT, ports=(_required("key", PortType.KEY),), written_port="key"
+    ),
+    "Sleep": NodeSpec(Kind.ACTION, _V4, (_MSEC,), uses_clock=True),
+}
+
+SPECS = {name: replace(spec, name=name) for names, spec in _TABLE.items() for name in names.split()}
+"""Every built-in node, by the name in `Node.builtin`."""
+CUSTOM = NodeSpec(Kind.UNKNOWN)
+"""The spec of every node that is not built in."""
+
+
+def specs_in(*dialects: Dialect) -> dict[str, NodeSpec]:
+    """The built-in nodes that any of the dialects has, by name."""
+    return {name: spec for name, spec in SPECS.items() if set(dialects) & set(spec.dialects)}
