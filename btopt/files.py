@@ -1,8 +1,12 @@
 """Reading users' files, and writing ours so that a failure leaves earlier results whole."""
 
+import errno
 import glob
 import os
+import sys
+import time
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from btopt.errors import InputError, Location
@@ -26,6 +30,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def decode(content: bytes, path: Path) -> str:
+    """The text of a UTF-8 file, without any byte-order mark."""
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -48,28 +53,51 @@ def check_writable(path: Path, inputs: Iterable[Path]) -> None:
 
 
 def write_files(files: Mapping[Path, bytes], inputs: Collection[Path] = ()) -> None:
-    """Write each file beside its target, and rename them only once all are on the disk."""
+    """Write a set of files as a whole: each beside its target, renamed only once all are on the disk.
+
+    Two sets that go to one folder at the same time are written one after the other.
+    """
     for path in files:
         check_writable(path, inputs)
-    drafts: dict[Path, Path] = {}
+    replaced = 0
     try:
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            for stale in path.parent.glob(
-                f".{glob.escape(path.name)}.*.part"
-            ):  # Left by a run that was killed.
-                stale.unlink(missing_ok=True)
-            draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-            with draft.open("wb") as file:
-                drafts[path] = draft
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path)
+        with ExitStack() as cleanup:
+            for path in files:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            if files:
+                _lock(min((file.parent for file in files), key=lambda folder: len(folder.parts)), cleanup)
+            drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in files}
+            for path, draft in drafts.items():
+                for left_by_killed_run in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
+                    left_by_killed_run.unlink(missing_ok=True)
+                with draft.open("wb") as file:
+                    cleanup.callback(draft.unlink, missing_ok=True)
+                    file.write(files[path])
+                    file.flush()
+                    os.fsync(file.fileno())
+            for path, draft in drafts.items():
+                draft.replace(path)
+                replaced += 1
     except OSError as error:
-        message = f"cannot be written: {error.strerror}. Make room, or choose another output with -o."
+        fix = "Make room, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose"
+        partly = f" Only {replaced} of the {len(files)} files were written." if replaced else ""
+        message = f"cannot be written: {error.strerror}.{partly} {fix} another output with -o."
         raise InputError(message, Location(str(path))) from None
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+
+
+def _lock(folder: Path, cleanup: ExitStack) -> None:
+    """Wait for the folder, and hold it until `cleanup`. The system frees it if the process is killed."""
+    if sys.platform == "win32":
+        while True:
+            with suppress(FileExistsError):
+                lock = os.open(folder / ".btopt.lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+                cleanup.callback(os.close, lock)
+                return
+            time.sleep(0.05)
+    else:
+        import fcntl
+
+        with suppress(OSError):  # Some network drives have no locks.
+            lock = os.open(folder, os.O_RDONLY)
+            cleanup.callback(os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX)
