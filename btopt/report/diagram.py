@@ -1,6 +1,6 @@
 """Trees as SVG. The same tree always gives the same bytes, and nothing is installed to draw it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from math import ceil
 from typing import NamedTuple
@@ -17,12 +17,13 @@ from btopt.report.layout import (
     text_height,
     text_width,
 )
-from btopt.tree.nodes import Position, Tree
+from btopt.tree.nodes import Position
 from btopt.tree.wording import printable, shortened
 
 # Widths are worked out without a font at hand, which only a fixed-width one allows.
 FONTS = "Menlo, Consolas, 'DejaVu Sans Mono', 'Liberation Mono', 'Noto Sans Mono', 'Courier New', monospace"
-_INK, _FAINT = "#1c2430", "#4d5766"
+_INK = "#1c2430"
+_FAINT = "#4d5766"
 _STYLES = {
     "title": 'font-weight="bold"',
     "caption": f'fill="{_FAINT}"',
@@ -31,7 +32,9 @@ _STYLES = {
     "note": 'fill="#12449c" font-weight="bold"',
 }
 _MARGIN = 20
-_TITLE_SIZE, _TITLE_HEIGHT = 15, 30
+_HANGING_INDENT = 14
+_TITLE_SIZE = 15
+_TITLE_HEIGHT = 30
 
 
 class Picture(NamedTuple):
@@ -42,6 +45,7 @@ class Picture(NamedTuple):
     height: int
 
     def svg(self) -> str:
+        """The text of an SVG file."""
         size = f'width="{self.width}" height="{self.height}"'
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {self.width} {self.height}" '
@@ -50,21 +54,12 @@ class Picture(NamedTuple):
         )
 
 
-def svg(
-    tree: Tree,
-    notes: Mapping[Position, str] | None = None,
-    marks: Mapping[Position, str] | None = None,
-    title: str = "",
-) -> str:
-    """The tree, with a short line such as "Q 12.3" on each node in `notes` and a badge on each in `marks`."""
-    return sheet([[Figure(tree, title, notes or {}, marks or {})]]).svg()
-
-
 def sheet(rows: Sequence[Sequence[Figure]], footnotes: Sequence[str] = ()) -> Picture:
     """Figures in a grid, with any sentences beneath."""
     pictures = [[_picture(figure) for figure in row] for row in rows]
     widths = [max(p.width for p in column) + 2 * _MARGIN for column in zip(*pictures, strict=True)]
-    parts, top = [], 0
+    parts = []
+    top = 0
     for row in pictures:
         for i, picture in enumerate(row):
             corner = f"{sum(widths[:i]) + _MARGIN} {top + _MARGIN}"
@@ -74,10 +69,10 @@ def sheet(rows: Sequence[Sequence[Figure]], footnotes: Sequence[str] = ()) -> Pi
     columns = int((width - 2 * _MARGIN) / text_width("m", 12)) - 2
     for footnote in footnotes:
         for i, text in enumerate(wrapped(footnote, columns)):
-            place = f'x="{_MARGIN + 14 * (i > 0)}" y="{top + 12}"'
+            place = f'x="{_MARGIN + _HANGING_INDENT if i else _MARGIN}" y="{top + 12}"'
             parts.append(f'<text {place} font-size="12" text-anchor="start">{escape(text)}</text>\n')
             top += 18
-    return Picture("".join(parts), width, max(1, top + _MARGIN * bool(footnotes)))
+    return Picture("".join(parts), width, top + _MARGIN if footnotes else max(1, top))
 
 
 def position_key(position: Position) -> str:
@@ -86,7 +81,8 @@ def position_key(position: Position) -> str:
 
 
 def _picture(figure: Figure) -> Picture:
-    boxes, title = lay_out(figure), shortened(printable(figure.title), 120)
+    boxes = lay_out(figure)
+    title = shortened(printable(figure.title), 120)
     top = _TITLE_HEIGHT if title else 0
     for box in boxes:
         box.y += top

@@ -1,32 +1,50 @@
 """Trees as Graphviz source, drawn top down as py_trees draws them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from btopt.report.cards import LOOKS, Figure, card, fitted
+import pydot
+
+from btopt.report.cards import LOOKS, MARKS, Figure, card, fitted
 from btopt.report.diagram import position_key
+from btopt.tree.nodes import Node, Position
 from btopt.tree.wording import printable, role, shortened
 
 
 def dot(figures: Sequence[Figure]) -> str:
-    lines = ["digraph trees {", "  ordering=out", '  node [fontname="Helvetica"]']
+    """The DOT text of the figures side by side, with their notes and marks."""
+    graph = pydot.Dot("trees", ordering="out", fontname="Helvetica")
+    graph.set_node_defaults(fontname="Helvetica")
+    graph.set_edge_defaults(fontname="Helvetica")
     for number, figure in enumerate(figures):
-        lines += [f"  subgraph cluster_{number} {{", f"    label={_quoted(figure.title)}"]
-        lines += [f"    {statement}" for statement in _statements(figure, f"{number}/")]
-        lines.append("  }")
-    return "\n".join([*lines, "}\n"])
+        cluster = pydot.Cluster(str(number), label=_label(figure.title))
+        for position, node in figure.tree.root.walk() if figure.tree else ():
+            name = f"{number}/{position_key(position)}"
+            cluster.add_node(_node(name, figure, position, node))
+            for index in range(len(node.children)):
+                child = f"{number}/{position_key((*position, index))}"
+                cluster.add_edge(pydot.Edge(name, child, label=_label(role(node, index))))
+        graph.add_subgraph(cluster)
+    return graph.to_string(indent=2)
 
 
-def _statements(figure: Figure, prefix: str) -> Iterator[str]:
-    for position, node in figure.tree.root.walk() if figure.tree else ():
-        name, look = f'"{prefix}{position_key(position)}"', LOOKS[node.kind]
-        label = _quoted(*(line.text for line in fitted(card(figure, position, node))))
-        style = "filled,dashed" if figure.is_opaque(node) else "filled"
-        yield f'{name} [label={label}, shape={look.shape}, style="{style}", fillcolor="{look.fill}"]'
-        for i in range(len(node.children)):
-            yield f'{name} -> "{prefix}{position_key((*position, i))}" [label={_quoted(role(node, i))}]'
+def _node(name: str, figure: Figure, position: Position, node: Node) -> pydot.Node:
+    look, kinds = LOOKS[node.kind], figure.marks.get(position, "").split()
+    rows = [line.text for line in fitted(card(figure, position, node))]
+    return pydot.Node(
+        name,
+        label=_label(*rows, *(f"{MARKS[kind].sign} {kind}" for kind in kinds)),
+        shape=look.shape,
+        style="filled,dashed" if figure.is_opaque(node) else "filled",
+        fillcolor=look.fill,
+        color=MARKS[kinds[0]].colour if kinds else look.outline,
+        penwidth=3 if kinds else 1,
+    )
 
 
-def _quoted(*rows: str) -> str:
-    """Graphviz reads backslashes and entities even inside quotes."""
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
-    return '"' + "\\n".join(shortened(printable(row), 120).translate(escapes) for row in rows) + '"'
+def _label(*rows: str) -> str:
+    """Plain text. Unless told to quote it, pydot takes `<b>` for HTML.
+
+    Backslashes and entities are Graphviz's own markup within a label, which pydot passes on.
+    """
+    text = "\n".join(shortened(printable(row), 120) for row in rows)
+    return pydot.make_quoted(text.replace("\\", "\\\\").replace("&", "&amp;"))

@@ -7,17 +7,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from btopt.report.cards import MARKS, Figure
-from btopt.report.comparison import Comparison
 from btopt.report.diagram import position_key, sheet
 from btopt.tree.nodes import Position
 from btopt.tree.wording import printable
 
 
-def diff_page(comparison: Comparison) -> str:
-    return render("diff.html", comparison=comparison)
-
-
 def render(template: str, **values: object) -> str:
+    """The HTML that a template in `page/` makes of the values."""
     environment = Environment(
         loader=PackageLoader("btopt.report", "page"),
         autoescape=True,

@@ -1,9 +1,9 @@
+import json
 import random
 import struct
 from itertools import combinations
 from xml.etree import ElementTree
 
-import pydot
 import pytest
 
 import btopt
@@ -11,11 +11,29 @@ from btopt.errors import InputError
 from btopt.formats.load import load_tree
 from btopt.report import raster, terminal
 from btopt.report.cards import Figure, columns, wrapped
-from btopt.report.diagram import Picture, svg
+from btopt.report.diagram import Picture, sheet
 from btopt.report.dot import dot
 from btopt.report.layout import lay_out
 from btopt.tree.nodes import Engine, Kind, Node, Tree
+from tests.support.targets import run
 from tests.support.tree_edits import Editor
+
+
+def svg(tree, notes=None, marks=None, title=""):
+    return sheet([[Figure(tree, title, notes or {}, marks or {})]]).svg()
+
+
+def graphviz(folder, *figures):
+    """The clusters and nodes as the real Graphviz lays them out, and the edges."""
+    (folder / "tree.dot").write_text(dot(figures), "utf-8")
+    done = run(folder, "dot", "-Tjson", "tree.dot")
+    assert not done.stderr
+    graph = json.loads(done.stdout)
+    return {part["name"]: part for part in graph["objects"]}, graph.get("edges", [])
+
+
+def drawn_text(part):
+    return [step["text"] for step in part.get("_ldraw_", []) if step["op"] == "T"]
 
 
 def texts(picture):
@@ -58,14 +76,47 @@ def test_chinese_wraps_by_width():
     assert [columns(row) for row in wrapped("巡" * 20)] == [36, 4]
 
 
-@pytest.mark.filterwarnings("ignore:.*setParseAction")
 def test_awkward_names_stay_text(awkward):
     names, path = awkward
     tree = load_tree(path).tree
     assert [texts(svg(tree))[str(i)][1] for i in range(len(names))] == names
-    (cluster,) = pydot.graph_from_dot_data(dot([Figure(tree, names[2])]))[0].get_subgraphs()
-    assert (len(cluster.get_nodes()), len(cluster.get_edges())) == (len(names) + 1, len(names))
     assert all(name in "".join(terminal.outline(Figure(tree))) for name in names)
+
+
+def test_graphviz_draws_any_name_as_it_is_written(awkward, tmp_path):
+    names = [
+        *awkward[0],
+        "<b>",
+        "<<b>x</b>>",
+        '"a"',
+        '"a" x="b"',
+        "node",
+        "1²",
+        "a:b",
+        "\\",
+        'a\\"',
+        "\\G\\l",
+    ]
+    names += ["{a|b}", "&#65;&lt;", "-1", "/* # //"]
+    trees = [Tree(Node(Kind.ACTION, name), Engine.PY_TREES) for name in names]
+    parts, edges = graphviz(tmp_path, *map(Figure, trees, names))
+    assert (len(parts), edges) == (2 * len(names), [])
+    for number, name in enumerate(names):
+        assert drawn_text(parts[f"cluster_{number}"]) == drawn_text(parts[f"{number}/"]) == [name]
+
+
+def test_graphviz_draws_notes_marks_and_the_order_of_children(old, tmp_path):
+    figure = Figure(load_tree(old).tree, "Before", {(2,): "max Q 1.5"}, {(2,): "moved changed"})
+    parts, edges = graphviz(tmp_path, figure)
+    assert drawn_text(parts["0/2"]) == ["survive", "Sequence · memory", "max Q 1.5", "↕ moved", "~ changed"]
+    assert parts["0/2"]["color"] != parts["0/1"]["color"]
+    across = [float(parts[f"0/{index}"]["pos"].split(",")[0]) for index in range(3)]
+    assert across == sorted(across)
+    assert [drawn_text(edge) for edge in edges if edge["tail"] == parts["0/"]["_gvid"]] == [
+        ["1"],
+        ["2"],
+        ["3"],
+    ]
 
 
 def test_control_characters_are_spelt_out():
@@ -82,10 +133,7 @@ def test_notebooks_get_pictures(old):
 
 
 def test_a_png_is_twice_the_size_and_an_unreadable_one_is_refused():
-    try:
-        content = raster.png(Picture("", 30, 20))
-    except InputError as error:
-        pytest.skip(str(error))
+    content = raster.png(Picture("", 30, 20))
     assert struct.unpack(">II", content[16:24]) == (60, 40)
     with pytest.raises(InputError, match="Write an SVG"):
         raster.png(Picture("", 1000, 100_000))
