@@ -1,6 +1,7 @@
-"""Other people's worlds, and a referee that scores a tree without btopt. Both may be absent."""
+"""What the tests need from outside the repository. Its absence skips a test, or fails it under CI=true."""
 
-import importlib.util
+import importlib
+import os
 from pathlib import Path
 
 import pytest
@@ -9,16 +10,29 @@ REPOSITORY = Path(__file__).parents[2]
 OUTSIDE = REPOSITORY.parent / "shared"
 
 
+def missing(reason):
+    """End the test for want of something that a user may lack, and that CI must have."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
 def outside(relative):
+    """A path among other people's trees and worlds, which the repository may not hold."""
     if not (path := OUTSIDE / relative).exists():
-        pytest.skip(f"needs {relative} in a folder 'shared' beside the repository")
+        missing(f"needs {relative} in a folder 'shared' beside the repository")
     return path
+
+
+def behaviortreepy():
+    """The real BehaviorTree.CPP. Call this inside a test, so that the module's other tests run without it."""
+    try:
+        return importlib.import_module("behaviortreepy")
+    except ModuleNotFoundError:
+        missing("needs behaviortreepy, which is built only for Linux on x86-64")
 
 
 def tool(name):
     """`referee` or `make_cases`, as a module."""
-    pytest.importorskip("behaviortreepy")
-    spec = importlib.util.spec_from_file_location(name, outside(f"tools/{name}.py"))
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    behaviortreepy()
+    return importlib.import_module(f"tests.support.{name}")
