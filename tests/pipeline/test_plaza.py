@@ -3,9 +3,8 @@
 import pytest
 
 import btopt
-from btopt.expressions.evaluator import scalar_evaluator
-from btopt.expressions.parser import parse_rule
-from tests.support.outside import REPOSITORY, tool
+from tests.support import referee
+from tests.support.outside import REPOSITORY
 
 PLAZA = REPOSITORY / "trees" / "plaza"
 CASES = [
@@ -16,12 +15,10 @@ CASES = [
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_optimised_suspect_flees_where_the_first_attacks(case, tmp_path):
-    world = tool("referee").World(PLAZA / "suspect.toml")
+    world = referee.World(PLAZA / "suspect.toml")
     result = btopt.optimize(PLAZA / "suspect.xml")
     before, after = map(world.decisions, (PLAZA / "suspect.xml", result.save(tmp_path)["tree"]))
-    ours, applies = result.problem.process.world, scalar_evaluator(parse_rule(case))
-    possible = [ours.states.values(state) for state in ours.possible.nonzero()[0]]
-    states = [index for index, state in enumerate(world.states) if applies(state) and state in possible]
+    states = [s for s in world.reachable().nonzero()[0] if referee.value_of(case, world.states[s])]
     assert {(world.actions[before[s]], world.actions[after[s]]) for s in states} == {("AttackGuard", "Flee")}
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 import btopt
-from tests.support.outside import REPOSITORY, outside, tool
+from tests.support import make_cases, referee
+from tests.support.outside import REPOSITORY
 
 MDPS = "3d_navigation blackjack frozenlake_4x4 frozenlake_8x8 frozenlake_12x12 system_administrator_tree "
 MDPS += "tiger_vs_antelope traffic_intersection"
@@ -11,7 +12,7 @@ EXAMPLES = sorted(path for path in REPOSITORY.glob("trees/*/*.xml") if path.with
 
 
 def check(tree, folder):
-    world = tool("referee").World(tree.with_suffix(".toml"))
+    world = referee.World(tree.with_suffix(".toml"))
     before, optimal = world.tree_return(tree), world.optimal()
     for options, share in (({}, 0.02), ({"learner": "exact", "tolerance": 0}, 0)):
         summary = btopt.optimize(tree, **options).save(folder)
@@ -23,7 +24,7 @@ def check(tree, folder):
 
 
 def test_sentry(tmp_path):
-    check(outside("examples/sentry.xml"), tmp_path)
+    check(referee.SENTRY, tmp_path)
 
 
 @pytest.mark.parametrize("tree", EXAMPLES, ids=lambda path: path.stem)
@@ -33,9 +34,9 @@ def test_examples(tree, tmp_path):
 
 @pytest.mark.parametrize("name", MDPS.split())
 def test_benchmark_worlds(name, tmp_path):
-    check(tool("make_cases").write_mdp(tmp_path / name, name) / "tree.xml", tmp_path / "out")
+    check(make_cases.write_mdp(tmp_path / name, name) / "tree.xml", tmp_path / "out")
 
 
 @pytest.mark.parametrize("writer", ["write_taxi", "write_cliff"])
 def test_gymnasium_tables(writer, tmp_path):
-    check(getattr(tool("make_cases"), writer)(tmp_path / "case") / "tree.xml", tmp_path / "out")
+    check(getattr(make_cases, writer)(tmp_path / "case") / "tree.xml", tmp_path / "out")

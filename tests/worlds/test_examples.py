@@ -1,5 +1,4 @@
 import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,9 +6,10 @@ from py_trees.blackboard import Blackboard
 
 from btopt.expressions.parser import parse_rule
 from btopt.worlds.load import read_world
+from tests.support import referee
+from tests.support.outside import REPOSITORY
 
-ROOT = Path(__file__).parents[2]
-TREES, SHARED = ROOT / "trees", ROOT.parent / "shared"
+TREES = REPOSITORY / "trees"
 NAMES = [
     "plaza/guard",
     "plaza/suspect",
@@ -18,14 +18,6 @@ NAMES = [
     "miner/miner",
     "rover/rover",
 ]
-
-
-@pytest.fixture(scope="module")
-def referee():
-    pytest.importorskip("behaviortreepy")
-    if not (path := SHARED / "tools" / "referee.py").exists():
-        pytest.skip("the independent referee is not beside this checkout")
-    return runpy.run_path(str(path))["World"]
 
 
 def q_values(world):
@@ -37,8 +29,8 @@ def q_values(world):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_referee_finds_the_same_optimum_and_room_to_improve(referee, name):
-    world, theirs = read_world(TREES / f"{name}.toml"), referee(TREES / f"{name}.toml")
+def test_the_referee_finds_the_same_optimum_and_room_to_improve(name):
+    world, theirs = read_world(TREES / f"{name}.toml"), referee.World(TREES / f"{name}.toml")
     assert world.start @ q_values(world).max(axis=0) == pytest.approx(theirs.optimal())
     assert theirs.tree_return(TREES / f"{name}.xml") < theirs.optimal() - 1
 
@@ -65,8 +57,8 @@ def test_the_suspect_attacks_where_it_should_flee(case, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["guard", "suspect"])
-def test_the_python_trees_choose_as_the_xml_does(referee, name, monkeypatch):
-    world = referee(TREES / f"plaza/{name}.toml")
+def test_the_python_trees_choose_as_the_xml_does(name, monkeypatch):
+    world = referee.World(TREES / f"plaza/{name}.toml")
     expected = [world.actions[action] for action in world.decisions(TREES / f"plaza/{name}.xml")]
     assert list(orders(name, world.states, monkeypatch)) == expected
 
