@@ -1,49 +1,54 @@
 """Check an expression against a world's variables, and restate it in terms of them alone."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, NoReturn
+from collections.abc import Iterable, Mapping
+from typing import NoReturn
 
 from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import InputError, suggest
+from btopt.expressions.evaluator import as_number, scalar_evaluator
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, substitute, walk
+from btopt.expressions.syntax import (
+    BITWISE,
+    COMPARISONS,
+    Apply,
+    Expression,
+    Literal,
+    Name,
+    all_of,
+    any_of,
+    negate,
+    transform,
+    walk,
+)
+from btopt.expressions.types import BOOLEAN, KIND_OF_VALUE, REAL, TEXT, WHOLE, Type, Types, applied_type
 
 MAX_PARTS = 500_000
 MAX_DEPTH = 150
+NUMBER = Type(REAL)
+"""What is wanted where any number will do, or a test."""
 
 _DIVISIONS = ("/", "//", "%")
-_BITWISE = ("&", "|", "^", "~")
-
-
-class Type(NamedTuple):
-    texts: tuple[str, ...] | None = None
-    """The texts that it can be. None for a number, which a boolean also is."""
-    real: bool = False
+_KIND_OF_DTYPE = {"b": BOOLEAN, "f": REAL, "U": TEXT}
 
 
 def resolve(
-    expression: Expression, variables: States | Iterable[Variable], vocabulary: Vocabulary
-) -> Expression:
-    """A test or a number, with definitions, conditions and bare enum values put in and its types checked."""
-    return resolve_as(Type(), expression, variables, vocabulary)
-
-
-def resolve_as(
-    wanted: Type | None,
     expression: Expression,
     variables: States | Iterable[Variable],
     vocabulary: Vocabulary,
+    wanted: Type | None = NUMBER,
     random: bool = False,
 ) -> Expression:
-    """The same for a value of the `wanted` type, or of any. Only a `random` one may call `randint`."""
-    known = {v.name: v for v in (variables.variables if isinstance(variables, States) else variables)}
-    meanings = {
-        n: m for n, m in {**vocabulary.definitions, **vocabulary.conditions}.items() if n not in known
+    """The expression with definitions, conditions and bare enum values put in, and its types checked.
+
+    Its value must suit the `wanted` type, if there is one. Only a `random` expression may call `randint`.
+    """
+    types = {
+        v.name: type_of(v) for v in (variables.variables if isinstance(variables, States) else variables)
     }
-    resolved = substitute(expression, meanings)
+    checker = _Checker(expression, types, {**vocabulary.definitions, **vocabulary.conditions}, random)
+    resolved = transform(expression, checker.restated)
     check_size(resolved)
-    checker = _Checker(expression, known, [*known, *meanings], random)
     found = checker.type(resolved)
     if wanted is not None:
         checker.match(wanted, found, resolved)
@@ -52,16 +57,21 @@ def resolve_as(
 
 
 def type_of(variable: Variable) -> Type:
-    kind = variable.values.dtype.kind
-    return Type(tuple(variable.values.tolist()) if kind == "U" else None, kind == "f")
+    """The type of a variable's values."""
+    kind = _KIND_OF_DTYPE.get(variable.values.dtype.kind, WHOLE)
+    return Type(kind, tuple(variable.values.tolist()) if kind == TEXT else ())
 
 
 def enum_values(variables: Iterable[Variable]) -> dict[str, Expression]:
     """The texts that may be written without quotes: all but those that a variable is named."""
     types = {variable.name: type_of(variable) for variable in variables}
-    return {
-        text: Literal(text) for type_ in types.values() for text in type_.texts or () if text not in types
-    }
+    return {text: Literal(text) for type_ in types.values() for text in type_.values if text not in types}
+
+
+def enum_value(name: str, types: Types) -> str | None:
+    """The enum's text that a name stands for, if any. In a subtree the name is read as `Tree/NAME`."""
+    text = name.rpartition("/")[2]
+    return text if text not in types and any(text in type_.values for type_ in types.values()) else None
 
 
 def check_size(expression: Expression) -> None:
@@ -107,6 +117,7 @@ def check_divisions(expression: Expression, states: States) -> None:
 
 
 def quoted(expression: Expression) -> str:
+    """The expression in quotes for a message, cut short if it is long."""
     text = to_text(expression)
     return f'"{text}"' if len(text) <= 120 else f'"{text[:117]}..."'
 
@@ -119,72 +130,105 @@ def _given_texts(expression: Expression) -> list[str]:
 
 
 class _Checker:
-    def __init__(self, whole: Expression, variables: dict[str, Variable], names: list[str], random: bool):
-        self.whole, self.variables, self.names, self.random = whole, variables, names, random
-        self.types: dict[int | str, Type] = {}
+    """The type checker for one expression."""
+
+    def __init__(self, whole: Expression, types: Types, meanings: Mapping[str, Expression], random: bool):
+        self.whole = whole
+        self.types = types
+        self.meanings = meanings
+        self.random = random
+        self.checked: dict[int, tuple[Apply, Type]] = {}
+        """By identity, since definitions share their parts. Holding a part keeps its identity unique."""
 
     def fail(self, cause: str, fix: str) -> NoReturn:
         raise InputError(f"{cause} in {quoted(self.whole)}. {fix.strip()}".strip())
 
+    def restated(self, part: Expression) -> Expression:
+        """A name as what it means, and a comparison as one of like with like."""
+        match part:
+            case Name(name) if name not in self.types and name in self.meanings:
+                return self.meanings[name]
+            case Name(name) if (text := enum_value(name, self.types)) is not None:
+                return Literal(text)
+            case Apply(operator, (left, right)) if operator in COMPARISONS:
+                if (self.type(left).kind == TEXT) != (self.type(right).kind == TEXT):
+                    return self.converted(part, left if self.type(left).kind == TEXT else right)
+        return part
+
+    def converted(self, comparison: Apply, text: Expression) -> Expression:
+        """A comparison of a text with a number, which the engine makes by converting the text."""
+        numbers = {value: as_number(value) for value in self.type(text).values}
+        is_equality = comparison.operator in ("==", "!=")
+        if not (any if is_equality else all)(number is not None for number in numbers.values()):
+            fix = f"Compare like with like, such as with '{next(iter(numbers), '')}' or 1."
+            self.fail("text is compared with a number", fix)
+        cases = []
+        for value, number in numbers.items():
+            if number is not None:
+                literal = Literal(int(number) if number.is_integer() else number)
+                operands = tuple(literal if operand is text else operand for operand in comparison.operands)
+                case = _folded(Apply("==" if is_equality else comparison.operator, operands))
+                cases.append(all_of([_folded(Apply("==", (text, Literal(value)))), case]))
+        return negate(any_of(cases)) if comparison.operator == "!=" else any_of(cases)
+
     def type(self, part: Expression) -> Type:
-        if isinstance(part, Literal):
-            return Type((part.value,) if isinstance(part.value, str) else None, isinstance(part.value, float))
-        if (key := part.id if isinstance(part, Name) else id(part)) not in self.types:
-            self.types[key] = self.variable(part.id) if isinstance(part, Name) else self.result(part)
-        return self.types[key]
+        match part:
+            case Literal(value):
+                return Type(KIND_OF_VALUE[type(value)], (value,) if isinstance(value, str) else ())
+            case Name(name) if name not in self.types:
+                self.fail(f"unknown variable '{name}'", suggest(name, [*self.types, *self.meanings]))
+            case Name(name):
+                return self.types[name]
+        if id(part) not in self.checked:
+            types = [self.type(operand) for operand in part.operands]
+            self.check(part, types)
+            self.checked[id(part)] = part, applied_type(part.operator, types)
+        return self.checked[id(part)][1]
 
-    def variable(self, name: str) -> Type:
-        if name not in self.variables:
-            self.fail(f"unknown variable '{name}'", suggest(name, self.names))
-        return type_of(self.variables[name])
-
-    def result(self, part: Apply) -> Type:
+    def check(self, part: Apply, types: list[Type]) -> None:
+        """Refuse operands that do not suit their operator."""
         operator, operands = part.operator, part.operands
-        types = [self.type(operand) for operand in operands]
         if operator in ("==", "!="):
             self.comparable(part, *types)
-            return Type()
-        if operator == "?":
-            self.match(Type(), types[0], operands[0])
+        elif operator == "?":
+            self.match(NUMBER, types[0], operands[0])
             self.match(types[1], types[2], operands[2])
-            texts = tuple(dict.fromkeys((types[1].texts or ()) + (types[2].texts or ())))
-            return Type(texts or None, types[1].real or types[2].real)
-        if operator == "..":
+        elif operator == "..":
             self.fail(
                 "texts cannot be joined with '..'", "Compare each one, or write a range as 1 <= x <= 3."
             )
-        if operator == "randint" and not self.random:
+        elif operator == "randint" and not self.random:
             self.fail("randint is used outside a `set`", "Use `chance` or `one_of`.")
-        if operator in COMPARISONS and all(type_.texts for type_ in types):
+        elif operator in COMPARISONS and all(type_.kind == TEXT for type_ in types):
             self.fail(f"texts have no order to test with '{operator}'", "Name each value, with == or !=.")
-        for operand, type_ in zip(operands, types, strict=True):
-            self.match(Type(), type_, operand)
-        real = operator == "/" or any(type_.real for type_ in types)
-        if real and operator in _BITWISE:
+        elif operator in BITWISE and any(type_.kind == REAL for type_ in types):
             self.fail(f"'{operator}' works on the bits of whole numbers", "For a power, multiply.")
-        return Type(None, real and operator not in (*COMPARISONS, "&&", "||", "!"))
+        else:
+            for operand, type_ in zip(operands, types, strict=True):
+                self.match(NUMBER, type_, operand)
 
     def comparable(self, comparison: Apply, left: Type, right: Type) -> None:
-        if (left.texts is None) != (right.texts is None):
-            text = (left.texts or right.texts or ("",))[0]
-            self.fail(
-                "text is compared with a number", f"Compare like with like, such as with '{text}' or 1."
-            )
         if all(isinstance(operand, Literal) for operand in comparison.operands):
             return  # A constant from [define], which switches a rule on or off.
-        if left.texts and right.texts and set(left.texts).isdisjoint(right.texts):
+        if left.values and right.values and set(left.values).isdisjoint(right.values):
             known, other = (right, left) if isinstance(comparison.operands[0], Literal) else (left, right)
-            self.among(known, other.texts or ())
+            self.among(known, other.values)
 
     def match(self, wanted: Type, found: Type, part: Expression) -> None:
-        if found.texts and not wanted.texts:
-            fix = f"Compare it, as in == '{found.texts[0]}'."
+        if found.values and not wanted.values:
+            fix = f"Compare it, as in == '{found.values[0]}'."
             self.fail(f"{to_text(part)[:60]} is text, but a number or a test is needed", fix)
-        if wanted.texts and not found.texts:
-            self.fail(f"{to_text(part)[:60]} is not text", f"Write a value such as '{wanted.texts[0]}'.")
+        if wanted.values and not found.values:
+            self.fail(f"{to_text(part)[:60]} is not text", f"Write a value such as '{wanted.values[0]}'.")
 
     def among(self, known: Type, texts: Iterable[str]) -> None:
-        values = dict.fromkeys(known.texts or ())
+        values = dict.fromkeys(known.values)
         for text in texts:
             if text not in values:
                 self.fail(f"unknown value '{text}'", suggest(text, values))
+
+
+def _folded(test: Apply) -> Expression:
+    """The test, or its result if it reads no variable."""
+    is_constant = all(isinstance(operand, Literal) for operand in test.operands)
+    return Literal(scalar_evaluator(test)({})) if is_constant else test

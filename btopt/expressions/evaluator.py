@@ -1,6 +1,7 @@
 """Syntax tree to a function of the variables, over single values or over arrays of them."""
 
 import operator
+import re
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from typing import Any
@@ -12,15 +13,46 @@ Operations = Mapping[str, Callable[..., Any]]
 
 EQUAL_WITHIN = 1.1920929e-07
 """BehaviorTree.CPP takes reals this close for equal."""
+_LEADING_NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+def as_number(text: str) -> float | None:
+    """The number that BehaviorTree.CPP takes a text for when it meets a number, or None if there is none."""
+    if number := _LEADING_NUMBER.match(text):
+        return float(number[0])
+    return {"true": 1.0, "false": 0.0}.get(text)
+
+
+def _converted(left: Any, right: Any) -> tuple[Any, Any]:
+    """Two operands, with a text that meets a number converted if it can be."""
+    if isinstance(left, str) and isinstance(right, int | float) and (number := as_number(left)) is not None:
+        return number, right
+    if isinstance(right, str) and isinstance(left, int | float) and (number := as_number(right)) is not None:
+        return left, number
+    return left, right
 
 
 def _equal(left: Any, right: Any) -> Any:
+    if type(left) is not type(right):
+        left, right = _converted(left, right)
+        if isinstance(left, str) or isinstance(right, str):
+            return left == right
     if isinstance(left, float) or isinstance(right, float):
         return abs(left - right) <= EQUAL_WITHIN
     return left == right
 
 
-_SCALARS: Operations = {
+def _ordering(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def ordered(left: Any, right: Any) -> Any:
+        try:
+            return compare(left, right)
+        except TypeError:
+            return compare(*_converted(left, right))
+
+    return ordered
+
+
+SCALAR_OPERATIONS: Operations = {
     "+": operator.add,
     "-": lambda left, right=None: -left if right is None else left - right,
     "*": operator.mul,
@@ -34,10 +66,10 @@ _SCALARS: Operations = {
     "..": "{}{}".format,
     "==": _equal,
     "!=": lambda left, right: not _equal(left, right),
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
+    "<": _ordering(operator.lt),
+    "<=": _ordering(operator.le),
+    ">": _ordering(operator.gt),
+    ">=": _ordering(operator.ge),
     "!": operator.not_,
     "abs": abs,
     "min": min,
@@ -45,13 +77,13 @@ _SCALARS: Operations = {
 }
 
 
-def scalar_evaluator(expression: Expression) -> Evaluator:
+def scalar_evaluator(expression: Expression, overrides: Operations | None = None) -> Evaluator:
     """A function from a mapping of the variables to the value. A missing variable is a KeyError."""
-    return _evaluator(expression, _SCALARS)
+    return _evaluator(expression, {**SCALAR_OPERATIONS, **overrides} if overrides else SCALAR_OPERATIONS)
 
 
 def array_evaluator(expression: Expression) -> Evaluator:
-    """The same over numpy arrays, element by element. A constant gives a single value."""
+    """A function like `scalar_evaluator`'s, over numpy arrays. A constant gives a single value."""
     return _evaluator(expression, _arrays())
 
 
@@ -72,8 +104,8 @@ def _arrays() -> Operations:
         return lambda *operands: reduce(operation, operands)
 
     return {
-        **_SCALARS,
-        **{symbol: counting(_SCALARS[symbol]) for symbol in ("+", "-", "*", "/", "//", "%", "~")},
+        **SCALAR_OPERATIONS,
+        **{symbol: counting(SCALAR_OPERATIONS[symbol]) for symbol in ("+", "-", "*", "/", "//", "%", "~")},
         "..": lambda left, right: np.char.add(np.asarray(left, str), np.asarray(right, str)),
         "==": equal,
         "!=": lambda left, right: np.logical_not(equal(left, right)),

@@ -9,10 +9,16 @@ Value = bool | int | float | str
 
 OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 COMPARISONS = frozenset(OPPOSITES)
+LOGIC = ("&&", "||", "!")
+BITWISE = ("&", "|", "^", "~")
+FAMILIES = {**dict.fromkeys("+-*/", "arithmetic"), **dict.fromkeys((*BITWISE, "!"), "bits"), "..": "text"}
+"""BehaviorTree.CPP before 4.9 takes operators of only one family between one pair of parentheses."""
 
 
 @dataclass(frozen=True, slots=True)
 class Literal:
+    """A constant."""
+
     value: Value
 
     def __eq__(self, other: object) -> bool:
@@ -20,8 +26,14 @@ class Literal:
         return isinstance(other, Literal) and repr(self.value) == repr(other.value)
 
 
+class EnumName(Literal):
+    """A text that is written without quotes, as the name of an enum value that the game registers."""
+
+
 @dataclass(frozen=True, slots=True)
 class Name:
+    """A variable."""
+
     id: str
 
 
@@ -42,14 +54,17 @@ TRUE, FALSE = Literal(True), Literal(False)
 
 
 def compare(variable: str, operator: str, value: Value) -> Expression:
+    """The test of a variable against a constant."""
     return Apply(operator, (Name(variable), Literal(value)))
 
 
 def all_of(terms: Iterable[Expression]) -> Expression:
+    """The terms joined by `&&`, flat and with constants folded."""
     return _join("&&", terms, neutral=TRUE, decisive=FALSE)
 
 
 def any_of(terms: Iterable[Expression]) -> Expression:
+    """The terms joined by `||`, flat and with constants folded."""
     return _join("||", terms, neutral=FALSE, decisive=TRUE)
 
 
@@ -84,6 +99,7 @@ def negate(expression: Expression) -> Expression:
 
 
 def walk(expression: Expression) -> Iterator[Expression]:
+    """Every part of the expression, outermost first."""
     yield expression
     if isinstance(expression, Apply):
         for operand in expression.operands:
@@ -103,12 +119,13 @@ def transform(expression: Expression, change: Callable[[Expression], Expression]
 
 
 def substitute(expression: Expression, meanings: Mapping[str, Expression]) -> Expression:
+    """The expression with each name that has a meaning replaced by it."""
     return transform(expression, lambda part: meanings.get(part.id, part) if isinstance(part, Name) else part)
 
 
 def count_tests(expression: Expression) -> int:
     """How much there is to read: one for each bare boolean, and for each variable that is compared."""
-    if isinstance(expression, Apply) and expression.operator in ("&&", "||", "!", "?"):
+    if isinstance(expression, Apply) and expression.operator in (*LOGIC, "?"):
         return sum(map(count_tests, expression.operands))
     mentions = sum(isinstance(part, Name) for part in walk(expression))
-    return max(mentions, isinstance(expression, Apply) and expression.operator in COMPARISONS)
+    return max(mentions, int(isinstance(expression, Apply) and expression.operator in COMPARISONS))

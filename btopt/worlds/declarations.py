@@ -1,7 +1,6 @@
 """What every form of world file declares: its discount, variables, names and start."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
@@ -11,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from btopt.domain.checking import Type, check_divisions, check_size, enum_values, quoted, resolve_as
+from btopt.domain.checking import NUMBER, check_divisions, check_size, enum_values, quoted, resolve
 from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import Vocabulary, leaf_name
 from btopt.errors import suggest
-from btopt.expressions.parser import parse_rule
+from btopt.expressions.parser import VARIABLE_NAME, parse_rule
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Literal, Value, names
+from btopt.expressions.types import Type
 from btopt.worlds.entries import Entry, read_toml
 
 VERSION = 1
@@ -28,8 +28,7 @@ KEYS = (
     *("variables", "define", "conditions", "actions", "events", "nodes"),
 )
 NODE_KINDS = ("action", "condition", "selector", "sequence")
-NAME = re.compile(r"(?!(?i:true|false|and|or|not|in)$)[^\W\d]\w*(\.[^\W\d]\w*)*")
-_NUMBER = Type()
+NAME = VARIABLE_NAME
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ def read_variables(file: Entry) -> tuple[Variable, ...]:
 
 
 def check_name(name: str, entry: Entry) -> str:
-    if not NAME.fullmatch(name):
+    if not VARIABLE_NAME.fullmatch(name):
         entry.fail(f"expressions cannot read the name '{name}'. Use letters, digits and _, and no keyword.")
     return name
 
@@ -190,14 +189,14 @@ class Declarations:
         )
 
     def formula(
-        self, entry: Entry, default: Expression = TRUE, wanted: Type | None = _NUMBER, random: bool = False
+        self, entry: Entry, default: Expression = TRUE, wanted: Type | None = NUMBER, random: bool = False
     ) -> Formula:
         if not entry:
             return Formula(default, entry)
-        if wanted and entry.value in (wanted.texts or ()) and not NAME.fullmatch(entry.value):
+        if wanted and entry.value in wanted.values and not VARIABLE_NAME.fullmatch(entry.value):
             return Formula(Literal(entry.value), entry)  # A bare value such as "semi-auto".
         with entry.blamed():
-            return Formula(resolve_as(wanted, parse(entry), self.variables, self.vocabulary, random), entry)
+            return Formula(resolve(parse(entry), self.variables, self.vocabulary, wanted, random), entry)
 
     def start(self, states: States) -> NDArray[np.float64]:
         """The chance of starting in each of the states that have not ended."""
@@ -237,7 +236,7 @@ class Declarations:
             entries[cycle[0]].fail(f"definitions go round in a circle: {' -> '.join(cycle)}. Break it.")
         for name in order:
             meanings[name] = self.formula(
-                entries[name], wanted=_NUMBER if name in conditions else None
+                entries[name], wanted=NUMBER if name in conditions else None
             ).expression
 
     def _replaceable(self) -> frozenset[str]:
