@@ -246,6 +246,8 @@ class _Parser:
         if self.token == "+" and re.fullmatch("[0-9]", self.following):
             self.refusals.setdefault(SINCE_4_9, "a number has a '+' before it. Remove that.")
             self.advance()
+            if self.token.lower().startswith("0x"):
+                self.unexpected("a decimal number")
         if self.token not in ("-", "~", "!"):
             return self.atom()
         operator = self.operator()

@@ -16,17 +16,7 @@ from tests.support.scripts import REFUSED, run_script
 VALUES = {"t": -5, "n": 2, "h": 0.5, "y": True, "d": False, "s": "a"}
 ATOMS = [*VALUES, "1", "3", "2.5", "0x2", "1e1", "true", "'a'", "'5'"]
 OPERATORS = ["+", "-", "*", "/", "&", "|", "^", "..", "==", "!=", "<", ">=", "&&", "||", "&&", "||"]
-ODDITIES = [
-    *[";", ";", ";;", ":=", "=", "+=", "?", ":", "(", ")", "+", ".", "\n"],
-    "\\\n",
-    "true_x",
-    "é",
-    "'é'",
-    '"a"',
-    "@",
-    "x.y",
-    " ",
-]
+ODDITIES = [*";;=?:()+.\n@é ", ";;", ":=", "+=", "\\\n", "true_x", "'é'", '"a"', "x.y"]
 
 
 def random_text(rng, depth):
