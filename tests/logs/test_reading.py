@@ -1,12 +1,13 @@
+import csv
 import json
-from contextlib import suppress
+import math
+import random
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import btopt
 from btopt.commands.check import check
+from btopt.worlds.load import read_world
 
 
 @pytest.fixture
@@ -126,20 +127,81 @@ def test_deep_nesting_is_an_error_and_no_crash(project):
     assert "play.jsonl:1" in refusal(project.tree())
 
 
-CELLS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4) | st.just([1])
+CELLS = [
+    None,
+    True,
+    False,
+    0,
+    1,
+    -7,
+    2**70,
+    0.5,
+    1e-300,
+    1e300,
+    math.nan,
+    math.inf,
+    "",
+    "x",
+    "1",
+    '"',
+    "\n",
+    [1],
+]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(st.data(), st.sampled_from(["play.csv", "play.jsonl"]))
-def test_any_cell_gives_finite_figures_or_a_clear_error(project, data, name):
-    rows = project.play(steps=6)
-    for key in data.draw(st.sets(st.sampled_from(list(rows[0])), max_size=3)):
-        cell = data.draw(CELLS)
-        for number in data.draw(st.just(range(6)) | st.sets(st.integers(0, 5))):
-            rows[number][key] = cell
-    project.log(rows, name)
-    with suppress(btopt.InputError):
-        json.dumps(btopt.optimize(project.tree(logs=name)).summary(), allow_nan=False)
+@pytest.mark.parametrize("name", ["play.csv", "play.jsonl"])
+def test_any_cell_gives_finite_figures_or_a_clear_error(project, name):
+    rng, refused = random.Random(0), 0
+    for _ in range(30):
+        rows = project.play(steps=6)
+        key, cell = rng.choice(list(rows[0])), rng.choice(CELLS)
+        for row in rng.sample(rows, rng.choice([1, 3, 6])):
+            row[key] = cell
+        project.log(rows, name)
+        try:
+            json.dumps(btopt.optimize(project.tree(logs=name)).summary(), allow_nan=False)
+        except btopt.InputError:
+            refused += 1
+    assert 5 <= refused <= 25
+
+
+def values_read(project, values, name, quoting=csv.QUOTE_NONNUMERIC, first=None):
+    """What a variable's values are once they have been logged."""
+    rows = [{"v": v, "action": "Dig", "next_v": v, "reward": 1.5, "done": False} for v in values]
+    rows[0] |= first or {}
+    path = project.log(rows, name)
+    if name.endswith(".csv"):
+        with path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file, quoting=quoting).writerows([rows[0], *(row.values() for row in rows)] * 2)
+    world = read_world(project.tree(logs=name).with_suffix(".toml"))
+    return world.steps.states.variables[0].values.tolist()
+
+
+TEXTS = [
+    *(["2031-03-01", "2031-03-02"], ["2031-03-01T10:00:00Z", "2031-03-01 11:00"], ["01", "02", "1"]),
+    *(["true", "false"], ["1e5", "2e5"], ["NaN", "7"], ["1/2", "50%"], ["'a'", "e\u0301"], ["WAHR"]),
+]
+
+
+@pytest.mark.parametrize("name", ["play.csv", "play.jsonl"])
+@pytest.mark.parametrize("values", [*TEXTS, [1, 2], [0.5, 1.234], [False, True]], ids=str)
+def test_a_text_stays_that_text_and_a_number_a_number(project, values, name):
+    assert repr(values_read(project, values, name)) == repr(values)
+
+
+@pytest.mark.parametrize("first", [{"done": True, "next_v": None}, {"done": 0}], ids=str)
+def test_a_date_stays_a_text_whatever_the_first_line_holds(project, first):
+    assert values_read(project, TEXTS[0], "play.jsonl", first=first) == TEXTS[0]
+
+
+@pytest.mark.parametrize("values", [["01", "02"], [1, 2], [False, True]], ids=str)
+def test_where_every_cell_is_quoted_only_a_leading_zero_makes_a_text(project, values):
+    assert repr(values_read(project, values, "play.csv", csv.QUOTE_ALL)) == repr(values)
+
+
+def test_a_variable_that_is_a_text_on_some_lines_only_is_refused(project):
+    with pytest.raises(btopt.InputError, match=r"play\.jsonl:3: 'v' is a text on some lines"):
+        values_read(project, [1, 2, "01"], "play.jsonl")
 
 
 def test_a_name_typed_in_two_ways_is_refused(project, rows):

@@ -1,9 +1,8 @@
-from contextlib import suppress
+import random
+import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from btopt.errors import InputError
 
@@ -29,6 +28,9 @@ FORMS = {
     "headers": TABLE.replace("hp,", "HP,").replace("next_", "Next ").replace("action", "Action"),
     "quotes": TABLE.replace("near", "'near'").replace("Shoot", '"Shoot"').replace("1250.5", '"1,250.5"'),
     "no next state": TABLE.replace("0,far,true", ",,"),
+    "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', TABLE),
+    "texts quoted": re.sub(r"near|far|Shoot|Wait", r'"\g<0>"', TABLE),
+    "quoted commas": re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', TABLE),
     "notes": TABLE.replace("\n", ",note\n"),
 }
 
@@ -76,6 +78,12 @@ def test_idle_needs_and_end(load):
         (TABLE.replace("Wait,2", "Wait,2O"), "5: '2O' under 'next_hp'"),
         (TABLE.replace("probability", "probabilty"), "1: .*Did you mean 'probability'"),
         (TABLE.replace("action", "move"), "1: the header has no column 'action'"),
+        (TABLE.replace("-50", "(50)"), r"4: '\(50\)' under 'reward' is not a finite number"),
+        (TABLE.replace("-50,true", "-50,WAHR"), "4: 'WAHR' under 'done' is neither"),
+        ("hp,action,next_hp,reward\nFAUX,Go,VRAI,1\n", "2: 'FAUX' .* spreadsheet's own spelling"),
+        ("hp,action,next_hp,reward\n(2),Go,(2),1\n", "2: .* spreadsheet's own spelling"),
+        ("hp,action,next_hp,reward,\n2,Go,2,1,\n2,Run,2,1,5\n", "3: '5' .* has no header"),
+        ("hp,action,next_hp,reward", "1: there are no rows"),
         ("hp;action;next_hp;reward\n2;Go;2;1,250\n", "2: '1,250' .* decimals or thousands"),
     ],
     ids=lambda text: text[:20],
@@ -85,13 +93,15 @@ def test_errors_name_the_line_and_the_cause(load, table, message):
         load(WORLD, table)
 
 
-TYPED = st.binary(max_size=2) | st.text(",;\"'#\r\n .%/e01-", max_size=4).map(str.encode)
-
-
-@settings(max_examples=400, deadline=None, derandomize=True)
-@given(st.integers(0, len(TABLE)), st.sampled_from([0, 1, 2, 5, 40, 999]), TYPED)
-def test_a_damaged_table_gives_a_world_or_an_input_error(load, at, cut, typed):
-    with suppress(InputError):
-        assert np.isfinite(
-            load(WORLD, TABLE[:at].encode() + typed + TABLE[at + cut :].encode()).rewards
-        ).all()
+def test_a_damaged_table_gives_a_world_or_an_input_error(load):
+    rng, refused = random.Random(0), 0
+    for _ in range(400):
+        at, cut = rng.randrange(len(TABLE)), rng.choice([0, 0, 1, 2, 5, 40, 999])
+        typed = bytes(rng.choices(b",;\"'#\r\n .%/e01-\0\xff", k=rng.randrange(4)))
+        try:
+            world = load(WORLD, TABLE[:at].encode() + typed + TABLE[at + cut :].encode())
+        except InputError:
+            refused += 1
+        else:
+            assert np.isfinite(world.rewards).all()
+    assert 200 < refused < 380

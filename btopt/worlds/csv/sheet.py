@@ -1,40 +1,43 @@
-"""A CSV file, as a program writes it or a spreadsheet saves it, read into columns of text."""
+"""Rows as columns of text, and what their cells mean: numbers, booleans and names."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 from numpy.typing import NDArray
 
 from btopt.errors import InputError, Location
-from btopt.files import decode, read_bytes
 
-MAX_BYTES = 1 << 30
-MAX_COLUMNS = 1_000
+REQUIRED = ("action", "reward")
 
-_DELIMITERS = ",;\t|"
-_HEAD_BYTES = 1 << 17
-_HEAD_LINES = 100
+_PLAIN = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
+_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}\s*%?$"
+"""`1,234` and `1.234`, where the mark may set off decimals or thousands."""
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0, "": 0}
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column of a sheet. It is read through its `texts`, which are few however many rows it has."""
+
     header: str
     texts: Any
-    """The distinct cells, trimmed, as an Arrow array. They are few, however many rows there are."""
+    """The distinct cells, as an Arrow array."""
     codes: NDArray[np.int32]
     """Each row's index into `texts`."""
+    locate: Callable[[int], Location]
+    """A row's file and line."""
+    is_text: bool = False
+    """Whether the file marks the cells as text, so that `"01"` is no number."""
 
     def matching(self, pattern: str) -> NDArray[np.bool_]:
         """Which of `texts` match."""
@@ -46,9 +49,33 @@ class Column:
 
     def subset(self, rows: NDArray[np.bool_]) -> Column:
         """These rows, with only the texts that they use."""
-        codes = self.codes[rows]
+        if rows.all():
+            return self
+        codes, locate = self.codes[rows], self.locate
         used = np.bincount(codes, minlength=len(self.texts)) > 0
-        return Column(self.header, self.texts.filter(used), (used.cumsum(dtype=np.int32) - 1)[codes])
+        return replace(
+            self,
+            texts=self.texts.filter(used),
+            codes=(used.cumsum(dtype=np.int32) - 1)[codes],
+            locate=lambda row: locate(int(np.flatnonzero(rows)[row])),
+        )
+
+    def names(self, verbatim: bool = False) -> list[str]:
+        """Each text as a name: unless `verbatim`, without single quotes and with its accents composed."""
+        names: list[str] = self.texts.to_pylist()
+        if not verbatim:
+            names = [re.sub(r"^'(.*)'$", r"\1", unicodedata.normalize("NFC", name)) for name in names]
+        unfit = [not name or "\n" in name or "\0" in name for name in names]
+        self.refuse(unfit, "is not a name. Fill in every row, and close all quotes.")
+        return names
+
+    def refuse(self, bad: NDArray[np.bool_] | list[bool], complaint: str) -> None:
+        """Raise an InputError at the first of `texts` that is `bad`, if any is."""
+        for index in np.flatnonzero(bad)[:1]:
+            text = self.texts[index].as_py()
+            cell = repr(text[:60]) if text else "an empty cell"
+            row = int((self.codes == index).argmax())
+            raise InputError(f"{cell} under '{self.header}' {complaint}", self.locate(row))
 
 
 def folded(header: str) -> str:
@@ -57,127 +84,88 @@ def folded(header: str) -> str:
 
 
 def identifier(header: str) -> str:
+    """A header as a variable's name: `Max HP` is `Max_HP`."""
     return re.sub(r"[\s-]+", "_", header.strip())
 
 
 class Sheet:
-    """The rows under a header, which is the first line that names all the `required` columns."""
+    """The rows of a table or log. `default_mark` is the decimal mark if no cell shows it, or is empty."""
 
-    def __init__(self, path: Path, required: Collection[str]) -> None:
-        self.path = path
-        self._content = self._read()
-        self.delimiter, self.header_line, headers = self._find_header(required)
-        self._width = len(headers)
-        columns = self._parse(headers)
-        filled = ~np.logical_and.reduce([column.blank() for column in columns])
-        filled &= ~columns[0].matching(r"^#(\s|$)").take(columns[0].codes)
-        self._records = np.flatnonzero(filled)
+    def __init__(self, header: Location, columns: Iterable[Column], default_mark: str = ".") -> None:
+        self.header, self.default_mark = header, default_mark
         self.columns: dict[str, Column] = {}
-        """By folded name, without empty rows and comments."""
-        for column in columns if filled.all() else (column.subset(filled) for column in columns):
-            if not column.header and not (blank := column.blank()).all():
-                self.fail("a cell stands under no header. Name its column, or clear it.", int(blank.argmin()))
-            if column.header and self.columns.setdefault(folded(column.header), column) is not column:
+        """By folded name."""
+        for column in columns:
+            if self.columns.setdefault(folded(column.header), column) is not column:
                 self.fail(f"there are two columns '{column.header}'. Rename or remove one.")
+        for name in REQUIRED:
+            if name not in self.columns:
+                self.fail(f"there is no '{name}'. Give it on every line, as a text or a number.")
         if not len(self):
             self.fail("there are no rows under the header. Add some.")
 
     def __len__(self) -> int:
-        return len(self._records)
+        return len(self.columns["action"].codes)
 
     def fail(self, message: str, row: int | None = None) -> NoReturn:
         """Refuse the file at this row, or else at its header."""
-        line = self.header_line
-        if row is not None:
-            lines = (line for line, cells in self._rows() if len(cells) == self._width)
-            line = next(islice(lines, int(self._records[row]), None), line)
-        raise InputError(message, Location(str(self.path), line))
+        raise InputError(message, self.header if row is None else self.columns["action"].locate(row))
 
-    def _read(self) -> bytes:
-        content = read_bytes(self.path, MAX_BYTES)
-        if not content.isascii():
-            decode(content, self.path)
-        return content
+    def numbers(self, column: Column) -> NDArray[np.float64]:
+        """Each of the column's texts as a number, or NaN."""
+        ambiguous = column.matching(_AMBIGUOUS)
+        if ambiguous.any() and not self._decimal_mark:
+            fix = "Write it with no thousands separator, or with another number of decimals."
+            column.refuse(ambiguous, f"may have decimals or thousands. {fix}")
+        plain = column.matching(_PLAIN) & ~ambiguous
+        values = np.full(len(plain), np.nan)
+        values[plain] = pc.cast(pc.replace_substring(column.texts.filter(plain), ",", "."), pa.float64())
+        unusual = ~plain & column.matching(r"^[-+]?[.,]?\d")
+        values[unusual] = [self._number(text) for text in column.texts.filter(unusual).to_pylist()]
+        return np.where(np.isfinite(values), values, np.nan)
 
-    def _find_header(self, required: Collection[str]) -> tuple[str, int, list[str]]:
-        lines = self._content[:_HEAD_BYTES].splitlines(keepends=True)[:_HEAD_LINES]
-        texts = [line.decode("utf-8-sig", "replace")[: _HEAD_BYTES - 1] for line in lines]
-        missing, nearest = list(required), 1
-        for number, text in enumerate(texts, 1):
-            for delimiter in _DELIMITERS:
-                headers = [cell.strip() for cell in _cells(text, delimiter)]
-                absent = [name for name in required if name not in map(folded, headers)]
-                if len(absent) < len(missing):
-                    missing, nearest = absent, number
-                if absent:
-                    continue
-                if len(headers) > MAX_COLUMNS:
-                    message = f"has more columns than the limit of {MAX_COLUMNS:,}. Use fewer variables."
-                    raise InputError(message, Location(str(self.path), number))
-                self._start = sum(map(len, lines[:number]))
-                first = next((_cells(t, delimiter) for t in texts[number:] if t.strip()), headers)
-                while len(first) < len(headers) and not headers[-1]:  # Only the header ends in a delimiter,
-                    headers.pop()
-                if not "".join(first[len(headers) :]).strip():  # or only the rows do.
-                    headers += [""] * (min(len(first), MAX_COLUMNS) - len(headers))
-                return delimiter, number, headers
-        message = f"the header has no column '{missing[0]}'. Name the columns in a line above the rows."
-        raise InputError(message, Location(str(self.path), nearest))
+    def required_numbers(self, column: Column) -> NDArray[np.float64]:
+        """The same, where each must be a number."""
+        values = self.numbers(column)
+        column.refuse(np.isnan(values), "is not a finite number. Write one such as 0, -2.5, 25% or 1/3.")
+        column.refuse(abs(values) > 1e100, "is over the limit of 1e100. Use a smaller unit.")
+        return values
 
-    def _parse(self, headers: list[str]) -> list[Column]:
-        names = [str(index) for index in range(len(headers))]
-        body = pa.py_buffer(self._content).slice(self._start)
-        if not body.size:
-            self.fail("there are no rows under the header. Add some.")
-        try:
-            table = pyarrow.csv.read_csv(
-                body,
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter,
-                    newlines_in_values=True,
-                    invalid_row_handler=lambda row: "skip" if _is_filler(row.text) else "error",
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-            )
-        except pa.ArrowInvalid:
-            self._refuse_ragged()
-        encoded = (column.combine_chunks().dictionary_encode() for column in table.columns)
-        return [
-            Column(header, _trimmed(cells.dictionary), np.asarray(cells.indices))
-            for header, cells in zip(headers, encoded, strict=True)
-        ]
+    def flags(self, column: Column) -> NDArray[np.bool_]:
+        """Each of the column's texts as true or false, where an empty one is false."""
+        cells = zip(column.texts.to_pylist(), self.numbers(column), strict=True)
+        values = np.array([_FLAGS.get(text.casefold(), number) for text, number in cells])
+        column.refuse(~np.isin(values, (0, 1)), "is neither true nor false. Write one of those.")
+        return values.astype(bool)
 
-    def _refuse_ragged(self) -> NoReturn:
-        for line, cells in self._rows():
-            if len(cells) != self._width and not _is_filler(self.delimiter.join(cells)):
-                cause = f"this row has {len(cells)} cells, and the header has {self._width}"
-                fix = f"Fill in every column, and put a cell that holds {self.delimiter!r} in double quotes."
-                raise InputError(f"{cause}. {fix}", Location(str(self.path), line))
-        self.fail("the rows cannot be read as CSV. Check that all quotes are closed.")
+    def flagged(self, key: str) -> NDArray[np.bool_]:
+        """Which rows are true in this column. None is, if there is no such column."""
+        column = self.columns.get(key)
+        return self.flags(column)[column.codes] if column else np.zeros(len(self), bool)
 
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        """The line and cells of each row. This is slow, and serves only to place an error."""
-        stream = io.TextIOWrapper(io.BytesIO(self._content[self._start :]), "utf-8", "replace", newline="")
-        reader, line = csv.reader(stream, delimiter=self.delimiter), self.header_line + 1
-        try:
-            for cells in reader:
-                yield line, cells
-                line = self.header_line + reader.line_num + 1
-        except csv.Error:
-            raise InputError("a cell never ends. Close its quotes.", Location(str(self.path), line)) from None
+    @cached_property
+    def _decimal_mark(self) -> str:
+        """The one that the unambiguous numbers use, or nothing if they do not settle it."""
+        marks = {
+            mark
+            for mark, other in (".,", ",.")
+            for column in self.columns.values()
+            if not column.is_text
+            if (
+                column.matching(rf"^[-+]?(\d[\d{other}]*)?[{mark}]\d+([eE][-+]?\d+)?\s*%?$")
+                & ~column.matching(_AMBIGUOUS)
+            ).any()
+        }
+        return "" if len(marks) > 1 else next(iter(marks), self.default_mark)
 
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-
-
-def _is_filler(line: str) -> bool:
-    return line.lstrip().startswith("#") or not line.strip(_DELIMITERS + ' "')
-
-
-def _trimmed(texts: Any) -> Any:
-    texts = pc.utf8_trim_whitespace(texts)
-    if pc.any(pc.starts_with(texts, '"')).as_py():  # Quotes that followed a space: `1, "near"`.
-        return pc.replace_substring_regex(texts, r'^"(.*)"$', r"\1")
-    return texts
+    def _number(self, text: str) -> float:
+        """A fraction, a percentage, or a number with thousands set off."""
+        if fraction := re.fullmatch(r"([-+]?\d{1,18})\s*/\s*([1-9]\d{0,17})", text):
+            return int(fraction[1]) / int(fraction[2])
+        digits = text.removesuffix("%").rstrip()
+        grouped = _GROUPED.fullmatch(digits)
+        if grouped and not (re.match(_AMBIGUOUS, digits) and grouped[1] == self._decimal_mark):
+            digits = digits.replace(grouped[1], "")
+        if not re.match(_PLAIN, digits):
+            return np.nan
+        return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,17 +14,22 @@ from numpy.typing import NDArray
 from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import leaf_name
 from btopt.errors import suggest
-from btopt.worlds.csv.cells import BOOLEANS, Cells
-from btopt.worlds.csv.sheet import Column, Sheet, folded, identifier
+from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet, folded, identifier
 from btopt.worlds.declarations import MAX_INTEGER, NAME, leaves, read_variables
 from btopt.worlds.entries import Entry
 
-REQUIRED = ("action", "reward")
 _REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*")
+_LOCALISED = (
+    r"(?i)^(wahr|falsch|vrai|faux|verdadei?ro|vero|falso|(on)?waar"
+    r"|[(−]\d[\d.,]*\)?|-?\d+['’\pZ]\d{3}[\d.,]*)$"
+)
+"""A spreadsheet's own spellings of booleans and numbers, which must not pass for names."""
 
 
 @dataclass(frozen=True, eq=False)
 class Steps:
+    """The rows of a table or log, with states and actions as indices."""
+
     states: States
     """Every state that a row starts in or goes on to, in the order of the variables' values."""
     actions: tuple[str, ...]
@@ -33,29 +40,23 @@ class Steps:
     reward: NDArray[np.float64]
 
 
-def read_steps(sheet: Sheet, file: Entry, extra: Collection[str]) -> Steps:
+def read_steps(sheet: Sheet, file: Entry, done: NDArray[np.bool_], extra: Collection[str]) -> Steps:
     """The steps of a sheet that belongs to this world file. The caller reads the `extra` columns."""
-    cells, columns = Cells(sheet), sheet.columns
-    done = (
-        cells.flags(columns["done"])[columns["done"].codes]
-        if "done" in columns
-        else np.zeros(len(sheet), bool)
-    )
     declared = {variable.name: variable for variable in read_variables(file)}
     pairs = _variable_columns(sheet, file, extra)
     for name in declared:
         if name not in pairs:
-            file["variables"][name].fail(f"{sheet.path.name} has no column '{name}'.{suggest(name, pairs)}")
+            source = Path(sheet.header.file).name
+            file["variables"][name].fail(f"{source} has no column '{name}'.{suggest(name, pairs)}")
     variables, codes = [], np.empty((len(pairs), 2 * len(sheet) - done.sum()), np.int32)
     for row, (name, (now, then)) in zip(codes, pairs.items(), strict=True):
-        variable, now_codes, then_codes = _variable(cells, name, declared.get(name), now, then, done)
+        variable, row[:] = _variable(sheet, name, declared.get(name), now, then.subset(~done))
         variables.append(variable)
-        row[: len(sheet)], row[len(sheet) :] = now_codes[now.codes], then_codes[then.codes[~done]]
     states, numbers = distinct_states(States(tuple(variables), codes))
     next_state = np.full(len(sheet), -1, np.int32)
     next_state[~done] = numbers[len(sheet) :]
-    actions, action = _actions(cells, columns["action"], file)
-    reward = cells.required_numbers(columns["reward"])[columns["reward"].codes]
+    actions, action = _actions(sheet.columns["action"], file)
+    reward = sheet.required_numbers(sheet.columns["reward"])[sheet.columns["reward"].codes]
     return Steps(states, actions, numbers[: len(sheet)], action, next_state, reward)
 
 
@@ -85,9 +86,10 @@ def _variable_columns(sheet: Sheet, file: Entry, extra: Collection[str]) -> dict
     for key, column in columns.items():
         if key not in known and not _REMARKS.fullmatch(key):
             twin = key.removeprefix("next_") if key.startswith("next_") else f"next_{key}"
-            hint = suggest(key, [name for name in fixed if name not in columns])
+            close = get_close_matches(key, [name for name in fixed if name not in columns], n=1)
+            hint = f" Did you mean '{close[0]}'?" if close else ""
             fix = f"A variable needs both it and '{twin}'; a column of remarks is named 'note'."
-            sheet.fail(f"unknown column '{column.header}'.{hint * ('?' in hint)} {fix}")
+            sheet.fail(f"unknown column '{column.header}'.{hint} {fix}")
     if not keys:
         sheet.fail("there are no variables. Add a pair of columns such as 'hp' and 'next_hp'.")
     words = list(_words(file))
@@ -114,26 +116,22 @@ def _words(file: Entry) -> Iterator[str]:
 
 
 def _variable(
-    cells: Cells, name: str, declared: Variable | None, now: Column, then: Column, done: NDArray[np.bool_]
-) -> tuple[Variable, NDArray[Any], NDArray[Any]]:
-    """A variable, and its code for each text of its two columns. Where a row is done, `then` is not read."""
-    read = np.bincount(then.codes[~done], minlength=len(then.texts)) > 0
-    kind = declared.values.dtype.kind if declared else _kind(cells, now)
-    going_on = Column(
-        then.header, then.texts.filter(read), np.where(done, -1, (read.cumsum() - 1)[then.codes])
-    )
-    values = [_values(cells, column, kind) for column in (now, going_on)]
+    sheet: Sheet, name: str, declared: Variable | None, now: Column, then: Column
+) -> tuple[Variable, NDArray[np.int32]]:
+    """A variable, and its code in each row of `now` and then of `then`."""
+    kind = declared.values.dtype.kind if declared else _kind(sheet, now)
+    values = [_values(sheet, column, kind, verbatim=now.is_text) for column in (now, then)]
     known = declared.values if declared else _domain(np.concatenate(values))
-    codes = [_nearest(known, found) for found in values]
-    for column, found, code in zip((now, going_on), values, codes, strict=True):
+    codes = []
+    for column, found in zip((now, then), values, strict=True):
+        code = _nearest(known, found).astype(np.int32)
         if (unknown := known[code] != found).any():
             hint = suggest(str(found[unknown.argmax()]), known.tolist()) if kind == "U" else " Add it there."
-            cells.refuse(column, unknown.argmax(), f"is not among its values in [variables].{hint}")
+            column.refuse(unknown, f"is not among its values in [variables].{hint}")
         if kind == "U" and not declared:
-            _check_spelling(cells, column, found.tolist(), values[0].tolist())
-    then_codes = np.zeros(len(read), int)
-    then_codes[read] = codes[1]
-    return Variable(name, known), codes[0], then_codes
+            _check_spelling(column, found.tolist(), values[0].tolist())
+        codes.append(code[column.codes])
+    return Variable(name, known), np.concatenate(codes)
 
 
 def _nearest(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
@@ -142,24 +140,28 @@ def _nearest(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(order[known[order].searchsorted(rising).clip(max=len(known) - 1)][places])
 
 
-def _kind(cells: Cells, column: Column) -> str:
-    """Numbers if any cell is one, so that a slip such as `1O` is not taken for a name."""
+def _kind(sheet: Sheet, column: Column) -> str:
+    """The dtype's kind. It is a number's if any cell is one, so that a slip such as `1O` is not a name."""
+    if column.is_text:
+        return "U"
     head = replace(column, texts=column.texts[:100])
-    if any(not np.isnan(cells.numbers(part)).all() for part in (head, column)):
+    if any(not np.isnan(sheet.numbers(part)).all() for part in (head, column)):
         return "f"
-    return "b" if all(name.casefold() in BOOLEANS for name in cells.names(column)) else "U"
+    if (localised := column.matching(_LOCALISED)).all():
+        fix = "Write true, false or a plain number, or list the variable's texts under [variables]."
+        column.refuse(localised, f"is a spreadsheet's own spelling. {fix}")
+    return "b" if column.matching("(?i)^(true|false)$").all() else "U"
 
 
-def _values(cells: Cells, column: Column, kind: str) -> NDArray[Any]:
+def _values(sheet: Sheet, column: Column, kind: str, verbatim: bool) -> NDArray[Any]:
     if kind == "U":
-        return np.array(cells.names(column), str)
+        return np.array(column.names(verbatim), str)
     if kind == "b":
-        cells.names(column)  # Refuses an empty cell.
-        return cells.flags(column)
-    numbers = cells.numbers(column)
-    if (bad := ~(abs(numbers) < MAX_INTEGER)).any():
-        fix = "Write one, or list the variable's values as texts under [variables]."
-        cells.refuse(column, bad.argmax(), f"is not a number within ±2^53, as others there are. {fix}")
+        column.names()  # Refuses an empty cell.
+        return sheet.flags(column)
+    numbers = sheet.numbers(column)
+    fix = "Write one, or list the variable's values as texts under [variables]."
+    column.refuse(~(abs(numbers) < MAX_INTEGER), f"is not a number within ±2^53, as others there are. {fix}")
     return numbers
 
 
@@ -171,22 +173,22 @@ def _domain(values: NDArray[Any]) -> NDArray[Any]:
     return np.unique(values.astype(np.int64) if (values == values.round()).all() else values)
 
 
-def _check_spelling(cells: Cells, column: Column, names: list[str], earlier: list[str]) -> None:
+def _check_spelling(column: Column, names: list[str], earlier: list[str]) -> None:
     first = {_bare(name): name for name in reversed(earlier + names)}
-    for index, name in enumerate(names):
-        if first[_bare(name)] != name:
-            fix = "Spell them alike or, if they differ, declare both in the world file."
-            cells.refuse(column, index, f"is elsewhere written '{first[_bare(name)]}'. {fix}")
+    differs = [first[_bare(name)] != name for name in names]
+    if any(differs):
+        fix = "Spell them alike or, if they differ, declare both in the world file."
+        column.refuse(differs, f"is elsewhere written '{first[_bare(names[differs.index(True)])]}'. {fix}")
 
 
 def _bare(name: str) -> str:
-    """A name without what typing may vary: its case, its Unicode form and a full stop."""
-    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+    """A name without what typing may vary: its case, its Unicode form, spaces and a full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().strip().removesuffix(".")
 
 
-def _actions(cells: Cells, column: Column, file: Entry) -> tuple[tuple[str, ...], NDArray[np.int32]]:
-    names = [leaf_name(name) for name in cells.names(column)]
+def _actions(column: Column, file: Entry) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+    names = [leaf_name(name) for name in column.names()]
     if not leaves(file["actions"]).keys() >= set(names):
-        _check_spelling(cells, column, names, [])
+        _check_spelling(column, names, [])
     index = {name: position for position, name in enumerate(dict.fromkeys(names))}
     return tuple(index), np.array([index[name] for name in names], np.int32)[column.codes]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from btopt.decisions.table import TransitionTable
 from btopt.domain.states import States
 from btopt.domain.vocabulary import leaf_name
 from btopt.errors import suggest
-from btopt.worlds.csv.cells import Cells
+from btopt.worlds.csv.readers import read_csv
 from btopt.worlds.csv.sheet import Sheet
-from btopt.worlds.csv.steps import REQUIRED, Steps, read_steps
+from btopt.worlds.csv.steps import Steps, read_steps
 from btopt.worlds.declarations import Declarations, leaves, read_discount
 from btopt.worlds.entries import Entry
 
@@ -24,9 +25,11 @@ _MOST_FORGIVEN = 0.025
 
 
 def compile_table(file: Entry) -> TransitionTable:
+    """The world of a file whose `table` lists every outcome of every action."""
     discount = read_discount(file)
-    sheet = _open(file)
-    steps = read_steps(sheet, file, extra=["probability"])
+    path = _table_path(file)
+    sheet = read_csv(path)
+    steps = read_steps(sheet, file, sheet.flagged("done"), extra=["probability"])
     declared = Declarations(file, steps.states.variables, steps.actions)
 
     listed = np.zeros((len(steps.actions), len(steps.states)), bool)
@@ -54,11 +57,12 @@ def compile_table(file: Entry) -> TransitionTable:
     idle = np.full(len(states), -1, np.int32)
     if entry := file["idle"]:
         idle = rows[_action(leaf_name(entry.expect(str, "the name of an action")), steps.actions, entry)]
-    rows, inputs = np.vstack([rows, idle]), (file.path, sheet.path)
+    rows = np.vstack([rows, idle])
+    inputs = (file.path, path)
     return TransitionTable(states, declared.vocabulary, discount, start, rows, transitions, rewards, inputs)
 
 
-def _open(file: Entry) -> Sheet:
+def _table_path(file: Entry) -> Path:
     for rule in (file["events"], *(action["effects"] for action in file["actions"].table().values())):
         if rule:
             rule.fail(f"'table' replaces the rules. Remove either it or '{rule.name}'.")
@@ -67,16 +71,16 @@ def _open(file: Entry) -> Sheet:
     if not os.path.isfile(path):
         nearby = [other.name for other in file.path.parent.glob("*.csv")]
         file["table"].fail(f"there is no file {path}.{suggest(name, nearby) or ' Check the path.'}")
-    return Sheet(path, REQUIRED)
+    return path
 
 
 def _probabilities(sheet: Sheet, steps: Steps, pair: NDArray[Any]) -> NDArray[np.float64]:
     """Each row's probability, scaled so that those of a state and action add up to exactly 1."""
-    cells, column = Cells(sheet), sheet.columns.get("probability")
-    values = cells.required_numbers(column) if column else np.ones(1)
-    codes = column.codes if column else np.zeros(len(sheet), np.int32)
-    if column and (bad := (values < 0) | (values > 1 + _ALWAYS_FORGIVEN)).any():
-        cells.refuse(column, bad.argmax(), "is not from 0 to 1. Write a percentage with its sign: 25%.")
+    values, codes = np.ones(1), np.zeros(len(sheet), np.int32)
+    if column := sheet.columns.get("probability"):
+        values, codes = sheet.required_numbers(column), column.codes
+        outside = (values < 0) | (values > 1 + _ALWAYS_FORGIVEN)
+        column.refuse(outside, "is not from 0 to 1. Write a percentage with its sign: 25%.")
     # 0.33 may be a third, rounded. 0.3 is taken at its word.
     rounding = np.zeros(len(values))
     for decimals in range(8, 0, -1):
