@@ -85,6 +85,8 @@ class Case:
             self.options |= rng.choice(
                 [{"tolerance": 0}, {"tolerance": 0.3}, {"max_tests": rng.randint(1, 4)}]
             )
+        if method == "edits":  # Each further edit doubles the cost of the search.
+            self.options["max_edits"] = rng.choice([1, 1, 1, 2, 2, 3])
         (folder / "options.json").write_text(json.dumps(self.options))
 
     def player(self, path, read=str):
