@@ -2,85 +2,88 @@
 
 from dataclasses import dataclass
 
-from btopt.tree.rules import FAILURE, RUNNING, SKIPPED, SUCCESS, Move, Outcome, Rule, Status, TickMemory
+from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Status
+from btopt.tree.rules import ChildResult, NextStep, Rule, TickMemory
 
-Results = tuple[Status, ...]
+ChildStatuses = tuple[Status, ...]
 
 
 @dataclass(eq=False, kw_only=True)
-class Parallel(Rule):
+class ParallelRule(Rule):
     """Ticks each unfinished child in turn. Its note is every child's last status."""
 
     finished: tuple[Status, ...] = (SUCCESS, FAILURE)
     """A child that ended so is not ticked again."""
 
-    def verdict(self, results: Results, all_ticked: bool) -> Status | None:
+    def status_for(self, statuses: ChildStatuses, all_ticked: bool) -> Status | None:
         """The parallel's status, or None to go on."""
         raise NotImplementedError
 
-    def start(self, memory: TickMemory) -> Move:
+    def start(self, memory: TickMemory) -> NextStep:
         last = memory.notes.get(self.key, (RUNNING,) * len(self.children))
         return self.go_on(memory, tuple(s if s in self.finished else RUNNING for s in last), after=-1)
 
-    def resume(self, memory: TickMemory, outcome: Outcome) -> Move:
-        results = list(memory.notes[self.key])
-        results[outcome.child] = outcome.status
-        return self.verdict(tuple(results), all_ticked=False) or self.go_on(
-            memory, tuple(results), after=outcome.child
+    def resume(self, memory: TickMemory, result: ChildResult) -> NextStep:
+        statuses = list(memory.notes[self.key])
+        statuses[result.child] = result.status
+        return self.status_for(tuple(statuses), all_ticked=False) or self.go_on(
+            memory, tuple(statuses), after=result.child
         )
 
-    def go_on(self, memory: TickMemory, results: Results, after: int) -> Move:
-        memory.notes[self.key] = results
-        for child in range(after + 1, len(results)):
-            if results[child] not in self.finished:
+    def go_on(self, memory: TickMemory, statuses: ChildStatuses, after: int) -> NextStep:
+        memory.notes[self.key] = statuses
+        for child in range(after + 1, len(statuses)):
+            if statuses[child] not in self.finished:
                 return child
-        return self.verdict(results, all_ticked=True) or RUNNING
+        return self.status_for(statuses, all_ticked=True) or RUNNING
 
 
 @dataclass(eq=False, kw_only=True)
-class ThresholdParallel(Parallel):
+class ThresholdParallelRule(ParallelRule):
     """BehaviorTree.CPP's Parallel, which tests its thresholds after each child."""
 
     successes: int
     failures: int
 
-    def verdict(self, results: Results, all_ticked: bool) -> Status | None:
-        needed, allowed = (_threshold(n, results) for n in (self.successes, self.failures))
-        succeeded, failed, skipped = map(results.count, (SUCCESS, FAILURE, SKIPPED))
-        if succeeded + skipped * (self.successes < 0) >= needed:
+    def status_for(self, statuses: ChildStatuses, all_ticked: bool) -> Status | None:
+        needed, allowed = (_threshold(n, statuses) for n in (self.successes, self.failures))
+        succeeded, failed, skipped = map(statuses.count, (SUCCESS, FAILURE, SKIPPED))
+        if succeeded + (skipped if self.successes < 0 else 0) >= needed:
             return SUCCESS
-        if failed == allowed or len(results) - failed < needed:
+        if failed == allowed or len(statuses) - failed < needed:
             return FAILURE
-        return SKIPPED if skipped == len(results) else None
+        return SKIPPED if skipped == len(statuses) else None
 
 
 @dataclass(eq=False, kw_only=True)
-class ParallelAll(Parallel):
+class ParallelAllRule(ParallelRule):
+    """ParallelAll, which waits for every child."""
+
     failures: int
 
-    def verdict(self, results: Results, all_ticked: bool) -> Status | None:
-        if not all_ticked or RUNNING in results:
+    def status_for(self, statuses: ChildStatuses, all_ticked: bool) -> Status | None:
+        if not all_ticked or RUNNING in statuses:
             return None
-        if results.count(SKIPPED) == len(results):
+        if statuses.count(SKIPPED) == len(statuses):
             return SKIPPED
-        return FAILURE if results.count(FAILURE) >= _threshold(self.failures, results) else SUCCESS
+        return FAILURE if statuses.count(FAILURE) >= _threshold(self.failures, statuses) else SUCCESS
 
 
 @dataclass(eq=False, kw_only=True)
-class PolicyParallel(Parallel):
+class PolicyParallelRule(ParallelRule):
     """py_trees' Parallel: any failure fails it. It needs the `selected` children, or any one if None."""
 
     selected: tuple[int, ...] | None
 
-    def verdict(self, results: Results, all_ticked: bool) -> Status | None:
+    def status_for(self, statuses: ChildStatuses, all_ticked: bool) -> Status | None:
         if not all_ticked:
             return None
-        if FAILURE in results:
+        if FAILURE in statuses:
             return FAILURE
         if self.selected is None:
-            return SUCCESS if SUCCESS in results or not results else None
-        return SUCCESS if all(results[child] is SUCCESS for child in self.selected) else None
+            return SUCCESS if SUCCESS in statuses or not statuses else None
+        return SUCCESS if all(statuses[child] is SUCCESS for child in self.selected) else None
 
 
-def _threshold(count: int, results: Results) -> int:
-    return count if count >= 0 else max(len(results) + count + 1, 0)
+def _threshold(count: int, statuses: ChildStatuses) -> int:
+    return count if count >= 0 else max(len(statuses) + count + 1, 0)

@@ -1,10 +1,12 @@
-"""Which rule each node of each engine follows."""
+"""The rule that each built-in node follows, made from its spec and its ports."""
 
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
-from btopt.tree import parallels, rules
-from btopt.tree.nodes import GUARD_ATTRIBUTES, Engine, Kind, Node, Position
-from btopt.tree.rules import FAILURE, RUNNING, SKIPPED, SUCCESS, LeafRule, Rule, RuleKey, Status
+from btopt.tree import nav2, parallels, rules
+from btopt.tree.declared import unknown_control_advice
+from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Engine, Kind, Status
+from btopt.tree.nodes import GUARD_ATTRIBUTES, TRUE_WORDS, Node, Position
+from btopt.tree.rules import CLOCK, LeafRule, Rule, RuleKey
 from btopt.tree.specs import SPECS
 
 CONSTANTS = {name: spec.status for name, spec in SPECS.items() if spec.kind is Kind.CONSTANT}
@@ -16,135 +18,164 @@ ATTRIBUTES = {
     "_skipIf": (FAILURE, SKIPPED),
     "_while": (SUCCESS, SKIPPED),
 }
-_PAUSING = ("AsyncSequence", "AsyncFallback", "SequenceWithMemory")
+_CHAINS = {"SequenceWithMemory": rules.MemorySequenceRule, "SequenceStar": rules.StarSequenceRule}
+_TIMERS = {"Delay": rules.DelayRule, "Timeout": rules.TimeoutRule, "RateController": nav2.RateRule}
 _LEAVES = (Kind.CHECK, Kind.CONDITION, Kind.ACTION, Kind.LEAF)
 
 
-def rule_for(node: Node, engine: Engine, position: Position = ()) -> Rule:
-    """The rules of the node and of all below it."""
-    rule, guards = _bare_rule(node, engine, position), dict(node.guards)
-    for attribute in reversed(GUARD_ATTRIBUTES):
-        if attribute in guards:
-            test = LeafRule((position, attribute), node=node, test=guards[attribute])
-            passes, otherwise = ATTRIBUTES[attribute]
-            key, rechecks = (position, f"under {attribute}"), attribute == "_while"
-            rule = rules.Guarded(key, (test, rule), passes=passes, otherwise=otherwise, rechecks=rechecks)
-    return rule
+def rule_for(node: Node, engine: Engine) -> Rule:
+    return rules_of(node)
 
 
 def case_tests(switch: Node) -> list[Expression]:
-    """What a Switch asks for each of its cases."""
     return switch.port_tests()
 
 
-def _bare_rule(node: Node, engine: Engine, position: Position) -> Rule:
+def rules_of(node: Node, position: Position = (), *, lenient: bool = False) -> Rule:
+    """The node's rule, over those of its children.
+
+    A node whose meaning is not known is refused, or with `lenient` becomes an `UnknownRule`.
+    """
     key = (position, "")
+    rule: Rule
     if node.kind in _LEAVES:
-        return LeafRule(key, node=node, test=node.test)
-    if node.kind in (Kind.CONSTANT, Kind.SCRIPT):
-        return rules.Constant(key, status=CONSTANTS.get(node.builtin, SUCCESS))
-    children = tuple(rule_for(child, engine, (*position, i)) for i, child in enumerate(node.children))
+        rule = LeafRule(key, node=node, test=node.test)
+    elif node.kind in (Kind.CONSTANT, Kind.SCRIPT):
+        rule = rules.ConstantRule(key, status=node.spec.status)
+    else:
+        children = tuple(rules_of(c, (*position, i), lenient=lenient) for i, c in enumerate(node.children))
+        try:
+            rule = _control(node, key, children)
+        except InputError:
+            if not lenient:
+                raise
+            rule = rules.UnknownRule(key, children)
+    guards = dict(node.guards)
+    for attribute in filter(guards.__contains__, reversed(GUARD_ATTRIBUTES)):
+        passes, otherwise = ATTRIBUTES[attribute]
+        rule = rules.GuardedRule(
+            (position, f"under {attribute}"),
+            (LeafRule((position, attribute), node=node, test=guards[attribute]), rule),
+            passes=passes,
+            otherwise=otherwise,
+            rechecks=attribute == "_while",
+        )
+    return rule
+
+
+def _control(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule:
     match node.kind:
         case Kind.SELECTOR | Kind.SEQUENCE:
-            return _chain(node, key, children)
+            return _CHAINS.get(node.builtin, rules.ChainRule)(
+                key,
+                children,
+                goes_on=SUCCESS if node.kind is Kind.SEQUENCE else FAILURE,
+                resumes=node.memory,
+                pauses_after=range(len(children)) if node.spec.pauses else (),
+            )
         case Kind.PARALLEL:
-            return _parallel(node, engine, key, children)
+            return _parallel(node, key, children)
         case Kind.CONDITIONAL:
             return _conditional(node, key, children)
         case Kind.SUBTREE if children:
             return Rule(key, children)
         case Kind.SUBTREE:
             raise InputError(
-                f"the subtree '{node.type}' is not defined here or in an included file. "
-                "Include its file, or describe it in the world as one action.",
+                f"the subtree '{node.type}' is not defined here or in an included file. Include its file, "
+                "name its folder with --subtrees, or describe it in the world as one action.",
                 node.location,
             )
-        case Kind.DECORATOR if rule := _decorator(node, engine, key, children):
+        case Kind.DECORATOR if rule := _decorator(node, key, children):
             return rule
-    raise InputError(
-        f"btopt does not know how '{node.type}' ticks. Say what it is under [nodes] in the world file "
-        f'({node.type} = "sequence" or "selector"), or describe it there as one action.',
-        node.location,
-    )
+    message = f"btopt does not know how '{node.type}' ticks. {unknown_control_advice(node.type)}"
+    raise InputError(message, node.location)
 
 
-def _chain(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule:
-    lasting = {"SequenceWithMemory": rules.LastingSequence, "SequenceStar": rules.StarSequence}
-    return lasting.get(node.builtin, rules.Chain)(
-        key,
-        children,
-        goes_on=SUCCESS if node.kind is Kind.SEQUENCE else FAILURE,
-        resumes=node.memory,
-        pauses_after=range(len(children)) if node.builtin in _PAUSING else (),
-    )
-
-
-def _parallel(node: Node, engine: Engine, key: RuleKey, children: tuple[Rule, ...]) -> Rule:
-    if engine is Engine.PY_TREES:
+def _parallel(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule:
+    if policy := node.port("policy"):  # Only py_trees has one.
         selected = {
             "SuccessOnAll": tuple(range(len(children))),
             "SuccessOnSelected": tuple(int(i) for i in node.port("selected").split(",") if i),
-        }.get(node.port("policy"))
+        }.get(policy)
         finished = (SUCCESS,) if node.port("synchronise") == "true" else ()
-        return parallels.PolicyParallel(key, children, finished=finished, selected=selected)
+        return parallels.PolicyParallelRule(key, children, finished=finished, selected=selected)
     if node.builtin == "ParallelAll":
-        return parallels.ParallelAll(key, children, failures=_number(node, "max_failures", default=1))
-    successes = _number(node, "success_count", "success_threshold", default=-1)
-    failures = _number(node, "failure_count", "failure_threshold", default=1)
-    return parallels.ThresholdParallel(key, children, successes=successes, failures=failures)
+        return parallels.ParallelAllRule(key, children, failures=_number(node, "max_failures"))
+    successes = _number(node, "success_count", "success_threshold")
+    failures = _number(node, "failure_count", "failure_threshold")
+    return parallels.ThresholdParallelRule(key, children, successes=successes, failures=failures)
 
 
 def _conditional(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule:
-    position = key[0]
-    if node.builtin == "TryCatch":
-        attempt = rules.Chain((position, "try"), children[:-1], goes_on=SUCCESS, resumes=True)
-        return rules.TryCatch(key, (attempt, children[-1]))
-    if node.builtin.startswith("Switch"):
-        tests = enumerate(case_tests(node), 1)
-        cases = tuple(LeafRule((position, f"case_{number}"), node=node, test=test) for number, test in tests)
-        return rules.Switch(key, cases + children, tests=len(cases), rechecks=True)
-    return rules.Arms(key, children, tests=1, rechecks=node.builtin == "WhileDoElse")
-
-
-def _decorator(node: Node, engine: Engine, key: RuleKey, children: tuple[Rule, ...]) -> Rule | None:
-    tested = (LeafRule((key[0], "test"), node=node, test=node.test), *children)
-    restarts = engine is Engine.BTCPP
     match node.builtin:
-        case "Precondition":
-            otherwise = _status(node, "else", FAILURE)
-            return rules.Precondition(key, tested, passes=SUCCESS, otherwise=otherwise, rechecks=False)
-        case "EternalGuard":
-            return rules.Guarded(key, tested, passes=SUCCESS, otherwise=FAILURE, rechecks=True)
+        case "TryCatch":
+            attempt = rules.ChainRule((key[0], "try"), children[:-1], goes_on=SUCCESS, resumes=True)
+            return rules.TryCatchRule(key, (attempt, children[-1]))
+        case "RecoveryNode":
+            if (retries := _number(node, "number_of_retries")) < 0:
+                message = "Nav2's releases differ on a negative 'number_of_retries'. Write how many to allow."
+                raise InputError(message, node.location)
+            return nav2.RecoveryRule(key, children, retries=retries)
+        case "RoundRobin":
+            return nav2.RoundRobinRule(key, children, wraps=_flag(node, "wrap_around"))
+        case "PipelineSequence":
+            return nav2.PipelineRule(key, children)
+    if node.spec.is_switch:
+        tests = enumerate(node.port_tests(), 1)
+        cases = tuple(LeafRule((key[0], f"case_{number}"), node=node, test=test) for number, test in tests)
+        return rules.SwitchRule(key, cases + children, tests=len(cases), rechecks=True)
+    return rules.ConditionalRule(key, children, tests=1, rechecks=node.spec.rechecks)
+
+
+def _decorator(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule | None:
+    spec = node.spec
+    if spec.is_guard or spec.compared_ports:
+        test = LeafRule((key[0], "test"), node=node, test=next(iter(node.port_tests()), node.test))
+        otherwise = _status(node, spec.else_port) if spec.else_port else FAILURE
+        guarded = rules.GuardedRule if spec.rechecks else rules.PreconditionRule
+        return guarded(key, (test, *children), passes=SUCCESS, otherwise=otherwise, rechecks=spec.rechecks)
+    if timer := _TIMERS.get(node.builtin):
+        return timer(key, (LeafRule((key[0], CLOCK), node=node, test=None), *children))
+    match node.builtin:
+        case "Repeat" if not node.port("num_success"):
+            times = _number(node, "num_cycles")
+            return rules.LoopRule(key, children, counted=SUCCESS, times=times, restarts=True)
         case "Repeat":
-            times = _number(node, "num_cycles", "num_success")
-            return rules.Loop(key, children, counted=SUCCESS, times=times, restarts=restarts)
+            times = _number(node, "num_success")
+            return rules.LoopRule(key, children, counted=SUCCESS, times=times, restarts=False)
         case "RetryUntilSuccessful" | "Retry":
-            times = _number(node, "num_attempts", "num_failures")
-            return rules.Loop(key, children, counted=FAILURE, times=times, restarts=restarts)
+            times = _number(node, spec.ports[0].name)
+            return rules.LoopRule(key, children, counted=FAILURE, times=times, restarts=spec.name != "Retry")
         case "RunOnce":
-            skips = node.port("then_skip", "true").lower() in ("true", "1")
-            return rules.Once(key, children, final=(SUCCESS, FAILURE), then_skips=skips)
+            return rules.OnceRule(
+                key, children, final=(SUCCESS, FAILURE), then_skips=_flag(node, "then_skip")
+            )
         case "OneShot":
             final = (SUCCESS,) if "SUCCESSFUL" in node.port("policy").upper() else (SUCCESS, FAILURE)
-            return rules.Once(key, children, final=final, then_skips=False)
+            return rules.OnceRule(key, children, final=final, then_skips=False)
         case "Condition":
-            changes = dict.fromkeys(Status, RUNNING) | {_status(node, "status", SUCCESS): SUCCESS}
-            return rules.Relabel(key, children, changes=changes)
-    return rules.Relabel(key, children, changes=RELABELS[node.builtin]) if node.builtin in RELABELS else None
+            changes = dict.fromkeys(Status, RUNNING) | {_status(node, "status"): SUCCESS}
+            return rules.RelabelRule(key, children, changes=changes)
+    return None if spec.relabels is None else rules.RelabelRule(key, children, changes=spec.relabels)
 
 
-def _number(node: Node, *ports: str, default: int | None = None) -> int:
-    """The first of the ports that the node has."""
-    text = next(filter(None, map(node.port, ports)), str(default))
+def _number(node: Node, port: str, older_name: str = "") -> int:
     try:
-        return int(text)
+        return int(node.port(older_name) or node.setting(port))
     except ValueError:
-        message = f"{node.type} needs a whole number in '{ports[0]}' to be run in a world. Write one there."
+        message = f"{node.type} needs a whole number in '{port}' to be run in a world. Write one there."
         raise InputError(message, node.location) from None
 
 
-def _status(node: Node, port: str, default: Status) -> Status:
-    text = node.port(port, default.name).upper()
+def _flag(node: Node, port: str) -> bool:
+    if (text := node.setting(port).lower()) not in (*TRUE_WORDS, "false", "0"):
+        message = f"{node.type} needs true or false in '{port}' to be run in a world. Write one there."
+        raise InputError(message, node.location)
+    return text in TRUE_WORDS
+
+
+def _status(node: Node, port: str) -> Status:
+    text = (node.setting(port) or SUCCESS.name).upper()
     if text not in Status.__members__:
         raise InputError(f"'{port}' is not a status. Use {', '.join(Status.__members__)}.", node.location)
     return Status[text]

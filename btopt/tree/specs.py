@@ -8,7 +8,8 @@ from math import inf
 from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Dialect, Kind, Status
 
 _V3, _V4, _PY_TREES = (Dialect.BTCPP_3,), (Dialect.BTCPP_4,), (Dialect.PY_TREES,)
-_BTCPP, _ALL = _V3 + _V4, tuple(Dialect)
+_BTCPP = _V3 + _V4
+_ALL = tuple(Dialect)
 NAV2 = "Nav2"
 
 
@@ -37,6 +38,8 @@ class PortSpec:
     """Those of the node's dialects in which it has this port."""
     required: bool = False
     """Whether the engine throws without it, on loading or on the first tick."""
+    formerly: str = ""
+    """The value that says what the node did in releases without this port, if the default does not."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class NodeSpec:
     may_skip: bool = False
     """Whether it can return SKIPPED though its child does not."""
     uses_clock: bool = False
+    fails_if_unset: bool = False
+    """Whether its test is false, and no error, where a key that it reads is not set."""
 
     compared_ports: tuple[tuple[str, str], ...] = ()
     """The pairs of ports that it tests for equality. The model holds these in the root blackboard's names."""
@@ -142,6 +147,7 @@ def _switch(cases: int) -> NodeSpec:
         tuple(PortSpec(name, PortType.ANY) for name in ("variable", *names)),
         children=(cases + 1, cases + 1),
         is_switch=True,
+        fails_if_unset=True,
         rechecks=True,
         compared_ports=tuple(("variable", name) for name in names),
     )
@@ -149,14 +155,24 @@ def _switch(cases: int) -> NodeSpec:
 
 def _blackboard_check(compared: PortType) -> NodeSpec:
     mismatch = PortSpec("return_on_mismatch", PortType.STATUS, "FAILURE")
-    spec = _decorator(_V3, PortSpec("value_A", compared), PortSpec("value_B", compared), mismatch)
-    return replace(spec, rechecks=True, compared_ports=(("value_A", "value_B"),), else_port=mismatch.name)
+    return NodeSpec(
+        Kind.DECORATOR,
+        _V3,
+        (PortSpec("value_A", compared), PortSpec("value_B", compared), mismatch),
+        rechecks=True,
+        fails_if_unset=True,
+        compared_ports=(("value_A", "value_B"),),
+        else_port=mismatch.name,
+    )
 
 
 _MEMORY = PortSpec("memory", PortType.TEXT, "true", _PY_TREES)
-_CODE, _ENTRY = _required("code", PortType.SCRIPT), _required("entry", PortType.KEY)
-_MSEC, _VARIABLE = _required("msec", PortType.UNSIGNED, _BTCPP), _required("variable_name", PortType.KEY)
+_CODE = _required("code", PortType.SCRIPT)
+_ENTRY = _required("entry", PortType.KEY)
+_MSEC = _required("msec", PortType.UNSIGNED, _BTCPP)
+_VARIABLE = _required("variable_name", PortType.KEY)
 _IF = NodeSpec(Kind.CONDITIONAL, _BTCPP, children=(2, 3), is_if=True)
+_BLACKBOARD_TEST = NodeSpec(Kind.CHECK, fails_if_unset=True)
 _NAV2_CONTROL = NodeSpec(Kind.CONDITIONAL, _BTCPP, provider=NAV2, children=(1, inf), is_plain=False)
 
 _TABLE = {
@@ -199,7 +215,9 @@ _TABLE = {
     ),
     "PipelineSequence": _NAV2_CONTROL,
     "RoundRobin": replace(
-        _NAV2_CONTROL, ports=(PortSpec("wrap_around", PortType.BOOLEAN, dialects=_V4),), keeps_place=True
+        _NAV2_CONTROL,
+        ports=(PortSpec("wrap_around", PortType.BOOLEAN, "false", _V4, formerly="true"),),
+        keeps_place=True,
     ),
     "RateController": replace(
         _relabel(_BTCPP, {}, PortSpec("hz", PortType.REAL, "10")), provider=NAV2, uses_clock=True
@@ -267,8 +285,8 @@ _TABLE = {
     "ScriptCondition": NodeSpec(Kind.CHECK, _V4, (_CODE,), test_port="code"),
     "Guard": NodeSpec(Kind.CHECK, _PY_TREES, (_CODE,), provider="btopt", test_port="code"),
     "WasEntryUpdated": NodeSpec(Kind.CHECK, _V4, (_ENTRY,)),
-    "CheckBlackboardVariableValue CheckBlackboardVariableValues": NodeSpec(Kind.CHECK),
-    "CompareBlackboardVariables": NodeSpec(Kind.CHECK),
+    "CheckBlackboardVariableValue CheckBlackboardVariableValues": _BLACKBOARD_TEST,
+    "CompareBlackboardVariables": _BLACKBOARD_TEST,
     "CheckBlackboardVariableExists": NodeSpec(Kind.CHECK, ports=(_VARIABLE,)),
     "AlwaysSuccess": NodeSpec(Kind.CONSTANT, _BTCPP),
     "AlwaysFailure": NodeSpec(Kind.CONSTANT, _BTCPP, status=FAILURE),

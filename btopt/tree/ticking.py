@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from btopt.tree.kinds import Status
 from btopt.tree.nodes import Tree
-from btopt.tree.rules import RUNNING, SKIPPED, LeafRule, Outcome, Rule, RuleKey, Status, TickMemory
-from btopt.tree.semantics import rule_for
+from btopt.tree.rules import ChildResult, LeafRule, Rule, RuleKey, TickMemory
+from btopt.tree.semantics import rules_of
 
 
 class TickState(NamedTuple):
@@ -18,13 +19,21 @@ class TickState(NamedTuple):
     running: frozenset[RuleKey] = frozenset()
     notes: frozenset[tuple[RuleKey, Any]] = frozenset()
 
+    @classmethod
+    def of(cls, rule: Rule, status: Status | None, memory: TickMemory) -> TickState:
+        return cls(rule.key, status, frozenset(memory.running), frozenset(memory.notes.items()))
+
+    def memory(self) -> TickMemory:
+        """A copy that rules may change."""
+        return TickMemory(set(self.running), dict(self.notes))
+
 
 class Ticker:
-    """One tick is one pass over the tree: `tickExactlyOnce`, or py_trees' `tick_once`."""
+    """A tree's ticks, move by move. A tick is one pass: `tickExactlyOnce`, or py_trees' `tick_once`."""
 
     def __init__(self, tree: Tree, *, in_steps: bool = True) -> None:
         """`in_steps` fits the rules to a world. Without it they are the engine's, pass for pass."""
-        self._root = rule_for(tree.root, tree.engine)
+        self._root = rules_of(tree.root)
         self._rules: dict[RuleKey, Rule] = {}
         self._parents: dict[RuleKey, tuple[Rule, int]] = {}
         stack = [self._root]
@@ -38,6 +47,7 @@ class Ticker:
         self.start = TickState(self._root.key)
 
     def question(self, point: TickState) -> LeafRule | None:
+        """The leaf or test whose status the tick is waiting for, if any."""
         rule = self._rules[point.key]
         return rule if point.status is None and isinstance(rule, LeafRule) else None
 
@@ -57,10 +67,11 @@ class Ticker:
         return point
 
     def next_tick(self, end: TickState) -> TickState:
+        """The start of the tick that follows."""
         assert end.status is not None
-        memory = _thaw(end)
-        _record(self._root, end.status, memory)
-        return _freeze(self._root, None, memory)
+        memory = end.memory()
+        self._root.record(memory, end.status)
+        return TickState.of(self._root, None, memory)
 
     def tick(self, point: TickState, answer: Callable[[LeafRule], Status]) -> TickState:
         """Run from `point` to the end of the tick."""
@@ -70,31 +81,15 @@ class Ticker:
         return point
 
     def _move(self, point: TickState) -> TickState:
-        rule, memory = self._rules[point.key], _thaw(point)
+        rule = self._rules[point.key]
+        memory = point.memory()
         if point.status is None:
             move = rule.start(memory)
         else:
             resumed = rule.key in memory.running
-            _record(rule, point.status, memory)
+            rule.record(memory, point.status)
             rule, child = self._parents[rule.key]
-            move = rule.resume(memory, Outcome(child, point.status, resumed))
+            move = rule.resume(memory, ChildResult(child, point.status, resumed))
         if isinstance(move, Status):
-            return _freeze(rule, move, memory)
-        return _freeze(rule.children[move], None, memory)
-
-
-def _record(rule: Rule, status: Status, memory: TickMemory) -> None:
-    if status is RUNNING or (status is SKIPPED and rule.lingers(memory)):
-        memory.running.add(rule.key)
-    else:
-        memory.running.discard(rule.key)
-        rule.forget(memory)
-        rule.halt_children(memory)
-
-
-def _thaw(point: TickState) -> TickMemory:
-    return TickMemory(set(point.running), dict(point.notes))
-
-
-def _freeze(rule: Rule, status: Status | None, memory: TickMemory) -> TickState:
-    return TickState(rule.key, status, frozenset(memory.running), frozenset(memory.notes.items()))
+            return TickState.of(rule, move, memory)
+        return TickState.of(rule.children[move], None, memory)

@@ -1,0 +1,77 @@
+"""The one guess at whether an undeclared leaf is a condition or an action, from its name and its places."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+from btopt.tree.nodes import Kind, Node
+
+_QUESTION = re.compile(
+    r"(?i:is|has|can|are|was|should|would|does|check|if|not|at|in)(?![a-z])"
+    r"|.*(Condition|Updated|Reached|Detected|Visible|\?)$"
+)
+
+
+class LeafGuess(NamedTuple):
+    """What the leaves of one type are taken for."""
+
+    kind: Kind
+    is_clear: bool
+    """False if the tree would make as much sense with the other kind."""
+
+
+class _Use(Enum):
+    TESTED = auto()
+    """Inverted, or the test of an IfThenElse."""
+    LEADS = auto()
+    """First in a branch, where a guard stands."""
+    OPEN = auto()
+    """Before the end of a sequence, or where a selector may ask whether its goal is met."""
+    ENDS = auto()
+
+
+def guess_leaves(root: Node) -> dict[str, LeafGuess]:
+    """The guess for each type of undeclared leaf, in the order of the tree."""
+    uses: dict[str, set[_Use]] = {}
+    for leaf, use in _uses(root, _Use.ENDS, is_branch=False):
+        uses.setdefault(leaf.type, set()).add(use)
+    return {leaf_type: _guess(leaf_type, found) for leaf_type, found in uses.items()}
+
+
+def with_guessed_leaves(root: Node) -> Node:
+    """The tree with each undeclared leaf given the kind that is guessed for it."""
+    guesses = guess_leaves(root)
+    return root.transformed(
+        lambda node: replace(node, kind=guesses[node.type].kind) if node.kind is Kind.LEAF else node
+    )
+
+
+def _guess(leaf_type: str, uses: set[_Use]) -> LeafGuess:
+    if _QUESTION.match(leaf_type):
+        return LeafGuess(Kind.CONDITION, is_clear=_Use.ENDS not in uses)
+    if uses <= {_Use.TESTED, _Use.LEADS}:
+        return LeafGuess(Kind.CONDITION, is_clear=_Use.TESTED in uses)
+    return LeafGuess(Kind.ACTION, is_clear=_Use.ENDS in uses and _Use.TESTED not in uses)
+
+
+def _uses(node: Node, use: _Use, is_branch: bool) -> Iterator[tuple[Node, _Use]]:
+    if node.kind is Kind.LEAF:
+        yield node, use
+    offers = node.kind is Kind.SELECTOR or (is_branch and len(node.children) == 1)
+    for index, child in enumerate(node.children):
+        yield from _uses(child, _use_of_child(node, index, use, is_branch), offers)
+
+
+def _use_of_child(parent: Node, index: int, use: _Use, is_branch: bool) -> _Use:
+    if use is _Use.TESTED or parent.spec.inverts or (parent.spec.is_if and index == 0):
+        return _Use.TESTED
+    is_selector = parent.kind is Kind.SELECTOR
+    if index == len(parent.children) - 1:
+        achieves_goal = is_selector and index > 0 and _QUESTION.match(parent.children[0].type)
+        return _Use.OPEN if use is _Use.LEADS and achieves_goal else use
+    if use is _Use.LEADS or (parent.kind is Kind.SEQUENCE and is_branch and index == 0):
+        return _Use.LEADS
+    may_be_goal = is_selector and parent.children[index].kind is Kind.LEAF
+    return _Use.OPEN if may_be_goal or parent.kind in (Kind.SEQUENCE, Kind.PARALLEL) else use
