@@ -31,7 +31,7 @@ class Node:
     """The XML tag or ID, or the Python class. For a subtree call, the ID of the tree."""
     name: str = ""
     ports: tuple[tuple[str, str], ...] = ()
-    """Settings, as written: every attribute but the name, the ID and those parsed below."""
+    """Every attribute but the name, the ID and those parsed below, in the root blackboard's names."""
     children: tuple[Node, ...] = ()
     builtin: str = ""
     """The engine's own node whose meaning this one has, such as "Inverter". Empty for custom nodes."""
@@ -46,6 +46,8 @@ class Node:
     origin: Position | None = field(default=None, compare=False)
     """Where it stood in the tree that was read. None for a node that a rewrite made."""
     location: Location | None = field(default=None, compare=False)
+    written_ports: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """The ports as the file spells them, where `ports` differs."""
 
     @property
     def spec(self) -> NodeSpec:
