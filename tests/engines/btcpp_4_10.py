@@ -105,9 +105,10 @@ def as_read(text):
 def _check_names(root):
     for tree in root.iter("BehaviorTree"):
         calls = list(tree.iter("SubTree"))
-        for name in (element.get("ID") for element in (tree, *calls) if "ID" in element.attrib):
+        ids = [element.get("ID") for element in (tree, *calls) if "ID" in element.attrib]
+        for name in ids + [element.tag for element in tree.iter()]:
             if name in ("", "Root", "root") or _FORBIDDEN_IN_NAMES.search(name):
-                raise RefusedError(f"'{name}' is not allowed as a tree's ID")
+                raise RefusedError(f"'{name}' is not allowed as a tree's ID or a node's type")
         names = [call.get("name") for call in calls if "name" in call.attrib]
         if len(set(names)) < len(names):
             raise RefusedError(f"two subtree calls have one name, among {names}")

@@ -25,8 +25,6 @@ class BtcppEngine:
             self.factory.register_simple_stateful_action(kind, self._leaf(kind), self._leaf(kind))
         for kind in CONDITION_TYPES:
             self.factory.register_simple_condition(kind, self._leaf(kind))
-        for name, value in player.world.states[0].items() if player else ():
-            self.write(name, value)  # Or else a Switch would fix the entry's type as text.
         if "BTCPP_format" not in text:  # Without it the engine reads the same, and prints a warning.
             text = text.replace("<root", '<root BTCPP_format="4"', 1)
         self.tree = self.factory.create_tree_from_text(

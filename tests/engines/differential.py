@@ -87,6 +87,9 @@ class Case:
             )
         if method == "edits":  # Each further edit doubles the cost of the search.
             self.options["max_edits"] = rng.choice([1, 1, 1, 2, 2, 3])
+        if rng.random() < 0.15:
+            branch = rng.randrange(len(self.tree.root.children)) + 1
+            self.options[rng.choice(["keep", "only"])] = [str(branch)]
         (folder / "options.json").write_text(json.dumps(self.options))
 
     def player(self, path, read=str):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from xml.sax.saxutils import escape
 
 from tests.engines.worlds import (
+    DIGITS,
     GOALS,
     LOW,
     NAMED_ACTIONS,
@@ -189,6 +190,20 @@ class BtcppGenerator(Generator):
     def check(self):
         return Element("ScriptCondition", {"code": self.script()})
 
+    def script(self):
+        variable = self.rng.choice(self.variables)
+        if variable.values == DIGITS and self.chance(0.5):
+            return f"{self.keys[variable.name]} {self.rng.choice(list(OPERATORS))} 2"
+        return super().script()
+
+    def action(self):
+        """Some are subtrees that the world describes as one action."""
+        leaf = super().action()
+        if leaf.runs != ["Attack"] or not self.scripts or self.chance(0.6):
+            return leaf
+        self.subtrees["Attack"] = Element("Sequence", children=leaf.children)
+        return Element("SubTree", {"ID": "Attack"}, runs=leaf.runs)
+
     def guarded(self, body):
         if not self.scripts:
             return super().guarded(body)
@@ -206,6 +221,8 @@ class BtcppGenerator(Generator):
             lambda: Element(rng.choice(["ForceSuccess", "ForceFailure"]), children=[self.body(depth)]),
             lambda: Element("Repeat", {"num_cycles": "2"}, [self.action()]),
             lambda: Element("RetryUntilSuccessful", {"num_attempts": "2"}, [self.body(depth)]),
+            lambda: Element("Parallel", {}, [self.condition(), self.body(depth)]),
+            lambda: self.fallback([self.branch(depth), Element("AlwaysSuccess")]),
             lambda: self.conditional(depth),
             lambda: self.conditional(depth),
         ]
@@ -226,9 +243,10 @@ class BtcppGenerator(Generator):
         return Element(tag, children=[self.condition(), self.body(depth), self.action()])
 
     def switch(self, depth):
+        """Only on texts, since a Switch gives its variable that type on the blackboard."""
         variable = self.rng.choice(self.variables)
-        cases = [str(value) for value in variable.values if value != "{x}"]
-        if type(variable.values[0]) not in (int, str) or self.keys[variable.name].startswith("@"):
+        cases = [value for value in variable.values if value != "{x}"]
+        if not isinstance(cases[0], str) or self.keys[variable.name].startswith("@"):
             return self.conditional(depth)
         first, second = self.rng.sample(cases, 2)
         attributes = {"variable": f"{{{self.keys[variable.name]}}}", "case_1": first, "case_2": second}

@@ -25,6 +25,8 @@ TEXTS = ["far", "near", "in sight", "Far", "a<b & c", "a;b", "x || y", "C:\\dir"
 ODD_TEXTS = ["can't see", 'say "hi"', "5", "true", "1.0", "é", "{x}"]
 UNSPELLABLE = ["can't see", "é", "{x}"]
 """The texts that some engine's script cannot hold."""
+DIGITS = ["1", "2", "10"]
+"""Texts that BehaviorTree.CPP converts where they meet a number."""
 PLAIN_ACTIONS = ["Flee", "Fight", "Rest", "Patrol", "Heal"]
 NAMED_ACTIONS = ["open door", "shut door"]
 """Both are leaves of the type `Do`, told apart by name."""
@@ -70,7 +72,7 @@ def literal(value):
 
 
 def random_variable(rng, name):
-    kind = rng.choice(["range", "range", "bool", "flag", "list", "reals", "texts", "texts"])
+    kind = rng.choice(["range", "range", "bool", "flag", "list", "reals", "texts", "texts", "digits"])
     if kind == "bool":
         return Variable(name, [False, True], '"bool"')
     if kind in ("range", "flag"):
@@ -80,6 +82,8 @@ def random_variable(rng, name):
     if kind == "texts":
         odd = rng.sample(ODD_TEXTS, rng.choice([0, 0, 1, 2]))
         values = rng.sample(odd + rng.sample(TEXTS, 3 - len(odd)), 3)
+    elif kind == "digits":
+        values = DIGITS
     elif kind == "list":
         values = sorted(rng.sample([-2_000_000_000, -40, -1, 0, 2, 7, 1_000_000], 3))
     else:
