@@ -8,21 +8,22 @@ from py_trees.composites import Composite
 
 
 class WhileDoElse(Composite):
-    """Tests on every tick, and interrupts the other branch when the answer changes."""
+    """A conditional that tests on every tick, and interrupts the other branch when the answer changes."""
 
     def tick(self) -> Iterator[Behaviour]:
         test, *branches = self.children
         if not self._resumes():
             yield from test.tick()
-        status, self.current_child = test.status, test
-        if status is not Status.RUNNING:
-            chosen = branches[:1] if status is Status.SUCCESS else branches[1:]
+        self.current_child = test
+        if test.status is not Status.RUNNING:
+            chosen = branches[:1] if test.status is Status.SUCCESS else branches[1:]
             for branch in branches:
                 if branch not in chosen and branch.status is not Status.INVALID:
                     branch.stop(Status.INVALID)
             for branch in chosen:
                 yield from branch.tick()
-                status, self.current_child = branch.status, branch
+                self.current_child = branch
+        status = self.current_child.status
         if status is not Status.RUNNING:
             self.stop(status)
         self.status = status
@@ -33,7 +34,7 @@ class WhileDoElse(Composite):
 
 
 class IfThenElse(WhileDoElse):
-    """Does not test again while the chosen branch is running."""
+    """A conditional that does not test again while the chosen branch is running."""
 
     def _resumes(self) -> bool:
         return self.status is Status.RUNNING and self.current_child is not self.children[0]

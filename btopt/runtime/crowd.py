@@ -16,6 +16,8 @@ from btopt.files import read_bytes
 
 MAX_BYTES = 64 << 20
 _DTYPES = {"boolean": "biu", "whole": "biuf", "real": "biuf", "text": "UOT"}
+_UNSEEN = {"boolean": False, "whole": np.inf, "real": np.inf, "text": "None"}
+"""What None, for nothing seen, stands for."""
 
 
 class Crowd:
@@ -100,6 +102,9 @@ def _column(name: str, kind: str | list[str], given: Mapping[str, NDArray[Any]])
     """One variable's checked values, with an enum as its codes."""
     if (values := given.get(name)) is None:
         raise InputError(f"the crowd's tree reads '{name}', which is missing.{suggest(name, given)}")
+    if values.dtype == object:
+        unseen = _UNSEEN[kind if isinstance(kind, str) else "text"]
+        values = np.array([unseen if value is None else value for value in values.flat]).reshape(values.shape)
     if isinstance(kind, str):
         if values.dtype.kind not in _DTYPES[kind]:
             raise InputError(f"'{name}' must hold {kind} values, not {values.dtype}.")

@@ -20,7 +20,8 @@ class _Call(Behaviour):
 
     def __init__(self, name: str, function: Callable[[], Any], is_condition: bool) -> None:
         super().__init__(name)
-        self.function, self.is_condition = function, is_condition
+        self.function = function
+        self.is_condition = is_condition
 
     def update(self) -> Status:
         result = self.function()
@@ -33,12 +34,16 @@ class _Call(Behaviour):
 
 
 class Assembler:
+    """A maker of py_trees behaviours for the nodes of a translated tree."""
+
     def __init__(self, behaviours: Mapping[str, Any], observe: Observe | None) -> None:
-        self.behaviours, self.observe = behaviours, observe
+        self.behaviours = behaviours
+        self.observe = observe
         self.uses: Counter[int] = Counter()
         self.proxies: dict[Behaviour, Proxy] = {}
 
     def assemble(self, root: Node) -> Behaviour:
+        """The root, ready to tick."""
         self.uses.update(id(self._bound(node)) for _, node in root.walk() if not node.builtin)
         top = self._behaviour(root)
         share_observations(top)
@@ -56,12 +61,13 @@ class Assembler:
             return self._leaf(node)
         children = list(map(self._behaviour, node.children))
         if node.kind is Kind.CONDITIONAL:
-            cls = IfThenElse if node.builtin == "IfThenElse" else WhileDoElse
+            cls = WhileDoElse if node.spec.rechecks else IfThenElse
             return cls(node.name or node.builtin, children)
         return make(node, children, self.observe)
 
     def _leaf(self, node: Node) -> Behaviour:
-        bound, name = self._bound(node), node.name or node.type
+        bound = self._bound(node)
+        name = node.name or node.type
         if isinstance(bound, Behaviour):
             if self.uses[id(bound)] == 1:
                 return bound

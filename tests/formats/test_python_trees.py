@@ -61,9 +61,10 @@ def test_a_blackboard_check_has_a_test_only_where_it_is_plain(variable, function
 def test_checks_of_several_variables_are_read():
     checks = [ComparisonExpression("a", 1, operator.gt), ComparisonExpression("b", "x", operator.ne)]
     several = behaviours.CheckBlackboardVariableValues("several", checks, operator.or_)
-    two = behaviours.CompareBlackboardVariables("two", "a", "b", operator.ge)
-    root = load_tree(trees.BehaviourTree(composites.Sequence("root", True, [several, two]))).tree.root
-    assert [child.test for child in root.children] == [script("a > 1 || b != 'x'"), script("a >= b")]
+    assert load_tree(trees.BehaviourTree(several)).tree.root.test == script("a > 1 || b != 'x'")
+    if hasattr(behaviours, "CompareBlackboardVariables"):
+        two = behaviours.CompareBlackboardVariables("two", "a", "b", operator.ge)
+        assert load_tree(two).tree.root.test == script("a >= b")
 
 
 def test_a_subclass_has_its_bases_meaning_unless_it_overrides_it():

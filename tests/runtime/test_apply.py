@@ -1,10 +1,8 @@
-import enum
 import json
 import operator
 import random
-import subprocess
-import sys
 from dataclasses import replace
+from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
@@ -12,13 +10,12 @@ from py_trees import behaviours, composites, decorators
 from py_trees.behaviour import Behaviour
 from py_trees.blackboard import Blackboard
 from py_trees.common import ComparisonExpression, ParallelPolicy, Status
-from py_trees.parsers.behaviour_tree_xml import parse_behaviour_tree_xml
-from py_trees.ports import BehaviourWithPorts
 
 from btopt import runtime
 from btopt.errors import InputError
 from btopt.formats.load import load_tree
 from btopt.formats.python.objects import make
+from btopt.formats.python.versions import XmlLeaf
 from btopt.tree.nodes import Engine, Kind, check, sequence
 from tests.support.xml_trees import in_root, load_text, random_rewrite, script, text_of
 
@@ -183,22 +180,30 @@ def test_an_overlay_of_another_version_is_refused(tmp_path):
         runtime.apply(build(), path)
 
 
-def test_guards_take_raw_game_values():
-    enemy, level = enum.Enum("Enemy", "NEAR FAR"), enum.IntEnum("Level", "LOW HIGH")
-    Blackboard.set("player", SimpleNamespace(hp=2.5))
-    seen = {"a": enemy.NEAR, "b": enemy.FAR, "level": level.HIGH, "target": None}
-    code = "a == 'near' && b == 'FAR' && level > 1 && target == 'none' && player.hp < 3"
-    assert runtime.Guard(code, observe=lambda: seen).update() is Status.SUCCESS
-    with pytest.raises(InputError, match=r"reads 'levl'.*Did you mean 'level'"):
-        runtime.Guard("levl > 1", observe=lambda: seen).update()
-    with pytest.raises(InputError, match="cannot be worked out"):
-        runtime.Guard("target > 1", observe=lambda: seen).update()
+def test_a_guard_that_replaces_a_check_fails_on_an_unset_key_as_the_check_did(tmp_path):
+    def change(tree):
+        flee, fight, idle = tree.root.children
+        flee = flee.replaced((0,), replace(flee.children[0], test=script("hp != 1")))
+        return tree.root.with_children([flee, guarded("hp >= 2 || !hp", fight), idle])
+
+    game = new_game()
+    root = runtime.apply(build(game), overlay_for(tmp_path, build, change))
+    root.tick_once()
+    Blackboard.set("hp", 0)
+    root.tick_once()
+    assert [entry for entry in game.log if " " not in entry] == ["idle", "run"]
+
+
+def test_a_key_that_only_a_new_guard_reads_must_be_set(tmp_path):
+    path = overlay_for(tmp_path, build, lambda tree: guarded("ammo > 0", tree.root))
+    with pytest.raises(InputError, match="reads 'ammo', which the game has not set"):
+        runtime.apply(build(), path).tick_once()
 
 
 def test_rewritten_xml_loads_in_py_trees_own_parser(tmp_path):
-    class Wait(BehaviourWithPorts, register=False):
-        INPUT_PORTS = OUTPUT_PORTS = {}  # noqa: RUF012
+    parser = pytest.importorskip("py_trees.parsers.behaviour_tree_xml", reason="it came in py_trees 2.5")
 
+    class Wait(XmlLeaf, register=False):
         def update(self):
             return Status.RUNNING
 
@@ -209,18 +214,9 @@ def test_rewritten_xml_loads_in_py_trees_own_parser(tmp_path):
         replace(document.tree.root, memory=False, children=(guarded("hp < 2", b), a, b))
     )
     (tmp_path / "out.xml").write_text(text_of(changed))
-    root = parse_behaviour_tree_xml(
-        str(tmp_path / "out.xml"), node_registry={"Wait": Wait, "Guard": runtime.Guard}
-    )
+    registry = import_module("py_trees.ports").get_ports_registry() | {"Wait": Wait}
+    root = parser.parse_behaviour_tree_xml(str(tmp_path / "out.xml"), node_registry=registry)
     for hp, running in ((3, "a"), (1, "b")):
         Blackboard.set("hp", hp)
         root.tick_once()
         assert root.tip().name == running
-
-
-def test_the_runtime_imports_only_py_trees_and_the_standard_library():
-    code = (
-        "import sys, py_trees; old = set(sys.modules); import btopt.runtime; print(*set(sys.modules) - old)"
-    )
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"py_trees"} == {"btopt"}

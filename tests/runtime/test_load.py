@@ -8,6 +8,7 @@ from py_trees.common import Status
 
 from btopt import runtime
 from btopt.errors import InputError
+from tests.support.outside import behaviortreepy
 from tests.support.xml_trees import in_root, load_text
 
 ACTIONS, FLAGS = "ABCD", "pqr"
@@ -36,7 +37,7 @@ def random_xml(rng, depth):
 
 
 def test_random_trees_tick_as_in_the_real_engine(tmp_path):
-    bt = pytest.importorskip("behaviortreepy")
+    bt = behaviortreepy()
     rng, state, statuses, ours, theirs, compared = random.Random(1), {}, {}, [], [], 0
 
     def act(log, status_type, name, *_):

@@ -1,48 +1,47 @@
 """The behaviours that a rewritten py_trees tree is made of, beside the user's own."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Mapping
-from enum import Enum
+# Annotations are not postponed here, because py_trees 2.5's XML parser needs Guard's as types.
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
 from operator import attrgetter
-from typing import Any, ClassVar
+from typing import Any
 
 from py_trees.behaviour import Behaviour
 from py_trees.blackboard import Blackboard
 from py_trees.common import Status
 from py_trees.composites import Selector, Sequence
-from py_trees.ports import BehaviourWithPorts, PortInformation, get_ports_registry
 
 from btopt.errors import InputError, suggest
 from btopt.expressions.evaluator import Evaluator, scalar_evaluator
 from btopt.expressions.parser import parse_script
-from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Name, walk
+from btopt.formats.python.operators import OPERATIONS, UNSET, BareWord
+from btopt.formats.python.versions import XmlLeaf
 
 Observe = Callable[[], Mapping[str, Any]]
 SUCCESS, FAILURE = Status.SUCCESS, Status.FAILURE
 
 
 @lru_cache(maxsize=4096)
-def compile_test(code: str) -> tuple[Expression, Evaluator, dict[str, list[str]]]:
-    """A script's syntax tree, its function, and the words that each variable is compared with."""
+def compile_test(code: str) -> tuple[Expression, Evaluator, frozenset[str]]:
+    """A script's syntax tree, its function, and the names that it compares with other names."""
     script = parse_script(code)
     if script.assigns:
         raise InputError(f"a guard cannot assign, as \"{code}\" does. Compare with '=='.")
-    words: dict[str, list[str]] = {}
+    words: set[str] = set()
     for part in walk(script.value):
         match part:
-            case Apply(_, (Name(name), Literal(str(word))) | (Literal(str(word)), Name(name))):
-                words.setdefault(name, []).append(word)
-    return script.value, scalar_evaluator(script.value), words
+            case Apply(symbol, (Name(left), Name(right))) if symbol in COMPARISONS:
+                words |= {left, right}
+    return script.value, scalar_evaluator(script.value, OPERATIONS), frozenset(words)
 
 
 class Predicate(dict[str, Any]):
     """A script over the game's raw values. It is its own mapping of them, read as they are needed."""
 
-    def __init__(self, code: str, observe: Observe | None = None) -> None:
-        self.code, self.observe = code, observe
+    def __init__(self, code: str, observe: Observe | None = None, optional: Collection[str] = ()) -> None:
+        self.code, self.observe, self.optional = code, observe, optional
         self.expression, self._evaluate, self._words = compile_test(code)
         self.observed: Mapping[str, Any] = {}
 
@@ -50,58 +49,62 @@ class Predicate(dict[str, Any]):
         return self.holds(self.observe() if self.observe else self.observed)
 
     def holds(self, observed: Mapping[str, Any]) -> bool:
+        """Whether the script is true of the observation, with the blackboard for what that lacks."""
         self.observed = observed
         try:
             return bool(self._evaluate(self))
-        except (TypeError, ArithmeticError) as error:
-            message = (
-                f'the guard "{self.code}" cannot be worked out: {error}. Check the values that it reads.'
-            )
-            raise InputError(message) from None
+        except KeyError as error:
+            raise self._not_set(str(error.args[0])) from None
+        except (TypeError, ValueError, ArithmeticError) as error:
+            cause = f'the guard "{self.code}" cannot be worked out: {error}'
+            raise InputError(f"{cause}. Check the values that it reads.") from None
 
     def __missing__(self, name: str) -> Any:
-        value = self.observed[name] if name in self.observed else self._look_up(name)
-        if type(value) is str or name not in self._words:
-            return value
-        # Enum members, and None, match by name: exactly, or else in any case.
-        words, spelt = self._words[name], value.name if isinstance(value, Enum) else str(value)
-        if spelt in words:
-            return spelt
-        stored = getattr(value, "value", None)
-        return next((word for word in words if word.lower() == spelt.lower() or word == stored), spelt)
-
-    def _look_up(self, name: str) -> Any:
+        if name in self.observed:
+            return self.observed[name]
         key, _, path = name.removeprefix("@").partition(".")
         try:
             value = self.observed[key] if key in self.observed else Blackboard.storage["/" + key]
             return attrgetter(path)(value) if path else value
         except (KeyError, AttributeError):
-            known = [*self.observed, *(key.removeprefix("/") for key in Blackboard.storage)]
-            fix = (
-                "Return it from observe()." if self.observe else "Put it on the blackboard, or pass observe."
-            )
-            cause = f"the guard \"{self.code}\" reads '{name}', which the game has not set"
-            raise InputError(f"{cause}. {fix}{suggest(name, known)}") from None
+            if name in self.optional:
+                return UNSET
+            if name in self._words:
+                return BareWord(name)
+            raise KeyError(name) from None
+
+    def _not_set(self, name: str) -> InputError:
+        known = [*self.observed, *(key.removeprefix("/") for key in Blackboard.storage)]
+        fix = "Return it from observe()." if self.observe else "Put it on the blackboard, or pass observe."
+        cause = f"the guard \"{self.code}\" reads '{name}', which the game has not set"
+        return InputError(f"{cause}. {fix}{suggest(name, known)}")
 
 
-class Guard(BehaviourWithPorts, register="Guard" not in get_ports_registry()):
-    """Succeeds if `code` holds for `observe()`, or else for the blackboard.
+class Guard(XmlLeaf):
+    """A condition that succeeds if `code` holds for `observe()`, or else for the blackboard.
 
-    Importing this class registers `<Guard code="..."/>` with py_trees' XML parser.
+    A variable that is not set is an error, unless it is `optional`: then each test of it fails.
+    Importing this class registers `<Guard code="..."/>` with py_trees' XML parser, where there is one.
     """
 
-    INPUT_PORTS: ClassVar[dict[str, PortInformation]] = {}  # type: ignore[misc]
-    OUTPUT_PORTS: ClassVar[dict[str, PortInformation]] = {}  # type: ignore[misc]
-
-    def __init__(self, code: str, name: str = "", observe: Observe | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        code: str,
+        name: str = "",
+        observe: Observe | None = None,
+        *,
+        optional: Collection[str] = (),
+        **kwargs: Any,
+    ) -> None:
         super().__init__(name=name or code, **kwargs)
-        self.test = Predicate(code, observe)
+        self.test = Predicate(code, observe, optional)
         self.successor: Guard | None = None
         """The guard that is ticked next when this one fails, with nothing in between."""
         self.handed: Mapping[str, Any] | None = None
 
     def update(self) -> Status:
-        test, observed = self.test, self.handed
+        test = self.test
+        observed = self.handed
         if observed is None:
             observed = test.observe() if test.observe else test.observed
         self.handed = None
@@ -117,6 +120,12 @@ class Guard(BehaviourWithPorts, register="Guard" not in get_ports_registry()):
 
     def stop(self, new_status: Status) -> None:
         self.status = new_status
+
+
+def predicate_of(behaviour: Behaviour) -> Predicate | None:
+    """The script that a Guard tests, or an EternalGuard that was given one."""
+    held = behaviour.test if isinstance(behaviour, Guard) else vars(behaviour).get("condition")
+    return held if isinstance(held, Predicate) else None
 
 
 def share_observations(root: Behaviour) -> None:
@@ -139,14 +148,16 @@ def _head(node: Behaviour, through: tuple[type, ...]) -> Guard | None:
 
 
 class Proxy(Behaviour):
-    """One of several places of a leaf, which cannot be copied. The place that ticked it last owns it."""
+    """A stand-in for a leaf that has several places in a tree. The place that ticked it last owns it."""
 
-    def __init__(self, leaf: Behaviour, first: Proxy | None) -> None:
+    def __init__(self, leaf: Behaviour, first: "Proxy | None") -> None:
         super().__init__(leaf.name)
-        self.leaf, self.first = leaf, first or self
+        self.leaf = leaf
+        self.first = first or self
         self.owner: Proxy | None = None
         if first is None:  # So that the leaf is set up, and shut down, once.
-            self.children, leaf.parent = [leaf], self
+            self.children = [leaf]
+            leaf.parent = self
 
     def tick(self) -> Iterator[Behaviour]:
         if self.first.owner is not self and self.leaf.status is Status.RUNNING:
@@ -184,7 +195,8 @@ def forward(root: Behaviour, top: Behaviour) -> None:
         pass
 
     vars(root).update(tick=tick, stop=stop, tip=top.tip, setup=nothing, shutdown=nothing, btopt_top=top)
-    root.children, top.parent = [top], root
+    root.children = [top]
+    top.parent = root
 
 
 def stood_for(node: Behaviour) -> Behaviour:

@@ -8,7 +8,7 @@ from enum import Enum
 from itertools import count
 
 from btopt.expressions.printer import to_text
-from btopt.formats.python.objects import settings_of
+from btopt.formats.python.objects import argument_values, optional_keys
 from btopt.tree.nodes import Kind, Node
 
 _MODULES = {
@@ -41,6 +41,7 @@ _LEAF = """class Leaf(behaviour.Behaviour):
 
 
 def python_code(root: Node) -> str:
+    """A module whose `build()` returns the tree, with a class to fill in for each custom leaf."""
     return _Emitter().module(root)
 
 
@@ -55,14 +56,15 @@ class _Emitter:
         kinds = {node.type: node.kind for _, node in root.walk() if not node.builtin}
         self.classes = {node_type: self._identifier(node_type) for node_type in kinds}
         result = self._expression(root, "    ")
-        blocks = [_LEAF] * bool(kinds)
+        blocks = [_LEAF] if kinds else []
         for node_type, kind in kinds.items():
             body = "pass" if kind is Kind.LEAF else f'btopt_kind = "{kind.value}"'
             blocks.append(f"class {self.classes[node_type]}(Leaf):\n    {body}\n")
         blocks.append("".join(["def build():\n", *self.statements, f"    return {result}\n"]))
         py_trees = sorted(self.modules - {"runtime"} | ({"behaviour"} if kinds else set()))
-        imports = [f"from py_trees import {', '.join(py_trees)}\n"] * bool(py_trees)
-        imports += ["from btopt import runtime\n"] * ("runtime" in self.modules)
+        imports = [f"from py_trees import {', '.join(py_trees)}\n"] if py_trees else []
+        if "runtime" in self.modules:
+            imports.append("from btopt import runtime\n")
         head = "\n".join(['"""A behaviour tree. Give each leaf its `update`."""\n', *imports])
         return "\n\n".join([head, *blocks])
 
@@ -90,9 +92,11 @@ class _Emitter:
             ports = f", {_text(dict(node.ports))}" if node.ports else ""
             return f"{self.classes[node.type]}({name}{ports})"
         self.modules.add(module := _MODULES[node.kind])
-        arguments = [name, *(f"{key}={self._value(value)}" for key, value in settings_of(node).items())]
+        arguments = [name, *(f"{key}={self._value(value)}" for key, value in argument_values(node).items())]
         if node.test is not None:
-            arguments = [_text(to_text(node.test)), *[name] * bool(node.name)]
+            arguments = [_text(to_text(node.test)), name] if node.name else [_text(to_text(node.test))]
+            if keys := optional_keys(node):
+                arguments.append(f"optional={_text(keys)}")
         elif node.kind in (Kind.SELECTOR, Kind.SEQUENCE):
             arguments.append(f"memory={node.memory}")
         elif node.kind is Kind.PARALLEL:

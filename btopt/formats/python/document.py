@@ -6,8 +6,9 @@ import copy
 import inspect
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -21,10 +22,12 @@ from btopt.formats.document import Document
 from btopt.formats.python.behaviours import Observe
 from btopt.formats.python.global_state import isolated
 from btopt.formats.python.grafting import graft
-from btopt.formats.python.modules import import_file, users_code
+from btopt.formats.python.modules import import_file
 from btopt.formats.python.objects import ObjectReader
 from btopt.formats.python.overlay import Overlay, parse_overlay
-from btopt.formats.xml.dialects import declared_kinds
+from btopt.formats.python.settings import from_port, number_variants, read_details, to_port
+from btopt.formats.python.user_code import user_code
+from btopt.tree.declared import declared_kinds
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
 
 OVERLAY_FILE = "overlay.json"
@@ -60,48 +63,111 @@ class {name}(import_file(SOURCE, fresh=False).{name}):
 
 
 class PythonDocument(Document):
+    """A py_trees tree, and the rewrite of it that an overlay holds. The user's code is never edited."""
+
     def __init__(
         self, source: Any, kinds: Mapping[str, Kind], path: Path | None, address: tuple[Path, str] | None
     ) -> None:
         self.source = source
         """What the user named: a root, a BehaviourTree, a function or a Game."""
-        self.path, self._address = path, address
+        self.path = path
+        self._address = address
         self.inputs = (address[0],) if address else ()
         if is_game(source):
             kinds = {**declared_kinds(getattr(source, "kinds", None)), **kinds}
             self.source = copy.copy(source)  # An instance that holds a tree could not be sent to a worker.
+        reader = ObjectReader(kinds, Location(str(path)) if path else None)
         with isolated(0) if is_game(source) else nullcontext():
-            root = ObjectReader(kinds, Location(str(path)) if path else None).read(self._build_original())
-        self.source, self._overlay, self._is_applied = source, Overlay(root, root), False
-        self._hold(root)
+            root = reader.read(self._build((), {}))
+            self._details = read_details(root, reader.objects)
+        if any(details.settings for details in self._details.values()):
+            self._drop_changing_settings(kinds)
+        number_variants(root, reader.objects, self._details)
+        self.source = source
+        self._hold(Overlay(root, root))
 
     @classmethod
     def from_file(cls, path: Path, name: str | None, kinds: Mapping[str, Kind]) -> PythonDocument:
+        """The tree of that name in a Python file, or else the file's only one."""
         name, source = find_source(path, name)
         return cls(source, kinds, path, (path, name))
 
     @classmethod
     def from_object(cls, source: object, kinds: Mapping[str, Kind]) -> PythonDocument:
-        module, name = sys.modules.get(getattr(source, "__module__", "")), getattr(source, "__name__", "")
+        """The tree of a root, a BehaviourTree, a function or a Game."""
+        module = sys.modules.get(getattr(source, "__module__", ""))
+        name = getattr(source, "__name__", "")
         file = getattr(module, "__file__", None)
         # Importing the main script again would run it again.
         importable = module and module.__name__ != "__main__" and getattr(module, name, None) is source
         return cls(source, kinds, None, (Path(file), name) if importable and file else None)
 
-    def _hold(self, root: Node) -> None:
-        self.tree = self.main = Tree(root, Engine.PY_TREES, self.path.stem if self.path else root.name)
-        self.trees, self.node_count = (self.tree,), sum(1 for _ in root.walk())
+    def _drop_changing_settings(self, kinds: Mapping[str, Kind]) -> None:
+        """Build the tree again on another seed. What differs then belongs to an episode, not to the tree."""
+        reader = ObjectReader(kinds)
+        with isolated(1), suppress(InputError):  # Some builders can be called only once.
+            again = read_details(reader.read(self._build((), {}, seed=1)), reader.objects)
+            for position in self._details.keys() & again.keys():
+                settings = self._details[position].settings
+                for key in settings.keys() & again[position].settings.keys():
+                    if to_port(settings[key]) != to_port(again[position].settings[key]):
+                        del settings[key]
 
-    def _build_original(self, *args: Any, **kwargs: Any) -> Behaviour:
-        built, place = self.source, Location(str(self.path)) if self.path else None
+    def _hold(self, overlay: Overlay) -> None:
+        self._overlay = overlay
+        self._is_applied = False
+        root = self._with_details(overlay.root, ())
+        self.tree = self.main = Tree(root, Engine.PY_TREES, self.path.stem if self.path else root.name)
+        self.trees = (self.tree,)
+        self.node_count = sum(1 for _ in root.walk())
+
+    def _with_details(self, node: Node, position: Position) -> Node:
+        """One of the overlay's nodes as the document shows it, with its settings among its ports."""
+        if node.origin in self._details and node.test is None:
+            settings, writes = self._details[node.origin]
+            ports = {key: to_port(value) for key, value in settings.items()} | dict(node.ports)
+            node = replace(node, ports=tuple(ports.items()), writes=writes)
+        children = (self._with_details(child, (*position, i)) for i, child in enumerate(node.children))
+        return replace(node, origin=position, children=tuple(children))
+
+    def _without_details(self, node: Node) -> Node:
+        """One of the document's nodes as an overlay holds it, with only the settings that are changed."""
+        origin = None if node.origin is None else self.origin(node.origin)
+        if origin is None or origin not in self._details:
+            return replace(node, origin=origin)
+        settings = self._details[origin].settings
+        ports = tuple(
+            (k, text) for k, text in node.ports if k not in settings or text != to_port(settings[k])
+        )
+        for key in settings.keys() & dict(ports).keys():
+            from_port(node, key, settings)  # Refuses what `apply` would.
+        return replace(node, origin=origin, ports=ports, writes=self._overlay.original.at(origin).writes)
+
+    def with_needed_settings(self) -> Tree:
+        """The tree without its leaves' attributes, but for those that tell look-alikes apart."""
+        alike = defaultdict(list)
+        for _, node in self.tree.root.walk():
+            alike[node.type, node.name].append(node)
+
+        def trimmed(node: Node) -> Node:
+            declared = self._without_details(node).ports
+            others = alike[node.type, node.name]
+            needed = (p for p in node.ports if p in declared or any(p not in other.ports for other in others))
+            return replace(node, ports=tuple(needed))
+
+        return self.tree.with_root(self.tree.root.transformed(trimmed))
+
+    def _build(self, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int = 0) -> Behaviour:
+        built = self.source
+        place = Location(str(self.path)) if self.path else None
         name = getattr(built, "__name__", "the source")
         if not isinstance(built, Behaviour | BehaviourTree):
             if callable(built) and not (args or kwargs) and (needed := _required_arguments(built)):
                 fix = f"Name a function that takes none, such as `def tree(): return {name}(...)`."
                 raise InputError(f"{name} needs arguments ({', '.join(needed)}). {fix}", place)
-            with users_code(self.path):
+            with user_code(self.path):
                 built = built(*args, **kwargs) if callable(built) else built
-                built = built.reset(0) if is_game(built) else built
+                built = built.reset(seed) if is_game(built) else built
         root = built.root if isinstance(built, BehaviourTree) else built
         if not isinstance(root, Behaviour):
             fix = "Name a py_trees root, or a function that returns one."
@@ -109,21 +175,17 @@ class PythonDocument(Document):
         return root
 
     def rewritten(self, root: Node) -> PythonDocument:
-        original, current = self._overlay
-
-        def traced(node: Node) -> Node:
-            return node if node.origin is None else replace(node, origin=current.at(node.origin).origin)
-
+        original = self._overlay.original
+        text = Overlay(original, root.transformed(self._without_details)).to_json().decode()
         document = copy.copy(self)
-        document._overlay, document._is_applied = Overlay(original, root.transformed(traced)), False
-        document._overlay = document._overlay_for(original)
-        document._hold(_numbered(document._overlay.root, ()))
+        document._hold(parse_overlay(text, original, Location(OVERLAY_FILE)))
         return document
 
     def _overlay_for(self, original: Node) -> Overlay:
         return parse_overlay(self.overlay_text(), original, Location(OVERLAY_FILE))
 
     def overlay_text(self) -> str:
+        """The content of overlay.json."""
         return self._overlay.to_json().decode()
 
     def origin(self, position: Position) -> Position | None:
@@ -137,7 +199,7 @@ class PythonDocument(Document):
 
     def build(self, *args: Any, observe: Observe | None = None, **kwargs: Any) -> Behaviour:
         """This tree, ready to tick. If the user gave a root and no builder, it is that root, rewritten."""
-        root = self._build_original(*args, **kwargs)
+        root = self._build(args, kwargs)
         if not self._is_applied:
             self.apply(root, observe)
             self._is_applied = isinstance(self.source, Behaviour | BehaviourTree)
@@ -156,11 +218,6 @@ class PythonDocument(Document):
         return {folder / path.name: code.encode()} | overlay
 
 
-def _numbered(node: Node, position: Position) -> Node:
-    children = tuple(_numbered(child, (*position, i)) for i, child in enumerate(node.children))
-    return replace(node, origin=position, children=children)
-
-
 def is_game(source: object) -> bool:
     """Whether this is a `btopt.Game`, or a class of them."""
     return all(callable(getattr(source, method, None)) for method in ("reset", "observe", "step"))
@@ -168,7 +225,8 @@ def is_game(source: object) -> bool:
 
 def find_source(path: Path, name: str | None) -> tuple[str, Any]:
     """The thing of that name in a Python file, or else the only one that could be its tree."""
-    module, place = import_file(path), Location(str(path))
+    module = import_file(path)
+    place = Location(str(path))
     members = {key: value for key, value in vars(module).items() if not key.startswith("__")}
     if name is not None:
         if name not in members:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,47 +11,72 @@ from py_trees.common import Status
 from py_trees.decorators import Decorator
 
 from btopt.expressions.printer import to_text
-from btopt.formats.python.behaviours import Guard, Observe, Predicate, Proxy, forward, share_observations
-from btopt.formats.python.objects import SETTINGS, ObjectReader, make, parallel_policy, settings_of
+from btopt.expressions.syntax import names
+from btopt.formats.python.behaviours import (
+    Guard,
+    Observe,
+    Predicate,
+    Proxy,
+    forward,
+    predicate_of,
+    share_observations,
+)
+from btopt.formats.python.objects import ObjectReader, argument_attributes, make, parallel_policy
 from btopt.formats.python.overlay import Overlay
-from btopt.tree.nodes import Kind, Node, Position
+from btopt.formats.python.settings import Objects, changed_values, write_settings
+from btopt.tree.nodes import Kind, Node
 
 
 def graft(root: Behaviour, overlay_for: Callable[[Node], Overlay], observe: Observe | None) -> None:
     """Give the tree under `root` the shape of the overlay that `overlay_for` finds for it."""
     reader = ObjectReader({})
     overlay = overlay_for(reader.read(root))
-    _check(overlay)
+    _check(overlay, reader.objects)
+    optional = _optional_keys(overlay.original, reader.objects)
     if root.status is Status.RUNNING:
         root.stop(Status.INVALID)
     grafter = _Grafter(root, overlay, reader.objects, observe)
     top = grafter.place(overlay.root, is_top=True)
     if top is not root:
         forward(root, top)
-    for node in root.iterate():
-        if isinstance(node, Guard):  # The user's own guards, too, unless they have another source.
-            node.test.observe = node.test.observe or observe
+    for behaviour in root.iterate():
+        if (predicate := predicate_of(behaviour)) is not None:
+            predicate.observe = predicate.observe or observe  # The user's own guards read it too.
+            predicate.optional = optional
     share_observations(root)
 
 
-def _check(overlay: Overlay) -> None:
+def _optional_keys(original: Node, objects: Objects) -> set[str]:
+    """The keys that the user's tree may find unset: py_trees' own checks fail then, and do not raise."""
+    keys: set[str] = set()
+    for position, node in original.walk():
+        if node.test is not None:
+            predicate = predicate_of(objects[position])
+            keys.update(names(node.test) if predicate is None else predicate.optional)
+    return keys
+
+
+def _check(overlay: Overlay, objects: Objects) -> None:
     """Try out all that can be refused, so that a refusal leaves the user's tree as it was."""
     for _, node in overlay.root.walk():
         if node.origin is None:
             make(node, [Guard("true") for _ in node.children], None)
-        elif node.ports != overlay.original.at(node.origin).ports:
-            parallel_policy(node, []) if node.kind is Kind.PARALLEL else settings_of(node)
+        elif node.ports == overlay.original.at(node.origin).ports:
+            continue
+        elif node.kind is Kind.PARALLEL:
+            parallel_policy(node, [])
+        elif node.builtin:
+            argument_attributes(node)
+        elif not hasattr(objects[node.origin], "btopt_ports"):
+            changed_values(objects[node.origin], node)
 
 
 class _Grafter:
-    def __init__(
-        self,
-        root: Behaviour,
-        overlay: Overlay,
-        objects: Mapping[Position | None, Behaviour],
-        observe: Observe | None,
-    ) -> None:
-        self.root, self.original, self.objects, self.observe = root, overlay.original, objects, observe
+    def __init__(self, root: Behaviour, overlay: Overlay, objects: Objects, observe: Observe | None) -> None:
+        self.root = root
+        self.original = overlay.original
+        self.objects = objects
+        self.observe = observe
         nodes = (node for _, node in overlay.root.walk() if node.origin is not None)
         self.uses = Counter(objects[node.origin] for node in nodes)
         self.pristine = {behaviour: dict(vars(behaviour)) for behaviour in objects.values()}
@@ -64,17 +89,18 @@ class _Grafter:
         old = None if node.origin is None else self.original.at(node.origin)
         if old is None or (old.kind is Kind.CHECK and node.test != old.test):
             return make(node, list(map(self.place, node.children)), self.observe)
-        behaviour = self._take(self.objects[node.origin], is_top, is_leaf=not (old.children or node.children))
+        is_same_leaf = not (old.children or node.children) and node.ports == old.ports
+        behaviour = self._take(self.objects[node.origin], is_top, is_same_leaf)
         if not isinstance(behaviour, Proxy):
             self._adopt(behaviour, list(map(self.place, node.children)))
             self._adjust(behaviour, old, replace(node, kind=old.kind, builtin=old.builtin))
         return behaviour
 
-    def _take(self, behaviour: Behaviour, is_top: bool, is_leaf: bool) -> Behaviour:
+    def _take(self, behaviour: Behaviour, is_top: bool, is_same_leaf: bool) -> Behaviour:
         """The user's object, or what stands for it where it is needed once more."""
         is_taken = behaviour in self.placed or (behaviour is self.root and not is_top)
         self.placed.add(behaviour)
-        if not is_leaf or self.uses[behaviour] == 1:
+        if not is_same_leaf or self.uses[behaviour] == 1:
             return self._twin(behaviour) if is_taken else behaviour
         first = self.proxies.get(behaviour)
         proxy = Proxy(first.leaf if first else self._twin(behaviour) if is_taken else behaviour, first)
@@ -106,8 +132,6 @@ class _Grafter:
         if node.kind is Kind.PARALLEL and (node.ports != old.ports or node.port("selected")):
             behaviour.policy = parallel_policy(node, behaviour.children)
         elif node.ports != old.ports and not node.builtin:
-            behaviour.btopt_ports = dict(node.ports)
+            write_settings(behaviour, node)
         elif node.ports != old.ports:
-            values = settings_of(node)
-            for setting in SETTINGS.get(node.builtin, ()):
-                setattr(behaviour, setting.attribute, values[setting.port])
+            vars(behaviour).update(argument_attributes(node))

@@ -1,49 +1,21 @@
-"""Running the user's Python files, with their errors placed in their own code."""
+"""Importing the user's Python files."""
 
 import os
 import sys
-import traceback
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from btopt.errors import InputError, Location
 from btopt.files import read_bytes
+from btopt.formats.python.user_code import user_code
 
 MAX_BYTES = 16 << 20
 _neighbours: dict[str, Path] = {}
 """The modules that users' files have imported from their own folders."""
 imported_files: dict[str, tuple[Path, int]] = {}
 """For each module that `import_file` has made: its file, and a checksum of what that held."""
-
-
-@contextmanager
-def users_code(path: Path | None) -> Iterator[None]:
-    """Turn what the block raises into an InputError, and keep what it prints out of our results."""
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except InputError:
-        raise
-    except SyntaxError as error:
-        raise InputError(
-            f"SyntaxError: {error.msg}.", Location(error.filename or str(path), error.lineno)
-        ) from error
-    except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if not _is_library(f.filename)]
-        place = Location(str(path)) if path else None
-        place = Location(frames[-1].filename, frames[-1].lineno) if frames else place
-        if isinstance(error, SystemExit):
-            fix = 'Put what starts the game under `if __name__ == "__main__":`.'
-            raise InputError(f"the code exits while its tree is being read. {fix}", place) from error
-        raise InputError(f"{type(error).__name__}: {error}", place) from error
-
-
-def _is_library(file: str) -> bool:
-    homes = (os.path.dirname(os.__file__), str(Path(__file__).parents[1]) + os.sep, "<")
-    return file.startswith(homes) or "site-packages" in file
 
 
 def import_file(path: str | os.PathLike[str], *, fresh: bool = True) -> ModuleType:
@@ -63,7 +35,7 @@ def import_file(path: str | os.PathLike[str], *, fresh: bool = True) -> ModuleTy
     module = ModuleType(f"{real.stem.replace('.', '_')}_{zlib.crc32(os.fsencode(real)):08x}")
     module.__file__, module.__package__ = str(real), ".".join(real.parent.relative_to(top).parts)
     sys.modules[module.__name__] = module
-    with _importing_from(real.parent, top), users_code(path):
+    with _importing_from(real.parent, top), user_code(path):
         exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
     imported_files[module.__name__] = real, zlib.crc32(source)
     return module

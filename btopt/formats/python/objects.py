@@ -3,71 +3,55 @@
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any
 
 from py_trees import behaviours, common, composites, decorators
 from py_trees.behaviour import Behaviour
 
 from btopt.errors import InputError, Location
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import Apply, Expression, Literal, Name
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names
 from btopt.formats.document import MAX_DEPTH, MAX_NODES
-from btopt.formats.python.behaviours import Guard, Observe, Predicate, stood_for
+from btopt.formats.python.behaviours import Guard, Observe, Predicate, predicate_of, stood_for
+from btopt.formats.python.settings import UUID, to_port
+from btopt.formats.python.versions import VERSION, compared_value
+from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import Engine, Kind, Node, Position, selector, sequence
+from btopt.tree.specs import SPECS, PortSpec, PortType
 
-
-class Setting(NamedTuple):
-    """A constructor's argument, which the model holds as a port."""
-
-    port: str
-    attribute: str
-    parse: Callable[[str], Any] = str
-
-
-SETTINGS = {
-    "Repeat": [Setting("num_success", "num_success", int)],
-    "Retry": [Setting("num_failures", "num_failures", int)],
-    "Timeout": [Setting("duration", "duration", float)],
-    "OneShot": [Setting("policy", "policy", common.OneShotPolicy.__getitem__)],
-    "Condition": [Setting("status", "succeed_status", common.Status.__getitem__)],
-    "StatusToBlackboard": [Setting("variable_name", "variable_name")],
-    "ForEach": [Setting("source_key", "source_key"), Setting("target_key", "target_key")],
-    "CheckBlackboardVariableExists": [Setting("variable_name", "variable_name")],
-    "SetBlackboardVariable": [Setting("variable_name", "variable_name")],
-    "UnsetBlackboardVariable": [Setting("key", "key")],
+CLASSES: dict[str, type] = {
+    name: cls
+    for name, cls in (vars(behaviours) | vars(composites) | vars(decorators) | {"Guard": Guard}).items()
+    if name in SPECS
 }
-_KINDS: dict[type, Kind] = {
-    composites.Selector: Kind.SELECTOR,
-    composites.Sequence: Kind.SEQUENCE,
-    composites.Parallel: Kind.PARALLEL,
-    **{
-        c: Kind.DECORATOR
-        for c in decorators.Decorator.__subclasses__()
-        if c.__module__ == decorators.__name__
-    },
-    Guard: Kind.CHECK,
-    behaviours.CheckBlackboardVariableValue: Kind.CHECK,
-    behaviours.CheckBlackboardVariableValues: Kind.CHECK,
-    behaviours.CheckBlackboardVariableExists: Kind.CHECK,
-    behaviours.CompareBlackboardVariables: Kind.CHECK,
-    behaviours.Success: Kind.CONSTANT,
-    behaviours.Failure: Kind.CONSTANT,
-    behaviours.Running: Kind.CONSTANT,
-    behaviours.SetBlackboardVariable: Kind.SCRIPT,
-    behaviours.UnsetBlackboardVariable: Kind.SCRIPT,
+"""The built-in nodes that the installed py_trees has."""
+_ATTRIBUTES = {"status": "succeed_status"}
+"""Where a constructor's argument is kept under another name."""
+_PARSERS: dict[PortType, Callable[[str], Any]] = {
+    PortType.INTEGER: int,
+    PortType.REAL: float,
+    PortType.STATUS: common.Status.__getitem__,
 }
-CLASSES = {cls.__name__: cls for cls in _KINDS}
-_OPERATORS: dict[object, str] = {operator.eq: "==", operator.ne: "!=", operator.lt: "<", operator.le: "<="}
-_OPERATORS |= {operator.gt: ">", operator.ge: ">=", operator.and_: "&&", operator.or_: "||"}
-_IDENTITIES: dict[object, object] = {operator.is_: operator.eq, operator.is_not: operator.ne}
+_OPERATORS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "&&": operator.and_,
+    "||": operator.or_,
+}
 _VARIABLE = re.compile(r"/?(?!(?:true|false)$)([^\W\d]\w*(?:\.[^\W\d]\w*)*)")
-_RANDOM_SUFFIX = re.compile(r"_?[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}")
+_RANDOM_SUFFIX = re.compile(f"_?{UUID}")
 
 
 class ObjectReader:
+    """A reader of py_trees behaviours into nodes. It reads what identifies a tree in an overlay."""
+
     def __init__(self, kinds: Mapping[str, Kind], file: Location | None = None) -> None:
         self.kinds, self.file = kinds, file
         self.objects: dict[Position | None, Behaviour] = {}
@@ -86,13 +70,12 @@ class ObjectReader:
             raise InputError(message, self._location(cls))
         children = tuple(self.read(child, (*position, i)) for i, child in enumerate(behaviour.children))
         name = _RANDOM_SUFFIX.sub("", behaviour.name)  # py_trees' parser adds one to each unnamed node.
-        node = Node(
-            Kind.LEAF, cls.__name__, name, (), children, origin=position, location=self._location(cls)
-        )
+        location = self._location(cls)
+        node = Node(Kind.LEAF, cls.__name__, name, children=children, origin=position, location=location)
         base = _builtin_class(cls)
         if base is None:
             return self._custom(node, behaviour)
-        node = _builtin(replace(node, kind=_KINDS[base], builtin=base.__name__), behaviour)
+        node = _builtin(replace(node, kind=SPECS[base.__name__].kind, builtin=base.__name__), behaviour)
         if node.kind in (Kind.CONSTANT, Kind.SCRIPT) and node.type in self.kinds:
             return replace(node, kind=self.kinds[node.type], builtin="")
         return node
@@ -108,8 +91,8 @@ class ObjectReader:
             plain = (selector if kind is Kind.SELECTOR else sequence)(Engine.PY_TREES, (), memory=memory)
             return replace(node, kind=kind, builtin=plain.builtin, memory=memory)
         ports = getattr(behaviour, "btopt_ports", {})
-        node = replace(node, memory=memory)
-        return replace(node, kind=kind, ports=tuple((str(key), str(value)) for key, value in ports.items()))
+        texts = tuple((str(key), str(value)) for key, value in ports.items())
+        return replace(node, kind=kind, memory=memory, ports=texts)
 
     def _location(self, cls: type[Behaviour]) -> Location | None:
         """Where the user's class says what it does. py_trees does not record where a node was made."""
@@ -121,7 +104,7 @@ class ObjectReader:
 
 def _builtin_class(cls: type) -> type | None:
     """The py_trees class whose meaning `cls` has, unless it overrides what gives it that meaning."""
-    base = next((base for base in cls.__mro__ if base in _KINDS), None)
+    base = next((base for base in cls.__mro__ if CLASSES.get(base.__name__) is base), None)
     if base is None:
         return None
     methods = ["tick"]
@@ -132,62 +115,66 @@ def _builtin_class(cls: type) -> type | None:
     return base if all(getattr(cls, method) is getattr(base, method) for method in methods) else None
 
 
+def _arguments(node: Node) -> dict[str, PortSpec]:
+    """The ports of a built-in decorator or leaf, which are arguments of its constructor."""
+    if node.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL) or node.spec.test_port:
+        return {}
+    return node.spec.ports_in(Dialect.PY_TREES)
+
+
 def _builtin(node: Node, behaviour: Any) -> Node:
-    values = {
-        setting.port: getattr(behaviour, setting.attribute) for setting in SETTINGS.get(node.builtin, ())
-    }
-    ports = {port: value.name if isinstance(value, Enum) else str(value) for port, value in values.items()}
+    ports = {port: to_port(getattr(behaviour, _ATTRIBUTES.get(port, port))) for port in _arguments(node)}
     if node.kind is Kind.PARALLEL:
         policy = behaviour.policy
-        ports = {"policy": type(policy).__name__, "synchronise": str(bool(policy.synchronise)).lower()}
+        ports = {"policy": type(policy).__name__, "synchronise": to_port(bool(policy.synchronise))}
         if hasattr(policy, "children"):
             selected = [i for i, child in enumerate(behaviour.children) if child in policy.children]
             ports["selected"] = ",".join(map(str, selected))
-    written = ports.get("target_key") or ports.get("variable_name") or ports.get("key")
+    written = ports.get(node.spec.written_port)
     return replace(
         node,
-        name="" if node.builtin == "Guard" and behaviour.name == behaviour.test.code else node.name,
+        name="" if isinstance(behaviour, Guard) and behaviour.name == behaviour.test.code else node.name,
         ports=tuple(ports.items()),
         memory=node.kind in (Kind.SELECTOR, Kind.SEQUENCE) and bool(behaviour.memory),
-        test=_test(node.builtin, behaviour),
-        writes=(written.removeprefix("/"),) if written and node.kind is not Kind.CHECK else (),
+        test=_test(behaviour),
+        writes=(written.removeprefix("/"),) if written else (),
     )
 
 
-def _test(builtin: str, behaviour: Any) -> Expression | None:
-    match builtin:
-        case "Guard":
-            return behaviour.test.expression  # type: ignore[no-any-return]
-        case "EternalGuard" if isinstance(behaviour.condition, Predicate):
-            return behaviour.condition.expression
-        case "CheckBlackboardVariableValue":
-            return _comparison(behaviour.check)
-        case "CheckBlackboardVariableValues" if behaviour.blackboard_results is None:
-            return _applied(behaviour.operator, ("&&", "||"), *map(_comparison, behaviour.checks))
-        case "CompareBlackboardVariables":
-            names = map(_variable, (behaviour.var1_key, behaviour.var2_key))
-            return _applied(behaviour.operator, ("==", "!=", "<", "<=", ">", ">="), *names)
+def _test(behaviour: Any) -> Expression | None:
+    """What a built-in node tests, if that can be written as a script."""
+    if (predicate := predicate_of(behaviour)) is not None:
+        return predicate.expression
+    if hasattr(behaviour, "var1_key"):  # CompareBlackboardVariables, which came in 2.4.
+        keys = (behaviour.var1_key, behaviour.var2_key)
+        return _applied(behaviour.operator, COMPARISONS, *map(_variable, keys))
+    match behaviour:
+        case behaviours.CheckBlackboardVariableValue(check=check):
+            return _comparison(check)
+        case behaviours.CheckBlackboardVariableValues(checks=checks, blackboard_results=None):
+            return _applied(behaviour.operator, ("&&", "||"), *map(_comparison, checks))
     return None
 
 
 def _comparison(check: Any) -> Expression | None:
-    generator = getattr(check.value_generator, "__qualname__", "")
-    if not generator.startswith("ComparisonExpression."):
-        return None  # The user's own function, whose value may change.
-    value, function, allowed = check.value_generator(), check.operator, ["==", "!="]
+    value = compared_value(check)
+    function = check.operator
+    allowed: Collection[str] = ("==", "!=")
     if isinstance(value, Enum | bool):
-        value, function = getattr(value, "name", value), _IDENTITIES.get(function, function)
+        value = getattr(value, "name", value)
+        function = {operator.is_: operator.eq, operator.is_not: operator.ne}.get(function, function)
     elif isinstance(value, int | float) and abs(value) < 2**63 and math.isfinite(value):
-        value, allowed = float(value) if isinstance(value, float) else value, [*allowed, "<", "<=", ">", ">="]
+        value = float(value) if isinstance(value, float) else value
+        allowed = COMPARISONS
     elif not isinstance(value, str) or ("'" in value and '"' in value):
         return None
-    return _applied(function, tuple(allowed), _variable(check.variable), Literal(value))
+    return _applied(function, allowed, _variable(check.variable), Literal(value))
 
 
-def _applied(function: object, allowed: tuple[str, ...], *operands: Expression | None) -> Expression | None:
-    symbol = next((symbol for known, symbol in _OPERATORS.items() if known is function), "")
+def _applied(function: object, allowed: Collection[str], *operands: Expression | None) -> Expression | None:
+    symbol = next((symbol for symbol in allowed if _OPERATORS[symbol] is function), None)
     plain = tuple(operand for operand in operands if operand is not None)
-    return Apply(symbol, plain) if symbol in allowed and len(plain) == len(operands) else None
+    return Apply(symbol, plain) if symbol and len(plain) == len(operands) else None
 
 
 def _variable(key: str) -> Name | None:
@@ -196,41 +183,53 @@ def _variable(key: str) -> Name | None:
 
 def make(node: Node, children: list[Behaviour], observe: Observe | None) -> Behaviour:
     """A new behaviour for one of py_trees' own nodes, or for a check."""
-    name, cls = node.name or node.builtin, CLASSES.get(node.builtin)
     if node.kind is Kind.CHECK and node.test is not None:
-        return Guard(to_text(node.test), node.name, observe)
-    arguments: dict[str, Any]
+        return Guard(to_text(node.test), node.name, observe, optional=optional_keys(node))
+    arguments: dict[str, Any] | None = None
     if node.kind in (Kind.SELECTOR, Kind.SEQUENCE):
         arguments = {"memory": node.memory, "children": children}
     elif node.kind is Kind.PARALLEL:
         arguments = {"policy": parallel_policy(node, children), "children": children}
+    elif node.kind is Kind.CONSTANT:
+        arguments = {}
     elif node.kind is Kind.DECORATOR and len(children) == 1:
-        arguments = {"child": children[0], **settings_of(node)}
-        if node.builtin == "EternalGuard":
-            cls = cls if node.test is not None else None
-            arguments["condition"] = node.test and Predicate(to_text(node.test), observe)
-    else:
-        cls, arguments = cls if node.kind is Kind.CONSTANT else None, {}
-    if cls is None:
-        raise InputError(f"'{node.type}' is not a node that btopt can make for py_trees.", node.location)
-    behaviour: Behaviour = cls(name=name, **arguments)
+        if node.test is not None:
+            arguments = {"child": children[0], "condition": Predicate(to_text(node.test), observe)}
+        elif not node.spec.is_guard:
+            arguments = {"child": children[0], **argument_values(node)}
+    if arguments is None or node.builtin not in CLASSES:
+        raise InputError(
+            f"'{node.type}' is not a node that btopt can make for py_trees {VERSION}.", node.location
+        )
+    behaviour: Behaviour = CLASSES[node.builtin](name=node.name or node.builtin, **arguments)
     return behaviour
 
 
-def settings_of(node: Node) -> dict[str, Any]:
-    """The node's ports, as its class's constructor takes them."""
+def optional_keys(check: Node) -> tuple[str, ...]:
+    """The keys that a check may find unset, as one that stands for a Switch's case may."""
+    return names(check.test) if check.test is not None and check.port("unset") else ()
+
+
+def argument_values(node: Node) -> dict[str, Any]:
+    """A built-in node's ports, as its class's constructor takes them."""
     values = {}
-    for setting in SETTINGS.get(node.builtin, ()):
-        text = node.port(setting.port, "5.0" if setting.port == "duration" else "")
+    for name, port in _arguments(node).items():
+        parse = common.OneShotPolicy.__getitem__ if node.spec.runs_once else _PARSERS.get(port.type, str)
         try:
-            values[setting.port] = setting.parse(text)
+            values[name] = parse(text := node.setting(name))
         except (KeyError, ValueError):
-            message = f"'{node.type}' cannot take {setting.port}=\"{text}\". Give it a plain value."
+            message = f"'{node.type}' cannot take {name}=\"{text}\". Give it a plain value."
             raise InputError(message, node.location) from None
     return values
 
 
+def argument_attributes(node: Node) -> dict[str, Any]:
+    """A built-in node's ports, as its object holds them."""
+    return {_ATTRIBUTES.get(name, name): value for name, value in argument_values(node).items()}
+
+
 def parallel_policy(node: Node, children: list[Behaviour]) -> common.ParallelPolicy.Base:
+    """The policy that a Parallel's ports describe."""
     synchronise = node.port("synchronise", "true") == "true"
     match node.port("policy"):
         case "SuccessOnOne":
@@ -243,7 +242,3 @@ def parallel_policy(node: Node, children: list[Behaviour]) -> common.ParallelPol
             ]
             return common.ParallelPolicy.SuccessOnSelected(selected, synchronise)
     raise InputError(f"'{node.port('policy')}' is not one of py_trees' parallel policies.", node.location)
-
-
-def kind_of(builtin: str) -> Kind | None:
-    return _KINDS[CLASSES[builtin]] if builtin in CLASSES else None

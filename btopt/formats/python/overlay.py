@@ -14,8 +14,9 @@ from btopt.expressions.printer import to_text
 from btopt.files import decode, read_bytes
 from btopt.formats.document import MAX_DEPTH, MAX_NODES
 from btopt.formats.python.behaviours import compile_test
-from btopt.formats.python.objects import CLASSES, kind_of
+from btopt.formats.python.objects import CLASSES
 from btopt.tree.nodes import Kind, Node, Position
+from btopt.tree.specs import SPECS
 
 VERSION = 1
 MAX_BYTES = 64 << 20
@@ -23,11 +24,14 @@ _FIELDS = {"name": str, "memory": bool, "test": str, "ports": dict, "children": 
 
 
 class Overlay(NamedTuple):
+    """A rewrite, with the tree that it applies to."""
+
     original: Node
     root: Node
     """The result. Its origins are positions in `original`."""
 
     def to_json(self) -> bytes:
+        """The content of overlay.json."""
         content = {
             "btopt_overlay": VERSION,
             "tree": self._entry(self.root),
@@ -97,6 +101,7 @@ def read_overlay(path: Path, original: Node) -> Overlay:
 
 
 def parse_overlay(text: str, original: Node, location: Location) -> Overlay:
+    """The overlay in a text, which must have been made for `original`."""
     parser = _Parser(original, location)
     try:
         content = json.loads(text)
@@ -116,7 +121,8 @@ def parse_overlay(text: str, original: Node, location: Location) -> Overlay:
 
 class _Parser:
     def __init__(self, original: Node, location: Location) -> None:
-        self.location, self.size = location, 0
+        self.location = location
+        self.size = 0
         self.nodes = {_path(position): node for position, node in original.walk()}
 
     def fail(self, cause: str) -> NoReturn:
@@ -134,7 +140,8 @@ class _Parser:
     def compare(self, entry: object, node: Node) -> None:
         """Refuse a tree that is not the one described, naming the first difference."""
         expected = self.checked(entry, ("type",))
-        children, where = expected.get("children", []), f"node {_path(node.origin or ())}"
+        children = expected.get("children", [])
+        where = f"node {_path(node.origin or ())}"
         label = _label(Node(Kind.LEAF, expected.get("type", ""), expected.get("name", "")))
         found = _fingerprint(node)
         changed = "was made for another tree"
@@ -157,8 +164,8 @@ class _Parser:
         entry = self.checked(item, ("node", "was", "new"))
         if "node" in entry:
             node = self.nodes.get(entry["node"]) or self.fail(f"the tree has no node {entry['node']}")
-        elif kind := kind_of(builtin := entry.get("new", "")):
-            node = Node(kind, builtin, builtin=builtin)
+        elif (builtin := entry.get("new", "")) in CLASSES:
+            node = Node(SPECS[builtin].kind, builtin, builtin=builtin)
         else:
             raise InputError(
                 f"an overlay cannot make a '{builtin}'.{suggest(builtin, CLASSES)}", self.location
@@ -172,7 +179,7 @@ class _Parser:
         if "children" in entry:
             changes["children"] = tuple(self.node(child, depth + 1) for child in entry["children"])
         if "test" in entry:
-            if node.kind is not Kind.CHECK and node.builtin != "EternalGuard":
+            if node.kind is not Kind.CHECK and not node.spec.is_guard:
                 self.fail(f"{_label(node)} cannot have a test")
             try:
                 changes["test"] = compile_test(entry["test"])[0]
@@ -180,6 +187,6 @@ class _Parser:
                 raise error.at(self.location) from None
         changed = replace(node, **changes)
         is_open = node.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL, Kind.UNKNOWN)
-        if not is_open and len(changed.children) != (node.kind is Kind.DECORATOR):
+        if not is_open and len(changed.children) != int(node.kind is Kind.DECORATOR):
             self.fail(f"{_label(node)} cannot have {len(changed.children)} children")
         return changed

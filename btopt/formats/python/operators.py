@@ -1,0 +1,99 @@
+"""A guard's operators over a game's raw values: enum members, None and keys that are not set.
+
+None means that nothing is seen. It is infinity beside a number, false beside a boolean, and 'None' beside
+a text.
+"""
+
+import math
+from collections.abc import Callable
+from enum import Enum
+from numbers import Real
+from typing import Any, NamedTuple
+
+from btopt.expressions.evaluator import SCALAR_OPERATIONS
+from btopt.expressions.syntax import COMPARISONS
+
+_PLAIN = frozenset((bool, int, float, str))
+
+
+class _Unset:
+    def __bool__(self) -> bool:
+        return False
+
+
+UNSET = _Unset()
+"""The value of an optional key that is not set. Every test of it fails."""
+
+
+class BareWord(NamedTuple):
+    """A name that the game has not set, which may be an enum's member, as in `mode == DOCKING`."""
+
+    name: str
+
+    def __bool__(self) -> bool:
+        raise KeyError(self.name)
+
+
+def _comparison(symbol: str) -> Callable[[Any, Any], Any]:
+    test = SCALAR_OPERATIONS[symbol]
+
+    def compare(left: Any, right: Any) -> Any:
+        if type(left) in _PLAIN and type(right) in _PLAIN:
+            return test(left, right)
+        if left is UNSET or right is UNSET:
+            return False
+        left, right = _resolved(left, right), _resolved(right, left)
+        return test(_converted(left, right), _converted(right, left))
+
+    return compare
+
+
+def _resolved(value: Any, other: Any) -> Any:
+    """A bare word as a member of the other side's enum or, if it is in capitals, as its own text."""
+    if not isinstance(value, BareWord):
+        return value
+    if isinstance(other, Enum) and (member := _member(other, value.name)) is not None:
+        return member
+    if value.name.isupper() and (other is None or type(other) is str):
+        return value.name
+    raise KeyError(value.name)
+
+
+def _member(example: Enum, word: str) -> Enum | None:
+    """The member of the example's enum that the word names: exactly, or else in any case."""
+    members = {**type(example).__members__, str(example.name): example}
+    folded = (member for name, member in members.items() if name.lower() == word.lower())
+    return members[word] if word in members else next(folded, None)
+
+
+def _converted(value: Any, other: Any) -> Any:
+    """The value, in the type in which it is compared with the other."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(other, Enum):
+        if isinstance(value, str) and (member := _member(other, value)) is not None:
+            return member.value
+        other = other.value
+    if isinstance(other, str) and not isinstance(value, Real | str):
+        return other if other.lower() == str(value).lower() else str(value)
+    if value is None:
+        return False if other is None or isinstance(other, bool) else math.inf
+    return value
+
+
+def _arithmetic(symbol: str) -> Callable[..., Any]:
+    operation = SCALAR_OPERATIONS[symbol]
+
+    def calculate(*operands: Any) -> Any:
+        if any(operand is UNSET for operand in operands):
+            return UNSET
+        return operation(*(math.inf if operand is None else operand for operand in operands))
+
+    return calculate
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    **{symbol: _comparison(symbol) for symbol in COMPARISONS},
+    **{symbol: _arithmetic(symbol) for symbol in "+-*/"},
+    "!": lambda value: value is not UNSET and not value,
+}
