@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from btopt.domain.checking import enum_value, type_of
 from btopt.domain.states import HIDDEN, Variable
-from btopt.expressions.parser import BEFORE_4_9, SINCE_4_9
-from btopt.expressions.portability import refusals_of, script_fault
+from btopt.expressions.portability import ScriptReaders
+from btopt.expressions.printer import to_script
 from btopt.expressions.syntax import (
     COMPARISONS,
     LOGIC,
@@ -38,10 +38,8 @@ class Spelling:
         self._types = {name: type_of(variable) for name, variable in self._variables.items()}
         self._is_strict = tree.engine is Engine.BTCPP
         scripts = [test for _, node in tree.root.walk() for test in node.expressions()]
-        self._refusing = {BEFORE_4_9, SINCE_4_9}
-        """The versions of BehaviorTree.CPP in which the input does not load either."""
-        if self._is_strict:
-            self._refusing = {version for test in scripts for version in refusals_of(self._at_root(test))}
+        written = (to_script(self._at_root(test)) for test in scripts)
+        self._readers = ScriptReaders(written, is_py_trees=not self._is_strict)
         self._named_enums: set[str] = set()
         """The variables that the tree compares with enum names."""
         compared: set[str] = set()
@@ -83,7 +81,7 @@ class Spelling:
         return next(filter(None, map(self._fault, [Name(variable.name), *tests])), "")
 
     def _fault(self, test: Expression) -> str:
-        return script_fault(self._at_root(test), self._refusing)
+        return self._readers.fault(self._at_root(test))
 
     def _at_root(self, test: Expression) -> Expression:
         """The test with each name as `@name`, which the writer falls back on for one such as `true_x`."""
@@ -156,7 +154,7 @@ class Spelling:
 
     def _text(self, name: str, text: str) -> Literal | None:
         is_named = self._is_strict and name in self._named_enums and text not in self._types
-        if is_named and text.isidentifier() and not script_fault(Name(text), self._refusing):
+        if is_named and text.isidentifier() and not self._readers.fault(Name(text)):
             return EnumName(text)
         return None if self._fault(Literal(text)) else Literal(text)
 

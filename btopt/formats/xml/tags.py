@@ -1,84 +1,136 @@
 """One node's start tag: what to change in it so that it means the node, in the scope where it stands."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import count
 
 from btopt.errors import InputError
-from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import Expression, Name
+from btopt.expressions.parser import parse_script
+from btopt.expressions.portability import ScriptReaders
+from btopt.expressions.printer import to_script
+from btopt.expressions.syntax import Expression, Name, names, substitute
+from btopt.formats.xml import markup
 from btopt.formats.xml.blackboard import BlackboardScope
-from btopt.formats.xml.dialects import AFTER_ATTRIBUTES, FORMAT_3_SPELLINGS, TEST_ATTRIBUTES, Dialect
+from btopt.formats.xml.dialects import AFTER_ATTRIBUTES, FORMAT_3_SPELLINGS, LONG_FORMS, Dialect
 from btopt.formats.xml.markup import Element
-from btopt.tree.nodes import Kind, Node, selector, sequence
+from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node, selector, sequence
 
-Changes = dict[str, str | None]
+AttributeChanges = dict[str, str | None]
 """Attributes to set, or with None to remove."""
 
 _SCRIPT_WORD = re.compile(r"""'[^']*'|"[^"]*"|[0-9][\w.]*|(?:true|false)\b|(@?\w+)""")
 _POLICIES = {"SuccessOnAll": "success_on_all", "SuccessOnOne": "success_on_one"}
+_STRUCTURAL_TAGS = {*LONG_FORMS, "SubTree", "SubTreePlus", "BehaviorTree", "root", "Root"}
+
+
+def is_short_form(node_type: str) -> bool:
+    """Whether every version of BehaviorTree.CPP takes a node's type as its tag."""
+    return (
+        markup.is_name(node_type) and not re.search("[.:]", node_type) and node_type not in _STRUCTURAL_TAGS
+    )
+
+
+def numbered(stem: str) -> Iterator[str]:
+    """`stem`, `stem_2`, `stem_3` and so on."""
+    yield stem
+    yield from (f"{stem}_{number}" for number in count(2))
 
 
 def type_for(node: Node, old: Node, dialect: Dialect) -> str:
-    """BehaviorTree.CPP spells memory in the type."""
-    if node.type != old.type or node.memory == old.memory or (dialect is Dialect.PY_TREES):
+    """The type to write for a node that was read as `old`. BehaviorTree.CPP spells memory in the type."""
+    if node.type != old.type or node.memory == old.memory or dialect is Dialect.PY_TREES:
         return node.type
     make = selector if node.kind is Kind.SELECTOR else sequence
     return make(dialect.engine, (), memory=node.memory).type
 
 
-def changes_for(
-    node: Node, old: Node, element: Element | None, scope: BlackboardScope, dialect: Dialect
-) -> Changes:
-    """The attributes that make an element that now reads as `old` read as `node`."""
+class AttributeWriter:
+    """Writes the attributes of nodes, for a document that was read as `sources`."""
 
-    def script(expression: Expression) -> str:
-        if dialect is Dialect.BTCPP_3:
+    def __init__(self, dialect: Dialect, sources: Iterable[tuple[Node, Element]]) -> None:
+        self._dialect = dialect
+        scripts = (
+            element.attributes.get(key, "")
+            for node, element in sources
+            for key in (node.spec.script_port, *GUARD_ATTRIBUTES, *AFTER_ATTRIBUTES)
+        )
+        self._readers = ScriptReaders(set(scripts), is_py_trees=dialect is Dialect.PY_TREES)
+
+    def changes(
+        self, node: Node, old: Node, element: Element | None, scope: BlackboardScope
+    ) -> AttributeChanges:
+        """The attributes that make an element that now reads as `old` read as `node`."""
+        changes: AttributeChanges = {} if node.name == old.name else {"name": node.name or None}
+        has_memory = self._dialect is Dialect.PY_TREES and node.kind in (Kind.SELECTOR, Kind.SEQUENCE)
+        if has_memory and (element is None or node.memory != old.memory):
+            changes["memory"] = str(node.memory).lower()
+        tests, old_tests = _tests_by_attribute(node), _tests_by_attribute(old)
+        for key in old_tests | tests:
+            if key not in tests:
+                changes[key] = None
+            elif tests[key] != old_tests.get(key):
+                script = self._script(tests[key], scope, node)
+                if element is None or not _says_the_same(element.attributes.get(key, ""), script):
+                    changes[key] = script
+        ports, old_ports = dict(node.ports), dict(old.ports)
+        for key in old_ports | ports:
+            if (value := ports.get(key)) == old_ports.get(key):
+                continue
+            if value is not None and node.spec.compared_ports:
+                value = scope.port_from_root(key, value)
+            if node.kind is Kind.PARALLEL:
+                key, value = self._parallel_port(key, value)
+            changes.setdefault(key, value)
+        return changes
+
+    def _script(self, test: Expression, scope: BlackboardScope, node: Node) -> str:
+        if self._dialect is Dialect.BTCPP_3:
             cause = "BehaviorTree.CPP's format 3 has no scripts, so a guard cannot be written"
             raise InputError(f"{cause}. Move the file to format 4, or use --method reorder.", node.location)
-        return to_text(scope.from_root(expression))
+        local = substitute(test, {name: self._key(name, scope) for name in names(test)})
+        if fault := self._readers.fault(local):
+            raise InputError(
+                f'the guard "{to_script(test)[:120]}" cannot be written, as {fault}', node.location
+            )
+        return to_script(local)
 
-    changes: Changes = {} if node.name == old.name else {"name": node.name or None}
-    has_memory = dialect is Dialect.PY_TREES and node.kind in (Kind.SELECTOR, Kind.SEQUENCE)
-    if has_memory and (element is None or node.memory != old.memory):
-        changes["memory"] = str(node.memory).lower()
-    if node.test is not None and node.test != old.test and node.builtin in TEST_ATTRIBUTES:
-        changes[TEST_ATTRIBUTES[node.builtin]] = script(node.test)
-    ports, old_ports = dict(node.ports), dict(old.ports)
-    for key in old_ports | ports:
-        if (value := ports.get(key)) == old_ports.get(key):
-            continue
-        if value is not None and node.builtin.startswith("Switch"):
-            value = scope.port_from_root(key, value)
-        if node.builtin == "Parallel":
-            key, value = _parallel_port(key, value, dialect)
-        changes.setdefault(key, value)
-    guards, old_guards = dict(node.guards), dict(old.guards)
-    for key in old_guards | guards:
-        if guards.get(key) != old_guards.get(key):
-            changes[key] = script(guards[key]) if key in guards else None
-    return changes
+    def _key(self, name: str, scope: BlackboardScope) -> Expression:
+        """How a script reads the root's `name`. The engine takes `@true_x` where it refuses `true_x`."""
+        key, at_root = scope.from_root(Name(name)), Name(f"@{name}")
+        return at_root if self._readers.fault(key) and not self._readers.fault(at_root) else key
+
+    def _parallel_port(self, key: str, value: str | None) -> tuple[str, str | None]:
+        if self._dialect is Dialect.PY_TREES:
+            return key, _POLICIES.get(value or "", value) if key == "policy" else None
+        older = {new: old for old, new in FORMAT_3_SPELLINGS.items()}
+        return older.get(key, key) if self._dialect is Dialect.BTCPP_3 else key, value
 
 
-def _parallel_port(key: str, value: str | None, dialect: Dialect) -> tuple[str, str | None]:
-    if dialect is Dialect.PY_TREES:
-        return key, _POLICIES.get(value or "", value) if key == "policy" else None
-    older = {new: old for old, new in FORMAT_3_SPELLINGS.items()}
-    return older.get(key, key) if dialect is Dialect.BTCPP_3 else key, value
+def _tests_by_attribute(node: Node) -> dict[str, Expression]:
+    own = {node.spec.test_port: node.test} if node.test is not None and node.spec.test_port else {}
+    return own | dict(node.guards)
 
 
-def moved_ports(node: Node, old: BlackboardScope, new: BlackboardScope) -> Mapping[str, str]:
+def _says_the_same(written: str, script: str) -> bool:
+    with suppress(InputError):
+        return parse_script(written).value == parse_script(script).value
+    return False
+
+
+def moved_ports(node: Node, old: BlackboardScope, new: BlackboardScope) -> tuple[tuple[str, str], ...]:
     """The ports of a node that changes scope, reaching the same keys as before."""
 
     def word(match: re.Match[str]) -> str:
         if not match[1] or (meaning := old.resolve(match[1])) == new.resolve(match[1]):
             return match[0]
-        return new.key_for(meaning.id) if isinstance(meaning, Name) else f"({to_text(meaning)})"
+        return new.key_for(meaning.id) if isinstance(meaning, Name) else f"({to_script(meaning)})"
 
     ports = dict(node.ports)
-    for key, value in () if node.builtin.startswith("Switch") else node.ports:
-        names_a_key = node.kind is Kind.SCRIPT and key in ("output_key", "key")
-        if key in AFTER_ATTRIBUTES or names_a_key or (node.builtin and key in ("code", "if")):
+    for key, value in () if node.spec.compared_ports else node.ports:
+        names_a_key = node.kind is Kind.SCRIPT and key == node.spec.written_port
+        if key in (*AFTER_ATTRIBUTES, node.spec.script_port) or names_a_key:
             ports[key] = _SCRIPT_WORD.sub(word, value)
         elif (meaning := old.port_to_root(key, value)) != new.port_to_root(key, value):
             ports[key] = new.port_from_root(key, meaning)
-    return ports
+    return tuple(ports.items())

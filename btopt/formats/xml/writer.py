@@ -1,10 +1,9 @@
 """The tree model back to XML, by editing the original text: what did not change keeps its bytes."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +16,13 @@ from btopt.formats.xml.layout import Slot, Style, comments_in, indent_after, lay
 from btopt.formats.xml.library import XmlFile, tree_id
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import Reader
-from btopt.formats.xml.tags import changes_for, moved_ports, type_for
+from btopt.formats.xml.tags import AttributeWriter, is_short_form, moved_ports, numbered, type_for
+from btopt.tree.kinds import SUCCESS
 from btopt.tree.nodes import Kind, Node, Position, check, sequence
+from btopt.tree.specs import CUSTOM, SPECS, specs_in
+
+_DEFAULT_ID = "BehaviorTree_0"
+"""What the engine calls a tree that has no ID."""
 
 
 class _Source(NamedTuple):
@@ -35,6 +39,8 @@ class _Place(NamedTuple):
 
     scope: BlackboardScope
     style: Style
+    spare_names: Counter[str]
+    """For each name of a subtree call, how many more calls in this tree may have it."""
     indent: str = ""
     one_line: bool = False
     short_form: bool = False
@@ -51,14 +57,20 @@ def rewrite(reader: Reader, main: Element, original: Node, root: Node) -> dict[P
 
 class _Writer:
     def __init__(self, reader: Reader, main: Element, original: Node, root: Node) -> None:
-        self.reader, self.library, self.dialect = reader, reader.library, reader.dialect
-        self.main, self.original, self.root = main, original, root
+        self.reader = reader
+        self.library = reader.library
+        self.dialect = reader.dialect
+        self.main = main
+        self.original = original
+        self.root = root
         self.layouts = {
             e: layout for file in self.library.files for e, layout in layouts_in(file.root).items()
         }
         self.styles: dict[Element, Style] = {}
         self.sources: dict[Position | None, _Source] = {}
         self._index(main, (original,), BlackboardScope())
+        self.attributes = AttributeWriter(self.dialect, ((s.node, s.element) for s in self.sources.values()))
+        self.calls = {s.element for s in self.sources.values() if s.node.kind is Kind.SUBTREE}
         self.kept = {node.origin for _, node in root.walk()}
         self.inherited: dict[Position | None, list[str]] = defaultdict(list)
         self.orphans: dict[Position | None, list[str]] = {}
@@ -94,7 +106,9 @@ class _Writer:
         self.in_place = editable
         self.versions: dict[Element, dict[str, str]] = defaultdict(dict)
         """For each subtree, the ID of each content that it now has."""
-        self.ids = set(self.library.trees)
+        self.taken = {word for e in self.layouts for word in (e.tag, *e.attributes.values())}
+        """No clone's ID and no new name may be one of these, which hold every type, ID and name."""
+        self.taken |= {node.type for _, node in self.root.walk()} | {*self.library.models, *self.reader.kinds}
         self.undeclared: dict[str, Kind] = {}
         self.names: set[tuple[str, ...]] = set()
         self.ancestors: list[str] = []
@@ -131,24 +145,35 @@ class _Writer:
                     yield part.end + len(slot.beside), part.end + len(slot.beside), slot.gap + clone
         if self.undeclared and file is self.library.main_file:
             yield self._declarations(file.root)
+            for tree in file.trees:
+                if not tree_id(tree):  # The engine wants an ID of a tree that is not alone in its file.
+                    yield (
+                        tree.start,
+                        tree.content_start,
+                        markup.with_attributes(tree.start_tag, {"ID": _DEFAULT_ID}),
+                    )
 
     def _declarations(self, root: Element) -> tuple[int, int, str]:
         """The edit that records the kinds of the nodes whose tags no longer give them."""
-        style, last = self.styles[self.main], self.layouts[root].slots[-1]
+        style = self.styles[self.main]
+        last = self.layouts[root].slots[-1]
         line = style.newline + last.indent
         tags = [f"<{kind.value.title()} ID={markup.quoted(name)}/>" for name, kind in self.undeclared.items()]
         entries = "".join(line + style.step + tag for tag in tags)
-        for part in root.children:
-            if part.tag == "TreeNodesModel" and part.end_tag:
-                at = part.content_start + len(self.layouts[part].head)
-                return at, at, entries
-        at = root.children[-1].end + len(last.beside)
-        return at, at, f"{line}<TreeNodesModel>{entries}{line}</TreeNodesModel>"
+        model = next((part for part in root.children if part.tag == "TreeNodesModel"), None)
+        if model is None:
+            at = root.children[-1].end + len(last.beside)
+            return at, at, f"{line}<TreeNodesModel>{entries}{line}</TreeNodesModel>"
+        if not model.end_tag:
+            return model.start, model.end, f"{_opened(model.start_tag)}{entries}{line}</TreeNodesModel>"
+        at = model.content_start + len(self.layouts[model].head)
+        return at, at, entries
 
     def _definition(
         self, definition: Element, old: Sequence[Node], new: Sequence[Node], scope: BlackboardScope
     ) -> str:
-        place = _Place(scope, self.styles[definition], self.layouts[definition].indent)
+        names = Counter(e.attributes.get("name", "") for e in definition.descendants() if e in self.calls)
+        place = _Place(scope, self.styles[definition], names, self.layouts[definition].indent)
         return self._content(definition, old, new, place)
 
     def _called_id(self, call: Node, old: Node, scope: BlackboardScope) -> str:
@@ -160,23 +185,32 @@ class _Writer:
         versions = self.versions[definition]
         if content not in versions:
             keeps_id = not versions if definition in self.in_place else content == definition.content
-            clones = (f"{old.type}_{number}" for number in count(2))
-            versions[content] = (
-                old.type if keeps_id else next(name for name in clones if name not in self.ids)
-            )
-            self.ids.add(versions[content])
+            clones = (name for name in numbered(old.type) if name not in self.taken)
+            versions[content] = old.type if keeps_id else next(clones)
+            self.taken.add(versions[content])
         return versions[content]
 
     def _element(self, node: Node, place: _Place) -> str:
         if node.origin is None:
             return self._new_element(node, place)
         old, element, slot, old_scope = self.sources[node.origin]
+        is_long = old.type == element.attributes.get("ID") and element.tag in LONG_FORMS
+        if is_long and place.short_form and not is_short_form(node.type):
+            return self._element(self._wrapped(node), place)
+        if old.kind is Kind.SUBTREE and node.name and self.dialect is not Dialect.PY_TREES:
+            if place.spare_names.get(node.name, 1) < 1 and node.kind is not Kind.SUBTREE:
+                # The world may know it by its name, which then moves to a node that can repeat it.
+                wrapper = self._wrapped(replace(node, name="", guards=()))
+                return self._element(replace(wrapper, name=node.name, guards=node.guards), place)
+            node = self._call_named_apart(node, place.spare_names)
+        if old.kind in (Kind.SUBTREE, Kind.UNKNOWN):  # A world may have taken it for a leaf.
+            node = replace(node, kind=old.kind, builtin=old.builtin)
         now = old
         if place.scope != old_scope:
-            node = replace(node, ports=tuple(moved_ports(node, old_scope, place.scope).items()))
+            node = replace(node, ports=moved_ports(node, old_scope, place.scope))
             now = self.reader.read(element, place.scope, ())
         node = self._named_apart(node)
-        changes = changes_for(node, now, element, place.scope, self.dialect)
+        changes = self.attributes.changes(node, now, element, place.scope)
         node_type = type_for(node, old, self.dialect)
         if node.kind is Kind.SUBTREE:
             node_type = self._called_id(node, old, place.scope) if old.children else node_type
@@ -184,63 +218,80 @@ class _Writer:
             if node_type != old.type:  # A clone has no model to take defaults from.
                 changes |= self.reader.default_ports(node)
         else:
-            inside = place._replace(short_form=node_type == "ReactiveSequence")
+            inside = place._replace(short_form=_is_reactive_sequence(node_type))
             content = self._children_of(node, element, old, inside)
 
         tag = element.tag
-        is_long = old.type == element.attributes.get("ID") and (tag in LONG_FORMS or old.kind is Kind.SUBTREE)
-        if is_long and tag in LONG_FORMS and place.short_form:
-            if not markup.is_name(node_type):
-                return self._element(sequence(self.dialect.engine, [node], memory=True), place)
-            tag, changes["ID"] = node_type, None
-            self._declare(node_type, LONG_FORMS[element.tag])
+        if is_long and place.short_form:
+            tag = node_type
+            changes["ID"] = None
+            self._declare(node, LONG_FORMS[element.tag])
         elif node_type != old.type and (is_long or node.kind is Kind.SUBTREE):
-            tag, changes["ID"] = tag if is_long else "SubTree", node_type
+            tag = tag if "ID" in element.attributes else "SubTree"
+            changes["ID"] = node_type
         elif node_type != old.type:
             tag = node_type
         start = markup.with_attributes(element.start_tag, changes) if changes else element.start_tag
         end = element.end_tag
         if content and not end:
-            start, end = re.sub(r"\s*/>$", ">", start), f"</{element.tag}>"
+            start, end = _opened(start), f"</{element.tag}>"
         start = place.style.shifted_tag(start.replace(element.tag, tag, 1), slot.indent, place.indent)
         return start + content + end.replace(element.tag, tag, 1)
 
     def _new_element(self, node: Node, place: _Place) -> str:
-        if self.dialect is Dialect.PY_TREES and node.builtin in ("Success", "Failure"):
-            node = check(self.dialect.engine, Literal(node.builtin == "Success"))  # It has no built-in leaf.
+        if self.dialect is Dialect.PY_TREES and node.kind is Kind.CONSTANT:  # It has no built-in leaf.
+            node = check(self.dialect.engine, Literal(node.spec.status is SUCCESS))
         elif node.kind is Kind.SUBTREE and node.children:
             inline = sequence(self.dialect.engine, node.children, memory=True, name=node.name)
             node = replace(inline, guards=node.guards)
         node = self._named_apart(node)
         tag = "SubTree" if node.kind is Kind.SUBTREE else node.type
-        if not markup.is_name(tag):
-            raise InputError(f"'{tag}' cannot be an XML tag. Rename it.", node.location)
-        if not node.builtin:
-            self._declare(node.type, node.kind)
-        changes = changes_for(node, Node(node.kind, node.type), None, place.scope, self.dialect)
+        if not node.builtin and not self._is_free_tag(tag):
+            cause = f"'{tag}' cannot be a new node's XML tag, as the engine refuses it or has its own"
+            raise InputError(f"{cause}. Rename it.", node.location)
+        self._declare(node, node.kind)
+        changes = self.attributes.changes(node, Node(node.kind, node.type), None, place.scope)
         start = markup.with_attributes(
             f"<{tag}/>", changes if tag == node.type else {"ID": node.type} | changes
         )
         if not node.children:
             return start
-        content = self._children_of(node, None, node, place._replace(short_form=tag == "ReactiveSequence"))
+        content = self._children_of(node, None, node, place._replace(short_form=_is_reactive_sequence(tag)))
         return f"{start[:-2]}>{content}</{tag}>"
 
-    def _declare(self, node_type: str, kind: Kind) -> None:
-        known = node_type in self.library.models or self.dialect is Dialect.PY_TREES
+    def _is_free_tag(self, tag: str) -> bool:
+        if any(source.element.tag == tag and not source.node.builtin for source in self.sources.values()):
+            return True
+        return is_short_form(tag) and tag not in specs_in(self.dialect) and tag not in self.library.trees
+
+    def _wrapped(self, node: Node) -> Node:
+        return sequence(self.dialect.engine, [node], memory=True)
+
+    def _declare(self, node: Node, kind: Kind) -> None:
+        known = node.builtin or node.type in self.library.models or self.dialect is Dialect.PY_TREES
         if kind in (Kind.ACTION, Kind.CONDITION) and not known:
-            self.undeclared[node_type] = kind
+            self.undeclared[node.type] = kind
+
+    def _call_named_apart(self, call: Node, spare: Counter[str]) -> Node:
+        """BehaviorTree.CPP 4.10 refuses two calls of one name in a tree."""
+        free = (name for name in numbered(call.name) if name not in self.taken and name not in spare)
+        name = call.name if spare.get(call.name, 1) > 0 else next(free)
+        spare[name] = spare.get(name, 1) - 1
+        return replace(call, name=name)
 
     def _named_apart(self, node: Node) -> Node:
         """py_trees' parser refuses two nodes whose names, and named ancestors, are the same."""
         if self.dialect is not Dialect.PY_TREES or not node.name:
             return node
-        names = (f"{node.name}_{number}" if number > 1 else node.name for number in count(1))
-        name = next(name for name in names if (*self.ancestors, name) not in self.names)
+        name = next(name for name in numbered(node.name) if (*self.ancestors, name) not in self.names)
         self.names.add((*self.ancestors, name))
         return replace(node, name=name)
 
     def _children_of(self, node: Node, element: Element | None, old: Node, place: _Place) -> str:
+        # The engine refuses a ReactiveSequence with two children that are an AsyncSequence.
+        allowed = max(1, sum(map(_is_async, old.children)) if element and not old.memory else 0)
+        if place.short_form and sum(map(_is_async, node.children)) > allowed:
+            node = node.with_children(self._wrapped(c) if _is_async(c) else c for c in node.children)
         depth = len(self.ancestors)
         self.ancestors += filter(None, [node.name])
         if element is not None and (old.children or not node.children):
@@ -260,13 +311,15 @@ class _Writer:
         anchors = [_rank_in(child, ranks) for child in new]
         # The comments of dropped children follow the sibling that they followed before.
         orphans: dict[int | None, list[str]] = defaultdict(list)
-        previous, present = -1, set(anchors)
+        previous = -1
+        present = set(anchors)
         for rank, node in enumerate(old):
             previous = rank if rank in present else previous
             orphans[previous] += self.orphans.get(node.origin, [])
         plain = _one_break(gaps[-1]) if gaps else ""
-        pieces, pending = [layout.head], orphans.pop(-1, [])
-        was_reactive = parent.attributes.get("ID", parent.tag) == "ReactiveSequence"
+        pieces = [layout.head]
+        pending = orphans.pop(-1, [])
+        was_reactive = _is_reactive_sequence(parent.attributes.get("ID", parent.tag))
         for index, (child, anchor) in enumerate(zip(new, anchors, strict=True)):
             if index == 0 or anchor is None:
                 gap = plain if index else gaps[0]
@@ -294,10 +347,23 @@ class _Writer:
         return inherited + place.style.shifted(slot.above, slot.indent, place.indent) + element + slot.beside
 
 
+def _is_reactive_sequence(node_type: str) -> bool:
+    spec = SPECS.get(node_type, CUSTOM)
+    return spec.kind is Kind.SEQUENCE and spec.rechecks
+
+
+def _is_async(node: Node) -> bool:
+    return node.spec.kind is Kind.SEQUENCE and node.spec.pauses and not node.spec.keeps_place
+
+
+def _opened(empty_tag: str) -> str:
+    return re.sub(r"\s*/>$", ">", empty_tag)
+
+
 def _one_break(gap: str) -> str:
     """A gap without its blank lines."""
     above, newline, indent = gap.rpartition("\n")
-    return "\r" * above.endswith("\r") + newline + indent
+    return ("\r" if above.endswith("\r") else "") + newline + indent
 
 
 def _rank_in(node: Node, ranks: dict[Position | None, int]) -> int | None:
