@@ -87,18 +87,20 @@ def test_the_checks_of_either_or_differ_and_are_the_same_in_every_build():
     assert root.at((0, 0)).writes == tuple(check.port("variable")[1:] for check in checks[:2])
     assert root.at((0, 0)).port("operator_2") == "ge"
     assert root == load_tree(build).tree.root
+    assert signatures(load_tree(build).rewritten(reversed_at(root)).build())[6] == checks[0].signature
 
 
 def test_what_changes_with_the_seed_is_no_setting_and_stops_no_overlay():
     def build():
         return choice(Go(random.random()), Go(random.random(), Gait.RUN), Go(random.random()))
 
-    assert signatures(build) == ["Go(gait=WALK, variant=1)", "Go(gait=RUN)", "Go(gait=WALK, variant=2)"]
+    assert signatures(build) == ["Go(gait=WALK, variant=1)", "Go(gait=RUN)", "Go(gait=WALK, variant=3)"]
     document = load_tree(build)
     root = build()
     children = list(root.children)
     document.rewritten(reversed_at(document.tree.root)).apply(root)
     assert root.children == children[::-1]
+    assert signatures(lambda: document.rewritten(reversed_at(document.tree.root)).build())[0].endswith("=3)")
 
 
 def test_an_overlay_holds_no_settings_and_a_swap_of_look_alikes_is_a_change():

@@ -25,7 +25,7 @@ from btopt.formats.python.grafting import graft
 from btopt.formats.python.modules import import_file
 from btopt.formats.python.objects import ObjectReader
 from btopt.formats.python.overlay import Overlay, parse_overlay
-from btopt.formats.python.settings import from_port, number_variants, read_details, to_port
+from btopt.formats.python.settings import from_port, add_variants, read_details, to_port
 from btopt.formats.python.user_code import user_code
 from btopt.tree.declared import declared_kinds
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
@@ -82,7 +82,7 @@ class PythonDocument(Document):
             self._details = read_details(root, reader.objects)
         if any(details.settings for details in self._details.values()):
             self._drop_changing_settings(kinds)
-        number_variants(root, reader.objects, self._details)
+        add_variants(root, reader.objects, self._details)
         self.source = source
         self._hold(Overlay(root, root))
 

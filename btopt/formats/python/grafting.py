@@ -23,7 +23,7 @@ from btopt.formats.python.behaviours import (
 )
 from btopt.formats.python.objects import ObjectReader, argument_attributes, make, parallel_policy
 from btopt.formats.python.overlay import Overlay
-from btopt.formats.python.settings import Objects, changed_values, write_settings
+from btopt.formats.python.settings import Objects, changed_values, keep_numbers, write_settings
 from btopt.tree.nodes import Kind, Node
 
 
@@ -32,6 +32,7 @@ def graft(root: Behaviour, overlay_for: Callable[[Node], Overlay], observe: Obse
     reader = ObjectReader({})
     overlay = overlay_for(reader.read(root))
     _check(overlay, reader.objects)
+    keep_numbers(overlay.original, reader.objects)
     optional = _optional_keys(overlay.original, reader.objects)
     if root.status is Status.RUNNING:
         root.stop(Status.INVALID)

@@ -28,7 +28,8 @@ from btopt.tree.nodes import Kind, Node, Position
 UUID = r"[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}"
 VARIANT = "variant"
 """The setting that numbers the nodes of one class and name which differ in nothing plain."""
-_NOT_SETTINGS = {*vars(Success("")), "memory", "btopt_kind", "btopt_ports", "_behaviour_class_name"}
+_NOT_SETTINGS = {*vars(Success("")), "memory", "_behaviour_class_name"}
+_NOT_SETTING_PREFIXES = ("btopt_", "_ports_")
 _LONGEST_TEXT = 200
 
 Settings = dict[str, Any]
@@ -58,13 +59,12 @@ def read_details(root: Node, objects: Objects) -> dict[Position, Details]:
             return value
         return Fixed(re.sub(UUID, lambda match: ids.setdefault(match[0], str(len(ids) + 1)), value))
 
-    for position, node in root.walk():
-        if not node.builtin or (node.test is None and _is_opaque(node)):
-            behaviour = objects[position]
-            plain = {} if hasattr(behaviour, "btopt_ports") else _plain_settings(behaviour)
-            settings = {key: stable(value) for key, value in plain.items() if not node.port(key)}
-            written = (str(stable(key.removeprefix("/"))) for key in sorted(_written_keys(behaviour)))
-            found[position] = Details(settings, node.writes or tuple(written))
+    for position, node in _opaque_nodes(root, objects):
+        behaviour = objects[position]
+        plain = {} if hasattr(behaviour, "btopt_ports") else _plain_settings(behaviour)
+        settings = {key: stable(value) for key, value in plain.items() if not node.port(key)}
+        written = (str(stable(key.removeprefix("/"))) for key in sorted(_written_keys(behaviour)))
+        found[position] = Details(settings, node.writes or tuple(written))
     return found
 
 
@@ -79,26 +79,53 @@ def _is_private(key: str, behaviour: Behaviour) -> bool:
     return str(behaviour.id).replace("-", "_") in key.replace("-", "_")
 
 
-def _is_opaque(node: Node) -> bool:
-    return node.kind in (Kind.CHECK, Kind.SCRIPT) or node.spec.is_guard
+def _opaque_nodes(root: Node, objects: Objects) -> list[tuple[Position, Node]]:
+    """The nodes that are custom or hide what they test, in the order in which the user built them."""
+
+    def is_opaque(node: Node) -> bool:
+        may_hide = node.kind in (Kind.CHECK, Kind.SCRIPT) or node.spec.is_guard
+        return not node.builtin or (may_hide and node.test is None)
+
+    found = [(position, node) for position, node in root.walk() if is_opaque(node)]
+    return sorted(found, key=lambda entry: vars(objects[entry[0]]).get("btopt_position", entry[0]))
 
 
-def number_variants(root: Node, objects: Objects, details: Mapping[Position, Details]) -> None:
-    """Add VARIANT to the settings of nodes that look alike, and hold other functions, objects or state."""
+def _variant_numbers(root: Node, objects: Objects) -> dict[Position, int]:
+    """A number for each opaque node, which those of one class and name share if they hold the same."""
     groups = defaultdict(list)
-    for position, own in details.items():
-        node = root.at(position)
-        groups[node.type, node.name, node.ports, repr(own.settings)].append(position)
+    for position, node in _opaque_nodes(root, objects):
+        groups[node.type, node.name].append(position)
+    numbers = {}
     for positions in groups.values():
         variants: list[object] = []
-        numbers = [_index_in(variants, _contents(objects[position])) for position in positions]
-        for position, number in zip(positions, numbers, strict=True):
-            if len(variants) > 1:
-                details[position].settings[VARIANT] = Fixed(number + 1)
+        for position in positions:
+            behaviour = objects[position]
+            number = _index_in(variants, _contents(behaviour)) + 1 if len(positions) > 1 else 1
+            numbers[position] = vars(behaviour).get("btopt_variant", number)
+    return numbers
+
+
+def keep_numbers(root: Node, objects: Objects) -> None:
+    """Mark the objects so that their variants and random IDs are numbered alike after a rewrite."""
+    for position, number in _variant_numbers(root, objects).items():
+        vars(objects[position]).setdefault("btopt_position", position)
+        vars(objects[position])["btopt_variant"] = number
+
+
+def add_variants(root: Node, objects: Objects, details: Mapping[Position, Details]) -> None:
+    """Add VARIANT to the settings of nodes that look alike, and hold other functions, objects or state."""
+    groups: dict[object, dict[Position, int]] = defaultdict(dict)
+    for position, number in _variant_numbers(root, objects).items():
+        node = root.at(position)
+        groups[node.type, node.name, node.ports, repr(details[position].settings)][position] = number
+    for numbers in groups.values():
+        if len(set(numbers.values())) > 1:
+            for position, number in numbers.items():
+                details[position].settings[VARIANT] = Fixed(number)
 
 
 def _index_in(variants: list[object], contents: object) -> int:
-    with suppress(ValueError, TypeError):  # Arrays have no truth value, and count as different.
+    with suppress(Exception):  # What cannot be compared, such as an array, counts as different.
         return variants.index(contents)
     variants.append(contents)
     return len(variants) - 1
@@ -122,12 +149,12 @@ def _attributes(behaviour: Behaviour) -> Iterator[tuple[str, Any]]:
     held = vars(behaviour)
     derived = ("key", "key_attributes") if "key_attributes" in held else ()
     for key, value in held.items():
-        if key in _NOT_SETTINGS or key in derived or isinstance(value, Behaviour | Client):
+        is_bookkeeping = key in _NOT_SETTINGS or key in derived or key.startswith(_NOT_SETTING_PREFIXES)
+        if is_bookkeeping or isinstance(value, Behaviour | Client):
             continue
         checks = value if isinstance(value, list | tuple) and value else [value]
         if not all(isinstance(check, ComparisonExpression) for check in checks):
-            if not key.startswith("_ports_"):
-                yield key.removesuffix("_generator"), constant_of(value)
+            yield key.removesuffix("_generator"), constant_of(value)
             continue
         for number, check in enumerate(checks, 1):
             suffix = f"_{number}" if len(checks) > 1 else ""
@@ -137,9 +164,10 @@ def _attributes(behaviour: Behaviour) -> Iterator[tuple[str, Any]]:
 
 
 def _plain_settings(behaviour: Behaviour) -> Settings:
-    settings, state = {}, _state_of(type(behaviour))
+    settings: Settings = {}
+    state = _state_of(type(behaviour))
     for key, value in _attributes(behaviour):
-        if inspect.isroutine(value) and value.__name__.isidentifier():
+        if inspect.isroutine(value) and getattr(value, "__name__", "").isidentifier():
             value = Fixed(value.__name__)
         if key not in state and _is_plain(value):
             settings[key.lstrip("_")] = value if vars(behaviour).get(key) is value else Fixed(to_port(value))
