@@ -1,17 +1,17 @@
 """What `decide` answers for each action: its own name, or its branch's if the body holds several."""
 
 from collections.abc import Iterator
-from itertools import count
 from typing import NamedTuple
 
-from btopt.export.leaves import Leaves
+from btopt.export.leaves import ExportLeaves
+from btopt.export.spelling import first_free
 from btopt.tree.branches import actions, branch_indices, branch_name, branches, has_action, is_condition
 from btopt.tree.nodes import Kind, Node, Position
 
-_LOOPS = ("Repeat", "KeepRunningUntilFailure", "SuccessIsRunning")
-
 
 class Answer(NamedTuple):
+    """What `decide` returns for an action."""
+
     name: str
     body: tuple[str, ...] = ()
     """The actions that the name stands for, if it is a branch's."""
@@ -19,18 +19,20 @@ class Answer(NamedTuple):
     """Whether the tick is meant to go on after the action: through the body, or to the next goal."""
 
 
-def answers(leaves: Leaves) -> dict[Position, Answer]:
+def answers(leaves: ExportLeaves) -> dict[Position, Answer]:
+    """The answer for each action. Different bodies never share a name."""
     found = dict(_answers(leaves, leaves.tree.root, (), (), goes_on=False))
-    meanings = {answer.name: answer.body for answer in found.values() if not answer.body}
-    for position, answer in found.items():  # Different bodies never share a name.
-        numbered = (f"{answer.name} {n}" if n > 1 else answer.name for n in count(1))
-        name = next(name for name in numbered if meanings.setdefault(name, answer.body) == answer.body)
-        found[position] = answer._replace(name=name)
+    taken = {answer.name for answer in found.values() if not answer.body}
+    names: dict[Answer, str] = {}
+    for position, answer in found.items():
+        if answer.body:
+            taken.add(names.setdefault(answer, first_free(answer.name, taken)))
+            found[position] = answer._replace(name=names[answer])
     return found
 
 
 def _answers(
-    leaves: Leaves, node: Node, position: Position, branch: tuple[Node, ...], goes_on: bool
+    leaves: ExportLeaves, node: Node, position: Position, branch: tuple[Node, ...], goes_on: bool
 ) -> Iterator[tuple[Position, Answer]]:
     """`branch` is the nodes from the innermost branch down to this one."""
     if node.kind is Kind.ACTION:
@@ -41,9 +43,7 @@ def _answers(
         return
     several = len(acting) > 1 and not _runs_one_child(node, acting)
     goals = several and node.kind is Kind.SEQUENCE and all(_is_goal(node.children[i]) for i in acting[:-1])
-    if (branch and (several or node.builtin in _LOOPS)) or (
-        several and not goals and not any(branches(node))
-    ):
+    if (branch and (several or node.spec.repeats)) or (several and not goals and not any(branches(node))):
         named = next((n for n in branch if n.name or n.kind is Kind.SUBTREE), node)
         held = {place: leaves.name(action) for place, action in actions(node)}
         body = Answer(branch_name(named), tuple(held.values()), goes_on=True)
@@ -59,8 +59,7 @@ def _answers(
 
 
 def _runs_one_child(node: Node, acting: list[int]) -> bool:
-    has_arms = node.kind is Kind.CONDITIONAL and node.builtin != "TryCatch"
-    return node.kind is Kind.SELECTOR or (has_arms and (node.builtin.startswith("Switch") or 0 not in acting))
+    return node.kind is Kind.SELECTOR or node.spec.is_switch or (node.spec.is_if and 0 not in acting)
 
 
 def _is_goal(node: Node) -> bool:

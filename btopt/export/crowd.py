@@ -2,21 +2,21 @@
 
 import json
 
-from btopt.export.graph import Return, decision
+from btopt.export.graph import ReturnStep, decision
 from btopt.export.interface import parts
-from btopt.export.leaves import Leaves
+from btopt.export.leaves import ExportLeaves
 from btopt.expressions.syntax import Expression, Literal, Name
 
 
-def crowd_file(leaves: Leaves) -> str:
-    """Each step is an action, or a test and the steps to go on to if it passes and if it fails."""
+def crowd_file(leaves: ExportLeaves) -> str:
+    """The file's text. Each step is an action, or a test with the steps that follow a pass and a failure."""
     steps = decision(leaves)
     number = {step: index for index, step in enumerate(steps)}
     read = {part.id for part in parts(steps) if isinstance(part, Name)}
     variables = {name: type_.values or type_.kind for name, type_ in leaves.types.items() if name in read}
     rows = [
         {"action": step.answer and step.answer.name}
-        if isinstance(step, Return)
+        if isinstance(step, ReturnStep)
         else {"test": _nested(step.test), "yes": number[step.yes], "no": number[step.no]}
         for step in steps
     ]

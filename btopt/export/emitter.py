@@ -1,41 +1,40 @@
 """A decision's statements as source code, in any of the languages."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from btopt.export.graph import VISIT, Heading, Return, decision
+from btopt.export.graph import VISIT, Heading, ReturnStep, decision
 from btopt.export.interface import Interface, parts
 from btopt.export.languages import Language
-from btopt.export.leaves import ASK, Leaves
+from btopt.export.leaves import ASK, ExportLeaves
 from btopt.export.spelling import comment, quoted
 from btopt.export.structure import STAGE, SetStage, Statement, statements
-from btopt.export.values import REAL, kind_of
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
+from btopt.expressions.types import REAL, Types, kind_of
 
 _WIDTH = 100
 _LONGEST_CHAIN = 50
 """Some compilers recurse once for each `and` or `or` in a row, so longer runs are put in groups."""
-_LOGIC = ("&&", "||")
+_CHAINED = ("&&", "||")
 
 
-def emit(leaves: Leaves, language: Language, name: str, form: str = "") -> str:
+def emit(leaves: ExportLeaves, language: Language, name: str, form: str = "") -> str:
     """The whole file. JavaScript also has the forms "module" and "traced"."""
     steps = decision(leaves, traced=form == "traced")
     interface = Interface(language, name, leaves.types, steps)
-    emitter = _Emitter(language, interface, leaves, traced=form == "traced")
+    emitter = _Emitter(interface, leaves.types, traced=form == "traced")
     body = list(emitter.block(statements(steps), language.depth, ()))
-    frames = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("frames")),
+    templates = Environment(
+        loader=PackageLoader("btopt.export"),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    frames.filters |= {"quoted": lambda text: quoted(text, language.escape), "comment": comment}
+    templates.filters |= {"quoted": lambda text: quoted(text, language.escape), "comment": comment}
     applied = [part for part in parts(steps) if isinstance(part, Apply)]
-    return frames.get_template(f"{language.frame}.jinja").render(
+    return templates.get_template(f"{language.template}.jinja").render(
         form=form,
         name=name,
         tree=leaves.tree.name or name,
@@ -44,7 +43,7 @@ def emit(leaves: Leaves, language: Language, name: str, form: str = "") -> str:
         parameters=list(interface.parameters.values()),
         read=[parameter for parameter in interface.parameters.values() if parameter.is_read],
         callbacks=list(interface.callbacks.values()),
-        answers={s.answer.name: s.answer.body for s in steps if isinstance(s, Return) and s.answer},
+        answers={s.answer.name: s.answer.body for s in steps if isinstance(s, ReturnStep) and s.answer},
         uses={part.operator for part in applied} | emitter.uses,
         divides_reals=any(p.operator in ("%", "//") and kind_of(p, leaves.types) == REAL for p in applied),
         body="\n".join(body),
@@ -52,8 +51,9 @@ def emit(leaves: Leaves, language: Language, name: str, form: str = "") -> str:
 
 
 class _Emitter:
-    def __init__(self, language: Language, interface: Interface, leaves: Leaves, traced: bool) -> None:
-        self.language, self.interface, self.types, self.traced = language, interface, leaves.types, traced
+    def __init__(self, interface: Interface, types: Types, traced: bool) -> None:
+        self.interface, self.types, self.traced = interface, types, traced
+        self.language = interface.language
         self.uses: set[str] = set()
 
     def block(self, block: list[Statement], depth: int, headings: tuple[Heading, ...]) -> Iterator[str]:
@@ -73,7 +73,7 @@ class _Emitter:
             headings = statement.headings
             if entered:
                 yield from lines(language.comment.format(comment(" > ".join(entered))))
-            if isinstance(statement, Return):
+            if isinstance(statement, ReturnStep):
                 yield from lines(f"return {self.answer(statement)}{language.end}")
                 continue
             yield from lines(self.opening(statement.test, _WIDTH - 4 * depth))
@@ -83,14 +83,14 @@ class _Emitter:
                 yield from self.block(statement.otherwise, depth + 1, headings)
             yield from lines(language.closing)
 
-    def answer(self, step: Return) -> str:
+    def answer(self, step: ReturnStep) -> str:
         name = quoted(step.answer.name, self.language.escape) if step.answer else self.language.nothing
         position = "null" if step.position is None else list(step.position)
         return f"finish({name}, {position})" if self.traced else name
 
     def opening(self, test: Expression, room: int) -> str:
         text = self.language.opening.format(self.text(test))
-        if len(text) <= room or not (isinstance(test, Apply) and test.operator in _LOGIC):
+        if len(text) <= room or not (isinstance(test, Apply) and test.operator in _CHAINED):
             return text
         first, last = self.language.wrapped
         return "\n".join([first, *self.chain(test, room), last])
@@ -98,9 +98,9 @@ class _Emitter:
     def chain(self, test: Apply, room: int) -> Iterator[str]:
         """The terms of an `and` or an `or`, one a line and indented."""
         for index, term in enumerate(_terms(test)):
-            lead = f"{self.joiner(test.operator)} " * (index > 0)
+            lead = f"{self.joiner(test.operator)} " if index else ""
             lines = [lead + self.operand(term, test.operator)]
-            if len(lines[0]) > room - 4 and isinstance(term, Apply) and term.operator in _LOGIC:
+            if len(lines[0]) > room - 4 and isinstance(term, Apply) and term.operator in _CHAINED:
                 lines = [f"{lead}(", *self.chain(term, room - 4), ")"]
             yield from (self.language.indent + line for line in lines)
 
@@ -115,9 +115,11 @@ class _Emitter:
             case Literal(value):
                 return quoted(value, language.escape) if isinstance(value, str) else repr(value)
             case Name(name):
-                return interface.parameters[name].code
+                variable = interface.parameters[name]
+                reading = language.operators.get(variable.kind) if variable.may_be_none else None
+                return (reading or "{0}").format(variable.code)
         operator, operands = expression.operator, expression.operands
-        if operator in _LOGIC:
+        if operator in _CHAINED:
             return f" {self.joiner(operator)} ".join(self.operand(t, operator) for t in _terms(expression))
         form = self.form(expression)
         is_call = form.endswith(")") and not form.startswith("(")
@@ -148,8 +150,8 @@ class _Emitter:
         text = self.text(operand)
         if not isinstance(operand, Apply) or self.form(operand).endswith(")"):
             return text
-        if outer in (*_LOGIC, "?", ASK):
-            plain = operand.operator not in (*_LOGIC, "&", "|", "^")
+        if outer in (*_CHAINED, "?", ASK):
+            plain = operand.operator not in (*_CHAINED, "&", "|", "^")
         else:
             plain = outer in COMPARISONS and operand.operator in ("+", "-", "*", "/", "//", "%")
         return text if plain else f"({text})"

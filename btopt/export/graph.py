@@ -8,21 +8,25 @@ from dataclasses import dataclass
 
 from btopt.errors import InputError
 from btopt.export.answers import Answer, answers
-from btopt.export.leaves import ASK, Leaves
+from btopt.export.leaves import ASK, ExportLeaves
 from btopt.expressions.syntax import FALSE, Apply, Expression, Literal, all_of, any_of, negate
 from btopt.tree.branches import has_action, is_brief, nodes_in
 from btopt.tree.flow import Act, Flow, Fork, Idle, Place, Vertex
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.rules import RuleKey
+from btopt.tree.specs import NAV2
 
 VISIT = "visit"
 """The operator that records a test in a trace. It takes the test's position, its part and the test."""
 
 Heading = tuple[Position, str]
+"""A named branch, which the code names in a comment."""
 
 
 @dataclass(eq=False, slots=True)
-class Return:
+class ReturnStep:
+    """A step that ends the decision."""
+
     position: Position | None
     """The action's. None where no action runs."""
     headings: tuple[Heading, ...] = ()
@@ -31,18 +35,20 @@ class Return:
 
 
 @dataclass(eq=False, slots=True)
-class Test:
+class TestStep:
+    """A step that goes on to one of two others."""
+
     position: Position
     headings: tuple[Heading, ...]
     test: Expression
-    yes: Step
-    no: Step
+    yes: DecisionStep
+    no: DecisionStep
 
 
-Step = Return | Test
+DecisionStep = ReturnStep | TestStep
 
 
-def decision(leaves: Leaves, traced: bool = False) -> list[Step]:
+def decision(leaves: ExportLeaves, traced: bool = False) -> list[DecisionStep]:
     """The steps, each before its successors. A trace only shows one tick, so it refuses no tree."""
     graph = _Graph(leaves, traced)
     first = graph.first(graph.flow.start)
@@ -54,11 +60,13 @@ def decision(leaves: Leaves, traced: bool = False) -> list[Step]:
 class _Graph:
     """Equal steps are one object, so two places decide alike if their first steps are the same."""
 
-    def __init__(self, leaves: Leaves, traced: bool) -> None:
-        self.leaves, self.traced, self.root = leaves, traced, leaves.tree.root
-        self.flow, self.answers = Flow(leaves.tree), answers(leaves)
-        self.made: dict[Hashable, Step] = {None: Return(None)}
-        self.steps: dict[Vertex, Step] = {}
+    def __init__(self, leaves: ExportLeaves, traced: bool) -> None:
+        self.leaves, self.traced = leaves, traced
+        self.root = leaves.tree.root
+        self.flow = Flow(leaves.tree)
+        self.answers = answers(leaves)
+        self.made: dict[Hashable, DecisionStep] = {None: ReturnStep(None)}
+        self.steps: dict[Vertex, DecisionStep] = {}
         self.names = {
             position: node.name or node.type
             for position, node in nodes_in(self.root)
@@ -66,24 +74,24 @@ class _Graph:
             if (node.name or node.kind is Kind.SUBTREE) and has_action(node)
         }
 
-    def first(self, place: Place) -> Step:
+    def first(self, place: Place) -> DecisionStep:
         routes = self.flow.routes(place)
         for vertex in reversed(routes):
             if vertex not in self.steps:
                 self.steps[vertex] = self._step(vertex)
         return self.steps[routes[0]]
 
-    def reached(self, first: Step) -> list[Step]:
+    def reached(self, first: DecisionStep) -> list[DecisionStep]:
         seen = {first}
         for step in reversed(self.made.values()):
-            if step in seen and isinstance(step, Test):
+            if step in seen and isinstance(step, TestStep):
                 seen |= {step.yes, step.no}
         return [step for step in reversed(self.made.values()) if step in seen]
 
-    def refuse_memory(self, first: Step) -> None:
+    def refuse_memory(self, first: DecisionStep) -> None:
         """`decide` starts afresh each time, so the tree must do so too."""
         for _, node in nodes_in(self.root):
-            if node.builtin in ("RunOnce", "OneShot"):
+            if node.spec.runs_once or node.spec.provider == NAV2:
                 raise _remembers(node)
         routes = self.flow.routes(self.flow.start)
         live = {routes[0]}
@@ -112,7 +120,7 @@ class _Graph:
         lasting = (n for _, n in nodes_in(self.root) if not is_brief(n) and all(map(is_brief, n.children)))
         return _remembers(running[-1] if running else next(lasting, self.root))
 
-    def _step(self, vertex: Vertex) -> Step:
+    def _step(self, vertex: Vertex) -> DecisionStep:
         if isinstance(vertex, Idle):
             return self.made[None]
         if isinstance(vertex, Fork):
@@ -120,20 +128,20 @@ class _Graph:
             return self._test(vertex.key, test, self.steps[vertex.yes], self.steps[vertex.no])
         position = vertex.key[0]
         answer = self.made.setdefault(
-            position, Return(position, self._headings(position), self.answers[position])
+            position, ReturnStep(position, self._headings(position), self.answers[position])
         )
         return self._test(
             (position, "needs"), self.leaves.needs(vertex.node), answer, self.steps[vertex.refused]
         )
 
-    def _test(self, key: RuleKey, test: Expression, yes: Step, no: Step) -> Step:
+    def _test(self, key: RuleKey, test: Expression, yes: DecisionStep, no: DecisionStep) -> DecisionStep:
         if self.traced and (key[1] != "needs" or test != Literal(True)):
             test = Apply(VISIT, (Literal(str(list(key[0]))), Literal(key[1]), test))
         if isinstance(test, Literal):
             return yes if test.value else no
         if yes is no and not (isinstance(test, Apply) and test.operator in (ASK, VISIT)):
             return yes  # A callback is called even so, as it may store what an action reads.
-        return self.made.setdefault((key, yes, no), Test(key[0], self._headings(key[0]), test, yes, no))
+        return self.made.setdefault((key, yes, no), TestStep(key[0], self._headings(key[0]), test, yes, no))
 
     def _headings(self, position: Position) -> tuple[Heading, ...]:
         above = (position[:length] for length in range(len(position) + 1))
@@ -148,16 +156,17 @@ def _remembers(node: Node) -> InputError:
     )
 
 
-def arrivals(steps: list[Step]) -> Counter[Step]:
-    return Counter(way for step in steps if isinstance(step, Test) for way in (step.yes, step.no))
+def arrivals(steps: list[DecisionStep]) -> Counter[DecisionStep]:
+    """How many ways lead to each step."""
+    return Counter(way for step in steps if isinstance(step, TestStep) for way in (step.yes, step.no))
 
 
-def _joined(steps: list[Step]) -> list[Step]:
+def _joined(steps: list[DecisionStep]) -> list[DecisionStep]:
     """Tests in a row within one branch, joined by `and` and `or` wherever they share a way out."""
     ways_in = arrivals(steps)
 
-    def absorbs(step: Test, inner: Step, other: Step) -> bool:
-        if isinstance(inner, Return) or ways_in[inner] > 1 or inner.headings != step.headings:
+    def absorbs(step: TestStep, inner: DecisionStep, other: DecisionStep) -> bool:
+        if isinstance(inner, ReturnStep) or ways_in[inner] > 1 or inner.headings != step.headings:
             return False
         if other not in (inner.yes, inner.no):
             return False
@@ -170,7 +179,7 @@ def _joined(steps: list[Step]) -> list[Step]:
         return True
 
     for step in reversed(steps):
-        while isinstance(step, Test) and (
+        while isinstance(step, TestStep) and (
             absorbs(step, step.yes, step.no) or absorbs(step, step.no, step.yes)
         ):
             pass

@@ -4,17 +4,19 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from btopt.export.graph import Step, Test
+from btopt.export.graph import DecisionStep, TestStep
 from btopt.export.languages import PYTHON, C, Language
 from btopt.export.leaves import ASK
-from btopt.export.spelling import Scope, quoted
-from btopt.export.values import Types
+from btopt.export.spelling import Identifiers, quoted
 from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
+from btopt.expressions.types import Types
 
 _C_FUNCTIONS = ("decide", "abs", "min", "max", "modulo", "floor_divide")
 
 
-class Parameter(NamedTuple):
+class ExportedVariable(NamedTuple):
+    """A variable that `decide` takes."""
+
     name: str
     code: str
     """How the code reads it."""
@@ -25,21 +27,31 @@ class Parameter(NamedTuple):
     members: dict[str, str]
     """Each of an enum's texts, and how the code writes it."""
 
+    @property
+    def may_be_none(self) -> bool:
+        """Whether None, for "nothing seen", is among its values. As a text that is 'None'."""
+        return not self.members or "None" in self.members
+
 
 class Callback(NamedTuple):
+    """A condition that `decide` asks the game."""
+
     name: str
     code: str
     is_optional: bool
 
 
-def parts(steps: list[Step]) -> Iterator[Expression]:
-    return (part for step in steps if isinstance(step, Test) for part in walk(step.test))
+def parts(steps: list[DecisionStep]) -> Iterator[Expression]:
+    """Every part of every test."""
+    return (part for step in steps if isinstance(step, TestStep) for part in walk(step.test))
 
 
 class Interface:
-    def __init__(self, language: Language, name: str, types: Types, steps: list[Step]) -> None:
+    """The variables and callbacks of `decide`, with their identifiers in one language."""
+
+    def __init__(self, language: Language, name: str, types: Types, steps: list[DecisionStep]) -> None:
         self.language = language
-        self._scope = Scope(language.reserved, language.unicode)
+        self._scope = Identifiers(language.reserved, language.unicode)
         self.prefix = self._scope.claim(name, language.type_style)
         if language is C:
             self._scope.taken |= {f"{self.prefix}_{function}" for function in _C_FUNCTIONS}
@@ -48,7 +60,7 @@ class Interface:
         read = {part.id for part in parts(steps) if isinstance(part, Name)}
         codes = {name: self._code(name, language.holder) for name in types}
         self.parameters = {
-            name: Parameter(name, codes[name], kind, name in read, *self._enum(name, values))
+            name: ExportedVariable(name, codes[name], kind, name in read, *self._enum(name, values))
             for name, (kind, values) in types.items()
         }
         asked = {
@@ -80,6 +92,6 @@ class Interface:
             return "", {value: quoted(value, language.escape) for value in values}
         # C has one scope for all types and members.
         enum = self._scope.claim(f"{self.prefix} {name}" if language is C else name, language.type_style)
-        scope, lead = (self._scope, f"{enum} ") if language is C else (Scope(unicode=True), "")
+        scope, lead = (self._scope, f"{enum} ") if language is C else (Identifiers(unicode=True), "")
         members = {value: scope.claim(lead + value, language.member_style) for value in values}
         return enum, {value: language.member.format(type=enum, member=m) for value, m in members.items()}

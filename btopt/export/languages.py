@@ -1,20 +1,21 @@
-"""How each language spells a decision. The rest of its file is a template in frames/."""
+"""How each language spells a decision. The rest of its file is a template in templates/."""
 
 import keyword
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from btopt.export.spelling import Style, camel, pascal, shouted, snake
+from btopt.export.spelling import NamingStyle, camel, pascal, snake, upper_snake
 
 
 @dataclass(frozen=True, kw_only=True)
 class Language:
-    """The defaults are those of the C family."""
+    """The spelling of one target language. The defaults are those of the C family."""
 
-    frame: str
+    template: str
     operators: Mapping[str, str]
     """Where it differs from `{0} op {1}`. A key may name the operands' kind, as "real %" does.
 
+    A kind alone, as "real", is how a variable is read, where that must allow for null.
     `ask` takes a callback, and `ask or` its default too. `{prefix}` is the tree's identifier.
     """
     indent: str = "    "
@@ -39,14 +40,14 @@ class Language:
     """Whether a table's plain key is written after a dot."""
     callbacks: str = ""
     """The same for the callbacks."""
-    style: Style = snake
-    type_style: Style = snake
+    style: NamingStyle = snake
+    type_style: NamingStyle = snake
     member: str = ""
     """An enum's member, from its `{type}` and `{member}`. Empty where enums are texts."""
-    member_style: Style = pascal
+    member_style: NamingStyle = pascal
     unicode: bool = False
     """Whether identifiers may hold more than ASCII."""
-    reserved: frozenset[str] = field(default_factory=frozenset)
+    reserved: frozenset[str] = frozenset()
 
 
 def _words(text: str) -> frozenset[str]:
@@ -66,7 +67,7 @@ _TERNARY = {"?": "({0} ? {1} : {2})", "!": "!{0}"}
 _INDENTED = {"?": "({1} if {0} else {2})", "!": "not {0}", **_calls("{}")}
 
 PYTHON = Language(
-    frame="python.py",
+    template="python.py",
     operators={**_INDENTED, "ask": "{0}()", "ask or": "({0}() if {0} else {1})"},
     comment="# {}",
     opening="if {}:",
@@ -85,7 +86,7 @@ PYTHON = Language(
 )
 
 GDSCRIPT = Language(
-    frame="gdscript.gd",
+    template="gdscript.gd",
     operators={
         **_INDENTED,
         "/": "float({0}) / {1}",
@@ -110,7 +111,7 @@ GDSCRIPT = Language(
 )
 
 LUA = Language(
-    frame="lua.lua",
+    template="lua.lua",
     operators={
         **_calls("math.{}"),
         "?": "({0} and {1} or {2})",
@@ -141,7 +142,7 @@ LUA = Language(
 )
 
 JAVASCRIPT = Language(
-    frame="javascript.js",
+    template="javascript.js",
     operators={
         **_TERNARY,
         **_calls("Math.{}"),
@@ -154,6 +155,8 @@ JAVASCRIPT = Language(
         },
         "ask": "{0}(state)",
         "ask or": "({0} ? {0}(state) : {1})",
+        **dict.fromkeys(("whole", "real"), "({0} ?? Infinity)"),
+        "text": '({0} ?? "None")',
         "visit": "visit({0}, {1}, {2})",
     },
     indent="  ",
@@ -163,7 +166,7 @@ JAVASCRIPT = Language(
 )
 
 CSHARP = Language(
-    frame="csharp.cs",
+    template="csharp.cs",
     operators={
         **_TERNARY,
         **_calls("System.Math.{}", abs="Abs", min="Min", max="Max"),
@@ -194,7 +197,7 @@ CSHARP = Language(
 )
 
 C = Language(
-    frame="c.h",
+    template="c.h",
     operators={
         **_TERNARY,
         **_calls("{{prefix}}_{}"),
@@ -210,7 +213,7 @@ C = Language(
     nothing="NULL",
     escape=_bytes("\\{:03o}"),
     member="{member}",
-    member_style=shouted,
+    member_style=upper_snake,
     reserved=_words(
         "alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char8_t "
         "char16_t char32_t class co_await co_return co_yield compl complex concept const const_cast "

@@ -1,93 +1,154 @@
-"""What a tree's leaves and tests mean to exported code, where there is no world to say."""
+"""What a tree's leaves and tests mean to exported code, with or without a world that describes them."""
 
 from dataclasses import replace
 
+from btopt.domain.binding import Binding
+from btopt.domain.states import HIDDEN
+from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import InputError
-from btopt.export.values import Type, inferred_types, strict
-from btopt.expressions.syntax import TRUE, Apply, Expression, Literal
+from btopt.export.spelling import first_free
+from btopt.export.values import inferred_types, strict
+from btopt.export.world import WorldFacts
+from btopt.expressions.syntax import TRUE, Apply, Expression, Literal, Name, names, substitute
+from btopt.expressions.types import Types
+from btopt.methods.formulas import short_formula
 from btopt.tree.branches import nodes_in
 from btopt.tree.nodes import Engine, Kind, Node, Tree
-from btopt.tree.semantics import case_tests
 
 ASK = "ask"
 """The operator of a callback. It takes the condition's name, and what to test if the game passes none."""
 
 
-class Leaves:
-    """With no world, every custom condition is a callback and every action is available."""
+class ExportLeaves:
+    """A tree's leaves as answers, callbacks and tests, and the types of its variables.
 
-    def __init__(self, tree: Tree) -> None:
+    A kept condition is a callback, which defaults to the world's description of it. With no world, every
+    custom condition is a callback and every action is available.
+    """
+
+    def __init__(self, tree: Tree, world: WorldFacts | None) -> None:
         self.notes: list[str] = []
         """What was assumed, or left out."""
-        self.tree = self._bound(tree)
-        self.types = self._types()
-        for _, node in nodes_in(self.tree.root):
-            if read := [name for name in node.writes if name in self.types]:
-                cause = f"'{node.label}' sets '{read[0]}', which the tree also tests"
-                raise InputError(f"{cause}. Exported code only reads: set it in the game.", node.location)
-            if node.writes and node.kind not in (Kind.ACTION, Kind.CONDITION):
-                self.notes.append(f"'{node.label}' sets '{node.writes[0]}'; exported code does not.")
+        self._table = world and world.table
+        self._vocabulary = world.vocabulary if world else Vocabulary(())
+        self._binding = Binding(self._vocabulary, self._table.states.variables if self._table else ())
+        self._needs: dict[str, Expression] = {}
+        self._has_world = world is not None
+        self.tree = self._binding.bind(tree) if world else tree.with_root(with_placed_leaves(tree.root))
+        nodes = [node for _, node in nodes_in(self.tree.root)]
+        self._names = self._distinct_names(nodes)
+        tests = [test for node in nodes for test in node.tests()]
+        tests += [*self._vocabulary.conditions.values(), *self._vocabulary.needs.values()]
+        used = inferred_types(map(self._expanded, tests))
+        self.types: Types = world.types(used) if world else used
+        if not world:
+            self._note_guesses(tree)
+        for node in nodes:
+            self._check_writes(node)
+
+    def name(self, leaf: Node) -> str:
+        """What an action is answered as, or a condition's callback is called."""
+        return self._names[self._plain_name(leaf), leaf.signature]
 
     def test(self, node: Node, test: Expression | None) -> Expression:
         """One of the node's tests, or the node itself if it is a condition."""
         try:
-            return self._test(node, test)
+            if self._table:
+                meaning = self._binding.meaning(node, test)
+            elif test is not None:
+                return strict(self._expanded(test), self.types)
+            else:
+                meaning = self._expanded(self._vocabulary.conditions.get(self._entry(node), Name(HIDDEN)))
+                if any(name.startswith(HIDDEN) for name in names(meaning)):  # No expression describes it.
+                    return Apply(ASK, (Literal(self.name(node)),))
+            meaning = strict(meaning, self.types)
         except InputError as error:
             raise error.at(node.location) from None
+        is_kept = not self._binding.replaces(node, test)
+        return Apply(ASK, (Literal(self.name(node)), meaning)) if is_kept else meaning
 
     def needs(self, action: Node) -> Expression:
-        return TRUE
+        """Where the action is available."""
+        if (entry := self._entry(action)) not in self._needs:
+            test = self._vocabulary.needs.get(entry)
+            if self._table and not test:
+                available = self._table.rows[self._binding.action(action)] >= 0
+                test = short_formula(self._table.states, available, ~available)
+            test = test or TRUE
+            self._needs[entry] = strict(test if self._table else self._expanded(test), self.types)
+        return self._needs[entry]
 
-    def name(self, leaf: Node) -> str:
-        """py_trees tells leaves apart by their names, and BehaviorTree.CPP by their types and ports."""
-        return leaf.label if self.tree.engine is Engine.PY_TREES else leaf.signature
+    def _entry(self, node: Node) -> str:
+        """The world's name for the node, if it has one."""
+        if node.kind is Kind.ACTION and self._has_world:
+            return self._vocabulary.actions[self._binding.action(node)]
+        return self._binding.condition(node) or ""
 
-    def _test(self, node: Node, test: Expression | None) -> Expression:
-        return Apply(ASK, (Literal(self.name(node)),)) if test is None else strict(test, self.types)
+    def _plain_name(self, node: Node) -> str:
+        """People know a py_trees leaf by its name, and an XML one by its type and ports."""
+        return self._entry(node) or (node.label if self.tree.engine is Engine.PY_TREES else node.signature)
 
-    def _types(self) -> dict[str, Type]:
-        return inferred_types(self._scripts())
+    def _distinct_names(self, nodes: list[Node]) -> dict[tuple[str, str], str]:
+        """By plain name and signature. Leaves that differ get their ports or their type too."""
+        alike: dict[str, dict[str, Node]] = {}
+        for node in nodes:
+            if node.kind in (Kind.ACTION, Kind.CONDITION, Kind.CHECK, Kind.DECORATOR):
+                alike.setdefault(self._plain_name(node), {})[node.signature] = node
+        found: dict[tuple[str, str], str] = {}
+        taken = {name for name, leaves in alike.items() if len(leaves) == 1}
+        for plain, leaves in alike.items():
+            is_one_type = len({leaf.type for leaf in leaves.values()}) == 1
+            for signature, leaf in leaves.items():
+                name = plain
+                if len(leaves) > 1:
+                    stem = plain.partition("(")[0]
+                    name = replace(leaf, type=stem).signature if is_one_type else f"{plain}: {signature}"
+                    name = first_free(name, taken)
+                taken.add(name)
+                found[plain, signature] = name
+        return found
 
-    def _scripts(self) -> list[Expression]:
-        nodes = [node for _, node in nodes_in(self.tree.root)]
-        cases = [test for node in nodes if node.builtin.startswith("Switch") for test in case_tests(node)]
-        return [test for node in nodes for test in node.expressions()] + cases
+    def _expanded(self, test: Expression) -> Expression:
+        return substitute(test, {**self._vocabulary.definitions, **self._vocabulary.conditions})
 
-    def _bound(self, tree: Tree) -> Tree:
-        unclear: dict[str, Node] = {}
-        taken: dict[str, None] = {}
-
-        def placed(node: Node, kind: Kind | None) -> Node:
-            if node.kind is not Kind.LEAF:
-                return node.with_children(
-                    [placed(child, _kind_at(node, i, kind)) for i, child in enumerate(node.children)]
-                )
-            if kind is None:
-                unclear.setdefault(node.type, node)
-                return node
-            taken[f"{self.name(node)} ({kind.value})"] = None
-            return replace(node, kind=kind)
-
-        self.tree = tree
-        root = placed(tree.root, Kind.ACTION)
-        if unclear:
+    def _note_guesses(self, original: Tree) -> None:
+        guessed = [self.tree.root.at(place) for place, node in original.root.walk() if node.kind is Kind.LEAF]
+        if unclear := [node for node in guessed if node.kind is Kind.LEAF]:
+            types = ", ".join(dict.fromkeys(node.type for node in unclear))
             raise InputError(
-                f"with no world, these may be conditions or actions: {', '.join(unclear)}. "
-                f"Name a world with --world, or say so, as in --node {next(iter(unclear))}=condition.",
-                next(iter(unclear.values())).location,
+                f"with no world, these may be conditions or actions: {types}. "
+                f"Name a world with --world, or say so, as in --node {unclear[0].type}=condition.",
+                unclear[0].location,
             )
         self.notes.append("There is no world, so no action's `needs` is written in. Name one with --world.")
-        if taken:
-            self.notes.append(f"Taken from their places, unless --node says otherwise: {', '.join(taken)}.")
-        return tree.with_root(root)
+        if taken := ", ".join(dict.fromkeys(f"{self.name(node)} ({node.kind.value})" for node in guessed)):
+            self.notes.append(f"Taken from their places, unless --node says otherwise: {taken}.")
+
+    def _check_writes(self, node: Node) -> None:
+        """The game itself fills the output ports of an action, and of any leaf that its world describes."""
+        by_game = not node.builtin and (self._has_world or node.kind is Kind.ACTION)
+        written = [n for n in node.writes if not (by_game and f"{{{n}}}" in dict(node.ports).values())]
+        if read := [name for name in written if name in self.types]:
+            cause = f"'{node.label}' sets '{read[0]}', which the tree also tests"
+            raise InputError(f"{cause}. Exported code only reads: set it in the game.", node.location)
+        if written and node.kind not in (Kind.ACTION, Kind.CONDITION):
+            self.notes.append(f"'{node.label}' sets '{written[0]}'; exported code does not.")
 
 
-def _kind_at(parent: Node, index: int, kind: Kind | None) -> Kind | None:
+def with_placed_leaves(node: Node, kind: Kind = Kind.ACTION) -> Node:
+    """The tree with each undeclared leaf marked as an action or a condition, where its place settles that."""
+    if node.kind is Kind.LEAF:
+        return replace(node, kind=kind)
+    children = enumerate(node.children)
+    return node.with_children([with_placed_leaves(child, _kind_at(node, i, kind)) for i, child in children])
+
+
+def _kind_at(parent: Node, index: int, kind: Kind) -> Kind:
     """What a leaf must be as that child, where `kind` is what it would be in the parent's place."""
-    if parent.builtin == "Inverter" or (parent.builtin in ("IfThenElse", "WhileDoElse") and index == 0):
+    if parent.spec.inverts or (parent.spec.is_if and index == 0):
         return Kind.CONDITION
     if kind is Kind.CONDITION or index == len(parent.children) - 1:
         return kind
     # Before its last child, a sequence may test or act, and a selector may ask whether its goal is met.
     is_open = parent.kind is Kind.SELECTOR and parent.children[index].kind is Kind.LEAF
-    return None if is_open or parent.kind in (Kind.SEQUENCE, Kind.PARALLEL) else kind
+    return Kind.LEAF if is_open or parent.kind in (Kind.SEQUENCE, Kind.PARALLEL) else kind

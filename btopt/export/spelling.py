@@ -2,39 +2,50 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from itertools import count
 
 from btopt.tree.wording import printable
 
-Style = Callable[[list[str]], str]
+NamingStyle = Callable[[list[str]], str]
+"""Joins words into an identifier."""
 _OLD_TABLES = unicodedata.ucd_3_2_0
 """Letters that every compiler knows."""
 
 
 def snake(words: list[str]) -> str:
+    """Words as `enemy_seen`."""
     return "_".join(words).lower()
 
 
-def shouted(words: list[str]) -> str:
+def upper_snake(words: list[str]) -> str:
+    """Words as `ENEMY_SEEN`."""
     return "_".join(words).upper()
 
 
 def pascal(words: list[str]) -> str:
+    """Words as `EnemySeen`."""
     return "".join(word[0].upper() + word[1:] if word.isascii() else word for word in words)
 
 
 def camel(words: list[str]) -> str:
+    """Words as `enemySeen`."""
     return words[0].lower() + pascal(words[1:])
 
 
-class Scope:
+def first_free(name: str, taken: Container[str]) -> str:
+    """The first of "name", "name 2", "name 3" and so on that is not taken."""
+    return next(text for n in count(1) if (text := f"{name} {n}" if n > 1 else name) not in taken)
+
+
+class Identifiers:
     """Gives out identifiers that differ from each other and from the reserved words."""
 
     def __init__(self, reserved: Iterable[str] = (), unicode: bool = False) -> None:
         self.taken, self.unicode = set(reserved), unicode
 
-    def claim(self, text: str, style: Style) -> str:
+    def claim(self, text: str, style: NamingStyle) -> str:
+        """A new identifier that reads like the text."""
         spelt = "".join(map(self._letter, text))
         words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", spelt))
         name = style(words if words and not words[0][0].isdigit() else ["n", *words])
@@ -66,4 +77,4 @@ def quoted(text: str, escape: Callable[[str], str]) -> str:
 def comment(text: str) -> str:
     """One line that neither runs on into the next, nor holds a trigraph or ends a page's script."""
     text = re.sub(r"<(?=[/!])|\?(?=\?)", r"\g<0> ", printable(text)).rstrip()
-    return text + " ." * text.endswith("\\")
+    return f"{text} ." if text.endswith("\\") else text

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from btopt.errors import InputError
-from btopt.export.graph import Heading, Return, Step, Test, arrivals
+from btopt.export.graph import DecisionStep, Heading, ReturnStep, TestStep, arrivals
 from btopt.expressions.syntax import Apply, Expression, Literal, negate
 
 MAX_NESTING = 90
@@ -21,6 +21,8 @@ STAGE = "stage"
 
 
 class If(NamedTuple):
+    """An if statement."""
+
     headings: tuple[Heading, ...]
     test: Expression
     then: list[Statement]
@@ -28,44 +30,51 @@ class If(NamedTuple):
 
 
 class SetStage(NamedTuple):
+    """An assignment to the stage."""
+
     stage: int
 
 
-Statement = If | SetStage | Return
+Statement = If | SetStage | ReturnStep
 
 
-def statements(steps: list[Step]) -> list[Statement]:
+def statements(steps: list[DecisionStep]) -> list[Statement]:
+    """The body of `decide`."""
     writer = _Writer(steps)
     writer.block(steps[0], [], 0)  # Finds the joins that need a stage.
     return writer.block(steps[0], [], 0)[0]
 
 
 class _Writer:
-    def __init__(self, steps: list[Step]) -> None:
-        self.stages: dict[Step, int] = {}
-        self.joins: dict[Step, list[Step]] = {step: [] for step in steps}
+    def __init__(self, steps: list[DecisionStep]) -> None:
+        self.stages: dict[DecisionStep, int] = {}
+        self.joins: dict[DecisionStep, list[DecisionStep]] = {step: [] for step in steps}
         """What is written after each step, last first."""
-        ways_in, rank = arrivals(steps), {step: index for index, step in enumerate(steps)}
-        dominator: dict[Step, Step] = {}
+        ways_in = arrivals(steps)
+        rank = {step: index for index, step in enumerate(steps)}
+        dominator: dict[DecisionStep, DecisionStep] = {}
         for step in steps:
-            for way in (step.yes, step.no) if isinstance(step, Test) else ():
+            for way in (step.yes, step.no) if isinstance(step, TestStep) else ():
                 both = {step, dominator.get(way, step)}
                 while len(both) > 1:
                     earlier, later = sorted(both, key=rank.__getitem__)
                     both = {earlier, dominator[later]}
                 dominator[way] = both.pop()
         for step in reversed(steps):
-            if ways_in[step] > 1 and isinstance(step, Test):
+            if ways_in[step] > 1 and isinstance(step, TestStep):
                 self.joins[dominator[step]].append(step)
 
-    def block(self, step: Step, ahead: list[Step], depth: int) -> tuple[list[Statement], bool]:
+    def block(
+        self, step: DecisionStep, ahead: list[DecisionStep], depth: int
+    ) -> tuple[list[Statement], bool]:
         """The code from `step` on, and whether it can fall out, towards the last of the joins `ahead`."""
         if depth > MAX_NESTING:
             raise InputError(
                 f"exported code would nest over the limit of {MAX_NESTING} deep. Flatten the tree."
             )
         written: list[Statement] = []
-        ahead, outer = list(ahead), len(ahead)
+        outer = len(ahead)
+        ahead = list(ahead)
         falls = self._run(step, ahead, depth, written)
         while len(ahead) > outer:
             if (join := ahead.pop()) in self.stages:
@@ -76,14 +85,16 @@ class _Writer:
                 falls = self._run(join, ahead, depth, written)
         return written, falls
 
-    def _run(self, step: Step, ahead: list[Step], depth: int, written: list[Statement]) -> bool:
+    def _run(
+        self, step: DecisionStep, ahead: list[DecisionStep], depth: int, written: list[Statement]
+    ) -> bool:
         """Write the tests that follow each other at one level, and add their joins to `ahead`."""
-        while isinstance(step, Test) and step not in ahead:
+        while isinstance(step, TestStep) and step not in ahead:
             ahead += self.joins[step]
             test, inner, after = step.test, step.yes, step.no
             if ahead[-1:] == [inner] or (ahead[-1:] != [after] and _order(after) < _order(inner)):
                 test, inner, after = negate(test), after, inner
-            if not ahead and isinstance(after, Return):
+            if not ahead and isinstance(after, ReturnStep):
                 ahead.append(after)
             then, falls = self.block(inner, ahead, depth + 1)
             if falls:
@@ -92,7 +103,7 @@ class _Writer:
                 return True
             written.append(If(step.headings, test, then, []))
             step = after
-        if isinstance(step, Return) and ahead[-1:] != [step]:
+        if isinstance(step, ReturnStep) and ahead[-1:] != [step]:
             written.append(step)
             return False
         for passed in ahead[ahead.index(step) + 1 :]:
@@ -102,5 +113,5 @@ class _Writer:
         return True
 
 
-def _order(step: Step) -> tuple[bool, tuple[int, ...]]:
+def _order(step: DecisionStep) -> tuple[bool, tuple[int, ...]]:
     return step.position is None, step.position or ()

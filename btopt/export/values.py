@@ -1,15 +1,18 @@
 """The types of variables, and expressions restated so that a strictly typed language takes them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from btopt.errors import InputError
 from btopt.expressions.evaluator import EQUAL_WITHIN, scalar_evaluator
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import (
+    BITWISE,
     COMPARISONS,
     FALSE,
+    LOGIC,
+    TRUE,
     Apply,
     Expression,
     Literal,
@@ -17,69 +20,49 @@ from btopt.expressions.syntax import (
     all_of,
     any_of,
     compare,
-    names,
     negate,
     walk,
 )
+from btopt.expressions.types import BOOLEAN, KIND_OF_VALUE, REAL, TEXT, WHOLE, Type, Types, kind_of
 from btopt.tree.wording import shortened
 
-BOOLEAN, WHOLE, REAL, TEXT = "boolean", "whole", "real", "text"
-_OF_VALUE = {bool: BOOLEAN, int: WHOLE, float: REAL, str: TEXT}
-_LOGIC = ("&&", "||", "!")
-_BITWISE = ("&", "|", "^", "~")
-
-
-class Type(NamedTuple):
-    kind: str
-    values: tuple[str, ...] = ()
-    """An enum's texts. Empty for a text that may be anything."""
-
-
-Types = Mapping[str, Type]
-
-
-def kind_of(expression: Expression, types: Types) -> str:
-    match expression:
-        case Literal(value):
-            return _OF_VALUE[type(value)]
-        case Name(name):
-            return types[name].kind
-    operator, operands = expression.operator, expression.operands
-    if operator in COMPARISONS or operator in _LOGIC:
-        return BOOLEAN
-    kinds = {kind_of(operand, types) for operand in operands[operator == "?" :]}
-    if operator == "?" and len(kinds) == 1:
-        return kinds.pop()
-    return REAL if operator == "/" or REAL in kinds else WHOLE
+_NUMBERS = (WHOLE, REAL)
+_COMPARED = "compared"
+"""The use of a variable that is compared with something other than a constant."""
+_NOTHING_SEEN = Literal(1e300)
+"""Exported code holds a number that is None as infinity, which is not below this."""
 
 
 def inferred_types(tests: Iterable[Expression]) -> dict[str, Type]:
-    """Types from how the tests use each variable. A number is real unless it is used as a count."""
+    """Types from how the tests use each variable. A number is real, unless a test takes its bits."""
     uses: dict[str, set[str]] = {}
     alike = []
-    for test in tests:
-        uses |= {name: set() for name in names(test) if name not in uses}
-        for part in walk(test):
-            if not isinstance(part, Apply) or part.operator in _LOGIC:
-                continue
-            operands = part.operands[part.operator == "?" :]
-            read = [operand.id for operand in operands if isinstance(operand, Name)]
-            met = {_OF_VALUE[type(o.value)] for o in operands if isinstance(o, Literal)}
-            if part.operator in _BITWISE:
-                met = {"bits"}
-            elif part.operator not in ("==", "!=", "?"):
-                met = met & {REAL} or {"number"}
-            elif len(read) == 2:
+    for part in (part for test in tests for part in walk(test)):
+        if isinstance(part, Name):
+            uses.setdefault(part.id, set())
+        if not isinstance(part, Apply) or part.operator in LOGIC:
+            continue
+        operands = _values(part)
+        read = [operand.id for operand in operands if isinstance(operand, Name)]
+        kinds = {WHOLE if part.operator in BITWISE else REAL}
+        if part.operator in ("==", "!=", "?"):
+            literals = {KIND_OF_VALUE[type(o.value)] for o in operands if isinstance(o, Literal)}
+            kinds = {REAL if kind == WHOLE else kind for kind in literals} or {_COMPARED}
+            if len(read) == 2:
                 alike.append(read)
-            for name in read:
-                uses[name] |= met or {"compared"}
+        for name in read:
+            uses.setdefault(name, set()).update(kinds)
     for left, right in alike * len(alike):
         uses[left] = uses[right] = uses[left] | uses[right]
-    ranked = {TEXT: TEXT, "bits": WHOLE, REAL: REAL, WHOLE: WHOLE, "number": REAL, BOOLEAN: BOOLEAN}
     return {
-        name: Type(next((kind for use, kind in ranked.items() if use in found), REAL if found else BOOLEAN))
-        for name, found in uses.items()
+        name: Type(next((k for k in (TEXT, WHOLE, REAL, BOOLEAN) if k in kinds), REAL if kinds else BOOLEAN))
+        for name, kinds in uses.items()
     }
+
+
+def _values(applied: Apply) -> tuple[Expression, ...]:
+    """The operands, without the test of a `? :`."""
+    return applied.operands[1:] if applied.operator == "?" else applied.operands
 
 
 def strict(test: Expression, types: Types) -> Expression:
@@ -107,15 +90,15 @@ class _Strict(NamedTuple):
                 return self.either(chooser, self.test(then), self.test(otherwise))
             case Apply(operator, (left, right)) if operator in COMPARISONS:
                 return self.comparison(operator, left, right)
-        return part if kind_of(part, self.types) == BOOLEAN else self.comparison("!=", part, Literal(0), True)
+        if kind_of(part, self.types) == BOOLEAN:
+            return part
+        return all_of([_folded("!=", self.number(part), Literal(0)), _is_seen(part)])
 
     def either(self, chooser: Expression, then: Expression, otherwise: Expression) -> Expression:
         chooser = self.test(chooser)
         return any_of([all_of([chooser, then]), all_of([negate(chooser), otherwise])])
 
-    def comparison(
-        self, operator: str, left: Expression, right: Expression, exact: bool = False
-    ) -> Expression:
+    def comparison(self, operator: str, left: Expression, right: Expression) -> Expression:
         kinds = {kind_of(left, self.types), kind_of(right, self.types)}
         if operator in ("==", "!=") and kinds in ({TEXT}, {BOOLEAN}):
             if kinds == {TEXT}:
@@ -123,11 +106,20 @@ class _Strict(NamedTuple):
             else:
                 same = self.either(right, left := self.test(left), negate(left))
             return same if operator == "==" else negate(same)
+        if BOOLEAN in kinds:
+            left, right = (
+                Apply("?", (_is_seen(side), side, Literal(0)))
+                if kind_of(side, self.types) in _NUMBERS
+                else side
+                for side in (left, right)
+            )
         left, right = self.number(left), self.number(right)
-        if operator in ("==", "!=") and REAL in kinds and not exact:
-            gap = _folded("abs", _folded("-", left, right))
-            return _folded("<=" if operator == "==" else ">", gap, Literal(EQUAL_WITHIN))
-        return _folded(operator, left, right)
+        if operator not in ("==", "!=") or REAL not in kinds:
+            return _folded(operator, left, right)
+        same = _folded("<=", _folded("abs", _folded("-", left, right)), Literal(EQUAL_WITHIN))
+        if isinstance(left, Name) and isinstance(right, Name):  # Two infinities have no difference.
+            same = any_of([Apply("==", (left, right)), same])
+        return same if operator == "==" else negate(same)
 
     def same_text(self, left: Expression, right: Expression) -> Expression:
         match left, right:
@@ -153,23 +145,25 @@ class _Strict(NamedTuple):
         if not isinstance(part, Apply):
             return part
         operator = part.operator
-        operands = [self.number(operand) for operand in part.operands[operator == "?" :]]
+        operands = [self.number(operand) for operand in _values(part)]
         if operator == "?":
             chooser = self.test(part.operands[0])
-            return (
-                operands[not chooser.value]
-                if isinstance(chooser, Literal)
-                else Apply("?", (chooser, *operands))
-            )
+            if isinstance(chooser, Literal):
+                return operands[0 if chooser.value else 1]
+            return Apply("?", (chooser, *operands))
         if operator in ("/", "//", "%") and operands[1] in (Literal(0), Literal(0.0)):
             raise ZeroDivisionError("it divides by zero")
-        if operator in _BITWISE and kind == REAL:
+        if operator in BITWISE and kind == REAL:
             raise TypeError(f"'{operator}' works on the bits of whole numbers")
         if operator == "~":
             return _folded("-", Literal(-1), *operands)
         while len(operands) > 2:  # min and max
             operands[-2:] = [_folded(operator, *operands[-2:])]
         return _folded(operator, *operands)
+
+
+def _is_seen(number: Expression) -> Expression:
+    return Apply("<", (number, _NOTHING_SEEN)) if isinstance(number, Name) else TRUE
 
 
 def _folded(operator: str, *operands: Expression) -> Expression:

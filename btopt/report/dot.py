@@ -16,7 +16,7 @@ def dot(figures: Sequence[Figure]) -> str:
     graph.set_node_defaults(fontname="Helvetica")
     graph.set_edge_defaults(fontname="Helvetica")
     for number, figure in enumerate(figures):
-        cluster = pydot.Cluster(str(number), label=_label(figure.title))
+        cluster = pydot.Subgraph(f"cluster_{number}", label=_label(figure.title))
         for position, node in figure.tree.root.walk() if figure.tree else ():
             name = f"{number}/{position_key(position)}"
             cluster.add_node(_node(name, figure, position, node))

@@ -206,7 +206,15 @@ def test_a_subtree_reads_its_ports_and_ports_tell_actions_apart(tree):
         ("<Fallback><ForceFailure><Aim/></ForceFailure><Patrol/></Fallback>", "after 'Aim'"),
         (f"<Sequence><Aim/>{GUARD}</Sequence>", "after 'Aim'"),
         ('<Sequence><Script code="hp := 1"/><Aim/></Sequence>', "sets 'hp'"),
-        ("<Shuffle><Aim/><Patrol/></Shuffle>", "how 'Shuffle' ticks"),
+        ("<Shuffle><Aim/><Patrol/></Shuffle>", "'Shuffle'"),
+        ('<Fallback><Cooldown s="9"><Aim/></Cooldown><Patrol/></Fallback>', "'Cooldown'"),
+        ("<Fallback><Patrol/><Sequence><Odds><Seen/></Odds><Aim/></Sequence></Fallback>", "'Odds'"),
+        ("<Fallback><RateController><Aim/></RateController><Patrol/></Fallback>", "'RateController' makes"),
+        *(
+            (f"<Fallback><{tag}><Aim/><Flee/></{tag}><Patrol/></Fallback>", f"'{tag}' makes")
+            for tag in ("RoundRobin", "RecoveryNode", "PipelineSequence")
+        ),
+        ('<Aim _post="hp := 1"/>', "sets 'hp'"),
         ('<Aim _while="hp / 0 > 1"/>', "divides by zero"),
     ],
 )

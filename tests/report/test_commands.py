@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-REAL_TREES = Path(__file__).parents[3] / "shared/data/real-trees"
+from tests.support.outside import outside
+
 PYTHON_TREE = """
 from py_trees import behaviours, composites
 
@@ -122,12 +123,12 @@ def test_git_runs_it_as_the_docs_say(old, new, xml, tmp_path):
     assert "1 change\n  + Added Stop" in git("difftool", "-y", "-t", "btopt", "HEAD", "--", "tree.xml")
 
 
-@pytest.mark.skipif(not REAL_TREES.exists(), reason="the collection of other people's trees is absent")
 def test_other_peoples_files(btopt, tmp_path):
-    with (REAL_TREES / "manifest.tsv").open() as manifest:
+    trees = outside("data/real-trees")
+    with (trees / "manifest.tsv").open() as manifest:
         rows = list(csv.DictReader(manifest, delimiter="\t"))
     for row in rows:
-        path = REAL_TREES / row["path"]
+        path = trees / row["path"]
         code, output, errors = btopt("show", path, "--json")
         if row["n_behaviortree"] == "0":
             assert code == 2 and "holds no tree" in errors

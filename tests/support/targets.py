@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pytest
 
 from btopt.decisions.table import TransitionTable
 from btopt.export.source import source
 from btopt.runtime import Crowd
+from tests.support.outside import missing
 
 TARGETS = ("python", "crowd", "js", "lua", "gdscript", "csharp", "c", "c++")
 _EXTENSIONS = dict(zip(TARGETS, ("py", "json", "js", "lua", "gd", "cs", "h", "h"), strict=True))
@@ -32,7 +32,7 @@ class Case(NamedTuple):
 
 def need(program):
     if not shutil.which(program):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
+        missing(f"{program} is not installed")
 
 
 def run(folder, *command, check=True):

@@ -67,7 +67,7 @@ def _table_path(file: Entry) -> Path:
         if rule:
             rule.fail(f"'table' replaces the rules. Remove either it or '{rule.name}'.")
     name = file["table"].expect(str, 'the name of a file, such as "steps.csv"')
-    path = file.path.parent / name.replace("\\", "/")
+    path: Path = file.path.parent / name.replace("\\", "/")
     if not os.path.isfile(path):
         nearby = [other.name for other in file.path.parent.glob("*.csv")]
         file["table"].fail(f"there is no file {path}.{suggest(name, nearby) or ' Check the path.'}")
