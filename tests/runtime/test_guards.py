@@ -1,6 +1,7 @@
 """What a guard makes of a game's raw values."""
 
 import enum
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -73,3 +74,15 @@ def test_every_test_of_an_unset_optional_key_fails(code):
 def test_what_has_no_meaning_is_an_error(code, message):
     with pytest.raises(InputError, match=message):
         holds(code)
+
+
+def test_a_crowd_takes_none_for_nothing_seen(tmp_path):
+    steps = [
+        {"test": ["<", {"variable": "dist"}, 30], "yes": 1, "no": 2},
+        {"action": "Melee"},
+        {"action": "Shoot"},
+    ]
+    (tmp_path / "crowd.json").write_text(
+        json.dumps({"btopt_crowd": 1, "variables": {"dist": "whole"}, "steps": steps})
+    )
+    assert runtime.Crowd(tmp_path / "crowd.json").decide(dist=[None, 5]).tolist() == ["Shoot", "Melee"]

@@ -67,7 +67,7 @@ class Predicate(dict[str, Any]):
             value = self.observed[key] if key in self.observed else Blackboard.storage["/" + key]
             return attrgetter(path)(value) if path else value
         except (KeyError, AttributeError):
-            if name in self.optional:
+            if key in self.optional or name in self.optional:
                 return UNSET
             if name in self._words:
                 return BareWord(name)

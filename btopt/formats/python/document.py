@@ -89,7 +89,7 @@ class PythonDocument(Document):
     @classmethod
     def from_file(cls, path: Path, name: str | None, kinds: Mapping[str, Kind]) -> PythonDocument:
         """The tree of that name in a Python file, or else the file's only one."""
-        name, source = find_source(path, name)
+        name, source = _find_source(path, name)
         return cls(source, kinds, path, (path, name))
 
     @classmethod
@@ -223,7 +223,7 @@ def is_game(source: object) -> bool:
     return all(callable(getattr(source, method, None)) for method in ("reset", "observe", "step"))
 
 
-def find_source(path: Path, name: str | None) -> tuple[str, Any]:
+def _find_source(path: Path, name: str | None) -> tuple[str, Any]:
     """The thing of that name in a Python file, or else the only one that could be its tree."""
     module = import_file(path)
     place = Location(str(path))

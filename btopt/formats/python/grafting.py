@@ -11,7 +11,6 @@ from py_trees.common import Status
 from py_trees.decorators import Decorator
 
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import names
 from btopt.formats.python.behaviours import (
     Guard,
     Observe,
@@ -23,7 +22,13 @@ from btopt.formats.python.behaviours import (
 )
 from btopt.formats.python.objects import ObjectReader, argument_attributes, make, parallel_policy
 from btopt.formats.python.overlay import Overlay
-from btopt.formats.python.settings import Objects, changed_values, keep_numbers, write_settings
+from btopt.formats.python.settings import (
+    Objects,
+    changed_values,
+    keep_numbers,
+    registered_keys,
+    write_settings,
+)
 from btopt.tree.nodes import Kind, Node
 
 
@@ -33,7 +38,7 @@ def graft(root: Behaviour, overlay_for: Callable[[Node], Overlay], observe: Obse
     overlay = overlay_for(reader.read(root))
     _check(overlay, reader.objects)
     keep_numbers(overlay.original, reader.objects)
-    optional = _optional_keys(overlay.original, reader.objects)
+    optional = _optional_keys(reader.objects)
     if root.status is Status.RUNNING:
         root.stop(Status.INVALID)
     grafter = _Grafter(root, overlay, reader.objects, observe)
@@ -47,13 +52,12 @@ def graft(root: Behaviour, overlay_for: Callable[[Node], Overlay], observe: Obse
     share_observations(root)
 
 
-def _optional_keys(original: Node, objects: Objects) -> set[str]:
-    """The keys that the user's tree may find unset: py_trees' own checks fail then, and do not raise."""
+def _optional_keys(objects: Objects) -> set[str]:
+    """The blackboard keys that the user's tree uses, and may find unset: py_trees' checks then just fail."""
     keys: set[str] = set()
-    for position, node in original.walk():
-        if node.test is not None:
-            predicate = predicate_of(objects[position])
-            keys.update(names(node.test) if predicate is None else predicate.optional)
+    for behaviour in objects.values():
+        predicate = predicate_of(behaviour)
+        keys.update(registered_keys(behaviour) if predicate is None else predicate.optional)
     return keys
 
 

@@ -63,15 +63,19 @@ def read_details(root: Node, objects: Objects) -> dict[Position, Details]:
         behaviour = objects[position]
         plain = {} if hasattr(behaviour, "btopt_ports") else _plain_settings(behaviour)
         settings = {key: stable(value) for key, value in plain.items() if not node.port(key)}
-        written = (str(stable(key.removeprefix("/"))) for key in sorted(_written_keys(behaviour)))
+        written = (str(stable(key)) for key in registered_keys(behaviour, written=True))
         found[position] = Details(settings, node.writes or tuple(written))
     return found
 
 
-def _written_keys(behaviour: Behaviour) -> set[str]:
-    clients = [*behaviour.blackboards, *vars(behaviour).values()]
-    keys = {c.remappings[key] for c in clients if type(c) is Client for key in c.write | c.exclusive}
-    return {key for key in keys if not _is_private(key, behaviour)}
+def registered_keys(behaviour: Behaviour, *, written: bool = False) -> list[str]:
+    """The blackboard keys that the behaviour has registered, or only those that it may write."""
+    keys: set[str] = set()
+    for client in (*behaviour.blackboards, *vars(behaviour).values()):
+        if type(client) is Client:
+            local = client.write | client.exclusive if written else client.remappings
+            keys.update(client.remappings[key] for key in local)
+    return sorted(key.removeprefix("/") for key in keys if not _is_private(key, behaviour))
 
 
 def _is_private(key: str, behaviour: Behaviour) -> bool:
