@@ -32,7 +32,7 @@ def as_python(document: Document) -> bytes:
     from btopt.formats.python.code import python_code
 
     if isinstance(document, XmlDocument):
-        return python_code(translated(document.with_root_keys(), Engine.PY_TREES)).encode()
+        return python_code(translated(document.tree, Engine.PY_TREES)).encode()
     raise InputError(
         "is Python already. To convert it, end the output's name with .xml.", Location(str(document.path))
     )

@@ -1,15 +1,40 @@
-"""What the rest of btopt sees of a user's tree, whatever its format."""
+"""The contract of a file format: a user's tree as the rest of btopt sees it."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from btopt.errors import InputError, Location
-from btopt.tree.nodes import Node, Tree
+from btopt.tree.nodes import Kind, Node, Tree
 
 MAX_NODES = 50_000
 MAX_DEPTH = 128
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    """What the user says of how to read a tree. `load_tree` explains each."""
+
+    main: str | None = None
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    models: tuple[Path, ...] = ()
+    subtrees: tuple[Path, ...] = ()
+    btcpp: int | None = None
+
+
+class Defect(NamedTuple):
+    """Something in a tree's files that its engine refuses, throws on, or reads differently by version."""
+
+    kind: str
+    """The name under which `btopt check` reports it."""
+    message: str
+    location: Location | None
+    is_error: bool = True
+    """False if some version or use of the engine gets by."""
 
 
 class Document(ABC):
@@ -31,14 +56,20 @@ class Document(ABC):
     """The main file. None for objects that were handed to the API."""
     inputs: tuple[Path, ...]
     """Every file that was read."""
+    has_tree_ids: bool = False
+    """Whether a tree's name is an ID that the file gives it, and not just a label."""
+    is_game: bool = False
+    """Whether the source is a `btopt.Game`, and so its own world."""
     takes_scripts: bool = True
-    """False for BehaviorTree.CPP's format 3, which has no way to write a guard."""
-    ambiguous_scripts: tuple[tuple[Location, str], ...] = ()
-    """The scripts that BehaviorTree.CPP reads in one way before 4.9, and in another since."""
+    """False if the file is or may be for BehaviorTree.CPP 3, which has no way to write a guard."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the user about how the file was read or written."""
     missing_includes: tuple[tuple[Location, str], ...] = ()
     """The included paths that lead to no file."""
+    defects: tuple[Defect, ...] = ()
+    """All that `btopt check` reports of the files."""
     faults: tuple[InputError, ...] = ()
-    """What the engine would refuse to load, though it can be shown: a bad script or child count."""
+    """The defects that leave a tree with no meaning, though it can be shown, such as a bad script."""
 
     @abstractmethod
     def rewritten(self, root: Node) -> Document:
@@ -50,4 +81,4 @@ class Document(ABC):
 
     @abstractmethod
     def files(self, folder: Path) -> dict[Path, bytes]:
-        """What to write so that the tree works from `folder`. The tree's own file comes first."""
+        """The files to write so that the tree works from `folder`. The tree's own file comes first."""

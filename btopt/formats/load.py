@@ -1,12 +1,20 @@
-"""The one way in: whatever names a tree, to a Document."""
+"""Loading a tree from a file of any format, or from py_trees objects."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from pathlib import Path
 
-from btopt.formats.document import Document
-from btopt.formats.xml.dialects import declared_kinds
+from btopt.errors import InputError
+from btopt.formats.document import Document, LoadOptions
+from btopt.formats.foreign import refuse_foreign
+from btopt.tree.declared import declared_kinds, overruled
+
+FORMATS = {
+    ".xml": "btopt.formats.xml.document",
+}
+"""The module that reads each suffix, by its `read_document(path, options)`. Any other suffix is XML."""
 
 _NAMED = re.compile(r"(.+?\.\w+):([^\\/]+)")
 
@@ -17,26 +25,43 @@ def load_tree(
     main: str | None = None,
     kinds: Mapping[str, str] | None = None,
     models: Iterable[str | os.PathLike[str]] = (),
+    subtrees: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
+    btcpp: int | None = None,
 ) -> Document:
     """Read "x.xml[:TreeID]", "x.py[:name]", a py_trees tree or a function that builds one.
 
     `main` is the same as the name after the colon. `kinds` says what custom node types are: action,
-    condition, selector or sequence. `models` are Groot files whose TreeNodesModel says so.
+    condition, selector or sequence. `models` are Groot files whose TreeNodesModel says so. `subtrees` are
+    folders or files whose trees the game registers. `btcpp` is the game's BehaviorTree.CPP, 3 or 4.
     """
     if isinstance(source, Document):
         return source
-    declared = declared_kinds(kinds)
-    if isinstance(source, str | os.PathLike):
-        path, name = split_source(source)
-        if path.suffix.lower() != ".py":
-            from btopt.formats.xml.document import XmlDocument
+    if btcpp not in (None, 3, 4):
+        raise InputError(f"BehaviorTree.CPP has no format {btcpp!r}. Give --btcpp 3 or --btcpp 4.")
+    if not isinstance(source, str | os.PathLike):
+        from btopt.formats.python.document import PythonDocument
 
-            return XmlDocument(path, main or name, declared, tuple(map(Path, models)))
-    from btopt.formats.python.document import PythonDocument
+        return PythonDocument.from_object(source, declared_kinds(kinds))
+    path, name = split_source(source)
+    options = LoadOptions(
+        main=main or name,
+        kinds=declared_kinds(kinds),
+        models=tuple(map(Path, models)),
+        subtrees=tuple(map(Path, [subtrees] if isinstance(subtrees, str | os.PathLike) else subtrees)),
+        btcpp=btcpp,
+    )
+    if path.suffix.lower() == ".py":
+        from btopt.formats.python.document import PythonDocument
 
-    if isinstance(source, str | os.PathLike):
-        return PythonDocument.from_file(path, main or name, declared)
-    return PythonDocument.from_object(source, declared)
+        return PythonDocument.from_file(path, options.main, options.kinds)
+    module = import_module(FORMATS.get(path.suffix.lower(), FORMATS[".xml"]))
+    try:
+        document: Document = module.read_document(path, options)
+    except InputError:
+        refuse_foreign(path)
+        raise
+    document.notes += tuple(overruled(kinds))
+    return document
 
 
 def split_source(source: str | os.PathLike[str]) -> tuple[Path, str | None]:

@@ -40,6 +40,8 @@ class PortSpec:
     """Whether the engine throws without it, on loading or on the first tick."""
     formerly: str = ""
     """The value that says what the node did in releases without this port, if the default does not."""
+    is_list: bool = False
+    """Whether it takes values of its type that are separated by semicolons."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,12 @@ def _switch(cases: int) -> NodeSpec:
         rechecks=True,
         compared_ports=tuple(("variable", name) for name in names),
     )
+
+
+def _loop(item: PortType) -> NodeSpec:
+    queue = PortSpec("queue", item, required=True, is_list=True)
+    ports = (queue, PortSpec("if_empty", PortType.STATUS, "SUCCESS"), PortSpec("value", PortType.KEY))
+    return NodeSpec(Kind.DECORATOR, _V4, ports, written_port="value")
 
 
 def _blackboard_check(compared: PortType) -> NodeSpec:
@@ -265,16 +273,10 @@ _TABLE = {
     "BlackboardCheckDouble": _blackboard_check(PortType.REAL),
     "BlackboardCheckString": _blackboard_check(PortType.TEXT),
     "BlackboardCheckBool": _blackboard_check(PortType.BOOLEAN),
-    "LoopInt LoopBool LoopDouble LoopString": NodeSpec(
-        Kind.DECORATOR,
-        _V4,
-        (
-            PortSpec("queue", PortType.ANY),
-            PortSpec("if_empty", PortType.STATUS, "SUCCESS"),
-            PortSpec("value", PortType.KEY),
-        ),
-        written_port="value",
-    ),
+    "LoopInt": _loop(PortType.INTEGER),
+    "LoopBool": _loop(PortType.BOOLEAN),
+    "LoopDouble": _loop(PortType.REAL),
+    "LoopString": _loop(PortType.TEXT),
     "ForEach": replace(
         _decorator(_PY_TREES, _required("source_key", PortType.KEY), _required("target_key", PortType.KEY)),
         written_port="target_key",

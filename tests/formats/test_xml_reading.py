@@ -53,12 +53,12 @@ def test_the_main_tree_is_the_named_one_or_the_users_choice(tmp_path):
 
 
 def test_kinds_come_from_tags_models_and_the_user_and_are_never_guessed(tmp_path):
-    body = '<RoundRobin><IsNear/><Condition ID="Seen"/><Spin/><Shoot/></RoundRobin>'
+    body = '<TakeTurns><IsNear/><Condition ID="Seen"/><Spin/><Shoot/></TakeTurns>'
     kinds = [node.kind for _, node in root_of(tmp_path, body).walk()]
     assert kinds == [Kind.UNKNOWN, Kind.LEAF, Kind.CONDITION, Kind.LEAF, Kind.LEAF]
     (tmp_path / "m.xml").write_text('<root><TreeNodesModel><Action ID="Spin"/></TreeNodesModel></root>')
     root = root_of(
-        tmp_path, body, kinds={"RoundRobin": "selector", "Seen": "action"}, models=[tmp_path / "m.xml"]
+        tmp_path, body, kinds={"TakeTurns": "selector", "Seen": "action"}, models=[tmp_path / "m.xml"]
     )
     assert [node.kind for _, node in root.walk()] == [
         Kind.SELECTOR,
@@ -84,8 +84,9 @@ def test_a_condition_that_assigns_has_no_test(tmp_path):
 
 def test_scripts_that_depend_on_the_version_are_listed(tmp_path):
     body = '<Sequence _while="a && b">\n<ScriptCondition code="hp - 2 - 1 == 2"/></Sequence>'
-    [(location, text)] = load_text(tmp_path, in_root(body)).ambiguous_scripts
-    assert (location.line, text) == (2, "hp - 2 - 1 == 2")
+    [defect] = load_text(tmp_path, in_root(body)).defects
+    assert (defect.kind, defect.location.line) == ("ambiguous-script", 2)
+    assert '"hp - 2 - 1 == 2"' in defect.message
 
 
 @pytest.mark.parametrize(

@@ -3,74 +3,119 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from btopt.errors import InputError
-from btopt.expressions.syntax import Expression, Literal, Name, transform
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, transform
+from btopt.tree.kinds import Dialect
+from btopt.tree.specs import CUSTOM, NodeSpec, PortType
 
-_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
 @dataclass(frozen=True, slots=True)
 class BlackboardScope:
+    """The blackboard of one call of a subtree. With no arguments, the root's."""
+
     parent: BlackboardScope | None = None
-    tree: str = ""
-    ports: Mapping[str, Expression] = field(default_factory=dict)
-    """What the call passes, in the root's names."""
+    owner: str = ""
+    """The subtree and its arguments, which are the prefix of its private keys."""
+    ports: Mapping[str, Name | Literal] = field(default_factory=dict)
+    """What the call passes: a key in the root's names, or a text."""
     shared: bool = False
     """Whether the call remaps every other key to the caller's."""
+    own_keys: Set[str] = frozenset()
+    """The keys that the subtree's own nodes may set."""
+    enums: frozenset[str] = frozenset()
+    """The names that are the game's enum members, and so the same in every scope."""
+    dialect: Dialect = Dialect.BTCPP_4
 
-    def resolve(self, key: str) -> Expression:
-        """What `key` means here. A private key becomes `Tree/key`, which no world can have."""
-        if self.parent is None or key.startswith("@"):
+    def resolve(self, key: str) -> Name | Literal:
+        """The meaning of `key` here. A private key becomes `Tree/key`, which no world can have."""
+        if self.parent is None or key.startswith("@") or key in self.enums:
             return Name(key.removeprefix("@"))
         if key in self.ports:
             return self.ports[key]
         if self.shared and not key.startswith("_"):
             return self.parent.resolve(key)
-        return Name(f"{self.tree}/{key}")
+        return Name(f"{self.owner}/{key}")
 
     def key_for(self, name: str) -> str:
         """The key that reaches the root's `name` from here."""
-        for key in (name.rpartition("/")[2], *self.ports):
+        owner, _, own_key = name.rpartition("/")
+        for key in (own_key, *self.ports):
             if self.resolve(key) == Name(name):
                 return key
-        if "/" in name:
-            tree, _, key = name.rpartition("/")
-            raise InputError(f"'{key}' is private to the subtree '{tree}', so its node cannot leave it.")
+        if self.parent and self.shared and (key := self.parent.key_for(name)) not in self.ports:
+            return key
+        if tree := owner.partition("[")[0]:
+            raise InputError(f"'{own_key}' is private to the subtree '{tree}', so its node cannot leave it.")
+        if self.dialect is not Dialect.BTCPP_4:
+            raise InputError(
+                f"the subtree '{self.owner}' cannot reach the key '{name}'. Pass it in the call."
+            )
         return f"@{name}"
 
     def to_root(self, expression: Expression) -> Expression:
-        return transform(expression, lambda part: self.resolve(part.id) if isinstance(part, Name) else part)
+        """A script's expression in the root's names, with the call's constants filled in."""
+        if self.dialect is Dialect.PY_TREES:
+            return expression  # Only our Guard holds a script there, and it reads the root's keys.
+        match expression:
+            case Name(key):
+                meaning = self.resolve(key)
+                return literal(str(meaning.value)) if isinstance(meaning, Literal) else meaning
+            case Apply(operator, operands):
+                meanings = tuple(
+                    self.resolve(part.id) if isinstance(part, Name) else part for part in operands
+                )
+                if operator in COMPARISONS and all(map(is_text, meanings)):
+                    return Apply(operator, meanings)
+                return Apply(operator, tuple(map(self.to_root, operands)))
+        return expression
 
     def from_root(self, expression: Expression) -> Expression:
+        """The inverse of `to_root`."""
+        if self.dialect is Dialect.PY_TREES:
+            return expression
         return transform(expression, lambda p: Name(self.key_for(p.id)) if isinstance(p, Name) else p)
 
-    def port_to_root(self, port: str, value: str) -> str:
-        if (key := key_in(port, value)) is None:
+    def port_to_root(self, port: str, value: str, spec: NodeSpec = CUSTOM) -> str:
+        """A port's value in the root's names, or the constant that it comes to."""
+        is_bare = self._is_bare_key(port, value, spec)
+        if (key := value if is_bare else key_in(port, value)) is None:
             return value
-        match self.resolve(key):
-            case Name(name):
-                return f"{{{name}}}"
-            case Literal(constant):
-                return constant if isinstance(constant, str) else str(constant).lower()
-        return value
+        meaning = self.resolve(key)
+        if isinstance(meaning, Literal):
+            return value if is_bare else str(meaning.value)
+        return meaning.id if is_bare else f"{{{meaning.id}}}"
 
-    def port_from_root(self, port: str, value: str) -> str:
+    def port_from_root(self, port: str, value: str, spec: NodeSpec = CUSTOM) -> str:
+        """The inverse of `port_to_root`."""
+        if self._is_bare_key(port, value, spec):
+            return self.key_for(value)
         return value if (name := key_in(port, value)) is None else f"{{{self.key_for(name)}}}"
+
+    def _is_bare_key(self, port: str, value: str, spec: NodeSpec) -> bool:
+        names_key = any(own.name == port and own.type is PortType.KEY for own in spec.ports)
+        return names_key and self.dialect is not Dialect.PY_TREES and bool(value) and not key_in(port, value)
 
 
 def key_in(port: str, value: str) -> str | None:
     """The blackboard key that a port's value points to, or None for a literal."""
     value = value.strip()
-    if len(value) < 3 or value[0] != "{" or value[-1] != "}":
-        return None
-    return port if value == "{=}" else value[1:-1]
+    if value in ("=", "{=}"):
+        return port
+    return value[1:-1] if value.startswith("{") and value.endswith("}") and value != "{}" else None
 
 
 def literal(text: str) -> Literal:
-    """A literal port as a script sees it: the engine converts text that is compared with a number."""
+    """A literal port as a number or a boolean, if the engine converts it to one where it meets a number."""
     if number := _NUMBER.fullmatch(text):
-        return Literal(float(text) if number[1] else int(text))
+        return Literal(float(text) if any(number.groups()) else int(text))
     return Literal({"true": True, "false": False}.get(text, text))
+
+
+def is_text(expression: Expression) -> bool:
+    """Whether an expression is a literal text."""
+    return isinstance(expression, Literal) and isinstance(expression.value, str)

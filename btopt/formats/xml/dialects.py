@@ -1,54 +1,17 @@
-"""The three dialects of tree XML: their built-in nodes, and how to tell them apart."""
+"""The spellings of the three dialects of tree XML, and how to tell the dialects apart."""
 
-from collections.abc import Iterable, Mapping
-from enum import Enum
+from collections.abc import Iterator, Sequence
 
-from btopt.errors import InputError, suggest
 from btopt.formats.xml.markup import Element
-from btopt.tree.nodes import GUARD_ATTRIBUTES, Engine, Kind
+from btopt.tree.declared import declared_kinds as declared_kinds
+from btopt.tree.kinds import Dialect as Dialect
+from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind
+from btopt.tree.specs import CUSTOM, NodeSpec, specs_in
 
-
-class Dialect(Enum):
-    BTCPP_3 = "BehaviorTree.CPP format 3"
-    BTCPP_4 = "BehaviorTree.CPP format 4"
-    PY_TREES = "py_trees"
-
-    @property
-    def engine(self) -> Engine:
-        return Engine.PY_TREES if self is Dialect.PY_TREES else Engine.BTCPP
-
-
-def _by_name(names: Mapping[Kind, str]) -> dict[str, Kind]:
-    return {name: kind for kind, words in names.items() for name in words.split()}
-
-
-BTCPP_NODES = _by_name(
-    {
-        Kind.SELECTOR: "Fallback AsyncFallback ReactiveFallback",
-        Kind.SEQUENCE: "Sequence AsyncSequence ReactiveSequence SequenceWithMemory SequenceStar",
-        Kind.PARALLEL: "Parallel ParallelAll",
-        Kind.CONDITIONAL: "IfThenElse WhileDoElse TryCatch Switch2 Switch3 Switch4 Switch5 Switch6",
-        Kind.DECORATOR: """Inverter ForceSuccess ForceFailure Repeat RetryUntilSuccessful RunOnce Timeout
-            KeepRunningUntilFailure Delay Precondition LoopInt LoopBool LoopDouble LoopString
-            SkipUnlessUpdated WaitValueUpdate""",
-        Kind.CHECK: "ScriptCondition WasEntryUpdated",
-        Kind.CONSTANT: "AlwaysSuccess AlwaysFailure",
-        Kind.SCRIPT: "Script SetBlackboard UnsetBlackboard",
-        Kind.ACTION: "Sleep",
-    }
-)
-PY_TREES_NODES = _by_name(
-    {
-        Kind.SELECTOR: "Selector",
-        Kind.SEQUENCE: "Sequence",
-        Kind.PARALLEL: "Parallel",
-        Kind.DECORATOR: """Condition Count EternalGuard FailureIsRunning FailureIsSuccess ForEach Inverter
-            OneShot PassThrough Repeat Retry RunningIsFailure RunningIsSuccess StatusToBlackboard
-            SuccessIsFailure SuccessIsRunning Timeout""",
-        Kind.CHECK: "Guard",
-    }
-)
-PY_TREES_TAGS = {name.lower(): name for name in PY_TREES_NODES} | {"fallback": "Selector"}
+BTCPP_SPECS = specs_in(Dialect.BTCPP_3, Dialect.BTCPP_4)
+PY_TREES_SPECS = {name.lower(): spec for name, spec in specs_in(Dialect.PY_TREES).items()}
+"""By their tags in lower case, since py_trees ignores case."""
+PY_TREES_SPECS["fallback"] = PY_TREES_SPECS["selector"]
 LONG_FORMS = {
     "Action": Kind.ACTION,
     "Condition": Kind.CONDITION,
@@ -61,50 +24,82 @@ FORMAT_3_SPELLINGS = {
     "success_threshold": "success_count",
     "failure_threshold": "failure_count",
 }
-TEST_ATTRIBUTES = {"ScriptCondition": "code", "Guard": "code", "Precondition": "if"}
 AFTER_ATTRIBUTES = ("_onSuccess", "_onFailure", "_onHalted", "_post")
+SCRIPT_ATTRIBUTES = (*GUARD_ATTRIBUTES, *AFTER_ATTRIBUTES)
+"""The scripts that any node may have in format 4."""
+CALL_TAG, FORMAT_3_CALL_TAG = "SubTree", "SubTreePlus"
+SHARING_ATTRIBUTES = {
+    (Dialect.BTCPP_4, CALL_TAG): "_autoremap",
+    (Dialect.BTCPP_4, FORMAT_3_CALL_TAG): "__autoremap",
+    (Dialect.BTCPP_3, FORMAT_3_CALL_TAG): "__autoremap",
+    (Dialect.BTCPP_3, CALL_TAG): "__shared_blackboard",
+}
+"""The attribute by which a call gives a subtree all the keys of its caller."""
 
-_FORMAT_3_MARKS = {"SequenceStar", "SubTreePlus", "__autoremap", "__shared_blackboard", *FORMAT_3_SPELLINGS}
-_FORMAT_3_MARKS |= {f"BlackboardCheck{name}" for name in ("Int", "Double", "String", "Bool")}
-_FORMAT_4_MARKS = {"Script", "ScriptCondition", "Precondition", "SequenceWithMemory", "_autoremap"}
-_FORMAT_4_MARKS |= {*GUARD_ATTRIBUTES, *AFTER_ATTRIBUTES}
-_PY_TREES_ATTRIBUTES = {"Selector": "memory", "Sequence": "memory", "Parallel": "policy", "Guard": "code"}
-_PY_TREES_ATTRIBUTES |= {"Repeat": "num_success", "Retry": "num_failures", "Timeout": "duration"}
+_FORMAT_3_WORDS = {FORMAT_3_CALL_TAG, "__autoremap", "__shared_blackboard", *FORMAT_3_SPELLINGS}
+_CONTROLS = (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL)
 
 
-def dialect_of(roots: Iterable[Element]) -> Dialect:
-    """The dialect of a file and its includes. What would load in several is taken as format 4."""
-    roots = list(roots)
-    version = roots[0].attributes.get("BTCPP_format", "").strip()
-    words: set[str] = set()
-    py_trees = btcpp = False
-    for part in (part for root in roots for part in root.children):
-        py_trees |= is_include(part) and "path" not in part.attributes
-        for element in part.descendants() if part.tag == "BehaviorTree" else ():
-            tag, attributes = element.tag, element.attributes
-            words.add(tag)
-            words.update(attributes)
-            if tag in LONG_FORMS and "ID" in attributes:
-                btcpp = True
-            elif name := PY_TREES_TAGS.get(tag.lower()):
-                foreign = not version and bool(element.children) and tag not in BTCPP_NODES
-                py_trees |= foreign or _PY_TREES_ATTRIBUTES.get(name) in attributes
-            elif tag in BTCPP_NODES and (element.children or tag in _FORMAT_4_MARKS):
-                btcpp = True
-    if py_trees and not btcpp:
-        return Dialect.PY_TREES
-    older = version == "3" or (not version and words & _FORMAT_3_MARKS)
-    return Dialect.BTCPP_3 if older and not words & _FORMAT_4_MARKS else Dialect.BTCPP_4
+def type_of(element: Element) -> str:
+    """A BehaviorTree.CPP node's type, in the long form or the short."""
+    return element.attributes.get("ID", element.tag) if element.tag in LONG_FORMS else element.tag
+
+
+def btcpp_spec(element: Element) -> NodeSpec:
+    """The spec of the BehaviorTree.CPP node that has the element's type, in either format."""
+    node_type = type_of(element)
+    return BTCPP_SPECS.get(FORMAT_3_SPELLINGS.get(node_type, node_type), CUSTOM)
 
 
 def is_include(element: Element) -> bool:
+    """Whether a child of <root> includes a file, in any dialect."""
     return element.tag.lower() in ("include", "import")
 
 
-def declared_kinds(kinds: Mapping[str, str] | None) -> dict[str, Kind]:
-    """What the user says that their custom nodes are."""
-    allowed = [kind.value for kind in (Kind.ACTION, Kind.CONDITION, Kind.SELECTOR, Kind.SEQUENCE)]
-    for name, word in (kinds or {}).items():
-        if word.lower() not in allowed:
-            raise InputError(f"'{name}' cannot be declared a '{word}'.{suggest(word, allowed)}")
-    return {name: Kind(word.lower()) for name, word in (kinds or {}).items()}
+def dialect_of(roots: Sequence[Element]) -> Dialect | None:
+    """The dialect of a file and its includes, or None if it may be either format of BehaviorTree.CPP."""
+    stated = next(filter(None, (root.attributes.get("BTCPP_format", "").strip() for root in roots)), "")
+    parts = [part for root in roots for part in root.children]
+    nodes = [node for part in parts if part.tag == "BehaviorTree" for node in part.descendants()]
+    is_py_trees = any(is_include(part) and "path" not in part.attributes for part in parts)
+    is_py_trees = is_py_trees or any(_is_py_trees(node, has_format=bool(stated)) for node in nodes)
+    if is_py_trees and not any(map(_is_btcpp, nodes)):
+        return Dialect.PY_TREES
+    formats = {dialect for node in nodes for dialect in _formats_shown(node)}
+    if Dialect.BTCPP_4 in formats or (stated and not stated.startswith("3")):
+        return Dialect.BTCPP_4
+    return Dialect.BTCPP_3 if stated or formats else None
+
+
+def _is_py_trees(element: Element, has_format: bool) -> bool:
+    spec = PY_TREES_SPECS.get(element.tag.lower())
+    if spec is None or not (element.children or spec.kind is not Kind.DECORATOR):
+        return False
+    is_foreign = not has_format and bool(element.children) and element.tag not in BTCPP_SPECS
+    return is_foreign or not spec.ports_in(Dialect.PY_TREES).keys().isdisjoint(element.attributes)
+
+
+def _is_btcpp(element: Element) -> bool:
+    if element.tag in LONG_FORMS and "ID" in element.attributes:
+        return True
+    spec = btcpp_spec(element)
+    is_builtin = spec is not CUSTOM and bool(element.children or spec.script_port)
+    return is_builtin and element.tag.lower() not in PY_TREES_SPECS
+
+
+def _formats_shown(element: Element) -> Iterator[Dialect]:
+    """The formats whose spellings a node has. A name that a user's node may well have shows none."""
+    spec, attributes = btcpp_spec(element), element.attributes
+    if not _FORMAT_3_WORDS.isdisjoint([type_of(element), *attributes]):
+        yield Dialect.BTCPP_3
+    if any(key in SCRIPT_ATTRIBUTES or key == "_autoremap" for key in attributes):
+        yield Dialect.BTCPP_4
+    if any(value == "{=}" or value.startswith("{@") for value in attributes.values()):
+        yield Dialect.BTCPP_4
+    if len(spec.dialects) == 1 and (
+        spec.kind in _CONTROLS or spec.compared_ports or spec.script_port in attributes
+    ):
+        yield spec.dialects[0]
+    for port in spec.ports:
+        if port.name in attributes and port.dialects == (Dialect.BTCPP_4,):
+            yield Dialect.BTCPP_4

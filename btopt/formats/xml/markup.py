@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from btopt.errors import InputError, Location
 from btopt.formats.document import MAX_DEPTH
+from btopt.formats.xml.objections import Objection
 
 NAME = r"[A-Za-z_:\x80-\U0010ffff][-.0-9A-Za-z_:\x80-\U0010ffff]*+"
 ATTRIBUTE = re.compile(rf"""(\s*+)({NAME})\s*+=\s*+("[^"]*+"|'[^']*+')""", re.ASCII)
@@ -22,6 +23,7 @@ _TAG = re.compile(
 )
 _SKIPPED = {"<!--": "-->", "<![CDATA[": "]]>", "<?": "?>"}
 _DECLARATION = re.compile(r"<![^<>]*")  # A DOCTYPE's own declarations begin before its first '>'.
+_HEADER = re.compile(r"(?:\s*+<\?.*?\?>)++", re.DOTALL)
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _REFERENCE = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#([0-9]{1,7})|#x([0-9a-fA-F]{1,6}));|\r\n?")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"})
@@ -29,6 +31,8 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "&#10;",
 
 @dataclass(slots=True, eq=False)
 class Element:
+    """An XML element, and where it lies in its file."""
+
     tag: str
     attributes: dict[str, str]
     location: Location
@@ -60,14 +64,21 @@ class Element:
             stack += element.children[::-1]
 
 
-def parse(text: str, file: str) -> Element:
-    """The file's top element."""
+def parse(text: str, file: str) -> tuple[Element, list[Objection]]:
+    """The file's top element, and what tinyxml2 refuses though it leaves no doubt about the tree."""
     document = Element("", {}, Location(file), text, 0, 0, 0, 0)
-    stack, end, line, counted = [document], 0, 1, 0
+    stack = [document]
+    misplaced = []
+    end = counted = 0
+    line = 1
+    header_end = header.end() if (header := _HEADER.match(text)) else 0
     while (start := text.find("<", end)) >= 0:
-        line, counted = line + text.count("\n", counted, start), start
+        line += text.count("\n", counted, start)
+        counted = start
         location = Location(file, line)
         if not (match := _TAG.match(text, start)):
+            if text.startswith("<?", start) and start >= header_end:
+                misplaced.append(Objection(location, "<?xml ...?> must come first in the file. Move it up."))
             end = _skip(text, start, location)
             continue
         closing, tag, attributes, empty = match.groups()
@@ -89,13 +100,16 @@ def parse(text: str, file: str) -> Element:
         raise InputError(f"<{tag}> is never closed. Add </{tag}>, or end it with '/>'.", stack[-1].location)
     if not document.children:
         raise InputError("holds no XML, and so no tree. Check the path.", Location(file))
-    if len(document.children) > 1:
-        extra = document.children[1]
-        raise InputError(f"<{extra.tag}> stands outside <root>. Move it inside.", extra.location)
-    return document.children[0]
+    for extra in document.children[1:]:
+        cause = f"<{extra.tag}> stands outside <root>, and is not read. Move it inside."
+        misplaced.append(Objection(extra.location, cause, is_sure=False))
+    if text[end:].strip(" \t\r\n\0"):
+        misplaced.append(Objection(Location(file, line), "there is text after </root>. Remove it."))
+    return document.children[0], misplaced
 
 
 def is_name(text: str) -> bool:
+    """Whether a text can be a tag."""
     return re.fullmatch(NAME, text) is not None
 
 
@@ -108,7 +122,8 @@ def with_attributes(start_tag: str, changes: Mapping[str, str | None]) -> str:
     """The tag with attributes set, or removed where None. The others keep their text and order."""
     match = _TAG.match(start_tag)
     assert match is not None
-    pieces, added = [], dict(changes)
+    pieces = []
+    added = dict(changes)
     for attribute in ATTRIBUTE.finditer(match[3]):
         if attribute[2] not in added:
             pieces.append(attribute[0])

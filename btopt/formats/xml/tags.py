@@ -11,7 +11,8 @@ from btopt.expressions.portability import ScriptReaders
 from btopt.expressions.printer import to_script
 from btopt.expressions.syntax import Expression, Name, names, substitute
 from btopt.formats.xml import markup
-from btopt.formats.xml.blackboard import BlackboardScope
+from btopt.formats.xml.blackboard import BlackboardScope, key_in
+from btopt.formats.xml.calls import SubtreeCalls
 from btopt.formats.xml.dialects import AFTER_ATTRIBUTES, FORMAT_3_SPELLINGS, LONG_FORMS, Dialect
 from btopt.formats.xml.markup import Element
 from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node, selector, sequence
@@ -48,8 +49,9 @@ def type_for(node: Node, old: Node, dialect: Dialect) -> str:
 class AttributeWriter:
     """Writes the attributes of nodes, for a document that was read as `sources`."""
 
-    def __init__(self, dialect: Dialect, sources: Iterable[tuple[Node, Element]]) -> None:
-        self._dialect = dialect
+    def __init__(self, calls: SubtreeCalls, sources: Iterable[tuple[Node, Element]]) -> None:
+        self._calls = calls
+        self._dialect = dialect = calls.dialect
         scripts = (
             element.attributes.get(key, "")
             for node, element in sources
@@ -77,8 +79,10 @@ class AttributeWriter:
         for key in old_ports | ports:
             if (value := ports.get(key)) == old_ports.get(key):
                 continue
-            if value is not None and node.spec.compared_ports:
-                value = scope.port_from_root(key, value)
+            if value is not None:
+                value = scope.port_from_root(key, value, node.spec)
+                if element and node.kind is Kind.SUBTREE and self._calls.remaps_by_name(element, key):
+                    value = value.strip("{}")
             if node.kind is Kind.PARALLEL:
                 key, value = self._parallel_port(key, value)
             changes.setdefault(key, value)
@@ -118,19 +122,16 @@ def _says_the_same(written: str, script: str) -> bool:
     return False
 
 
-def moved_ports(node: Node, old: BlackboardScope, new: BlackboardScope) -> tuple[tuple[str, str], ...]:
-    """The ports of a node that changes scope, reaching the same keys as before."""
+def moved_scripts(node: Node, old: BlackboardScope, new: BlackboardScope) -> tuple[tuple[str, str], ...]:
+    """The ports of a node that changes scope, with their scripts reaching the same keys as before."""
 
     def word(match: re.Match[str]) -> str:
         if not match[1] or (meaning := old.resolve(match[1])) == new.resolve(match[1]):
             return match[0]
         return new.key_for(meaning.id) if isinstance(meaning, Name) else f"({to_script(meaning)})"
 
-    ports = dict(node.ports)
-    for key, value in () if node.spec.compared_ports else node.ports:
-        names_a_key = node.kind is Kind.SCRIPT and key == node.spec.written_port
-        if key in (*AFTER_ATTRIBUTES, node.spec.script_port) or names_a_key:
-            ports[key] = _SCRIPT_WORD.sub(word, value)
-        elif (meaning := old.port_to_root(key, value)) != new.port_to_root(key, value):
-            ports[key] = new.port_from_root(key, meaning)
-    return tuple(ports.items())
+    scripts = (*AFTER_ATTRIBUTES, node.spec.script_port)
+    return tuple(
+        (key, _SCRIPT_WORD.sub(word, value) if key in scripts and not key_in(key, value) else value)
+        for key, value in node.ports
+    )

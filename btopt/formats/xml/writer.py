@@ -16,7 +16,7 @@ from btopt.formats.xml.layout import Slot, Style, comments_in, indent_after, lay
 from btopt.formats.xml.library import XmlFile, tree_id
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import Reader
-from btopt.formats.xml.tags import AttributeWriter, is_short_form, moved_ports, numbered, type_for
+from btopt.formats.xml.tags import AttributeWriter, is_short_form, moved_scripts, numbered, type_for
 from btopt.tree.kinds import SUCCESS
 from btopt.tree.nodes import Kind, Node, Position, check, sequence
 from btopt.tree.specs import CUSTOM, SPECS, specs_in
@@ -69,7 +69,7 @@ class _Writer:
         self.styles: dict[Element, Style] = {}
         self.sources: dict[Position | None, _Source] = {}
         self._index(main, (original,), BlackboardScope())
-        self.attributes = AttributeWriter(self.dialect, ((s.node, s.element) for s in self.sources.values()))
+        self.attributes = AttributeWriter(reader.calls, ((s.node, s.element) for s in self.sources.values()))
         self.calls = {s.element for s in self.sources.values() if s.node.kind is Kind.SUBTREE}
         self.kept = {node.origin for _, node in root.walk()}
         self.inherited: dict[Position | None, list[str]] = defaultdict(list)
@@ -84,7 +84,8 @@ class _Writer:
             if node.kind is not Kind.SUBTREE:
                 self._index(element, node.children, scope)
             elif node.children:
-                self._index(self.library.trees[node.type], node.children, self.reader.scope_of(node, scope))
+                inside = self.reader.calls.scope_of(element, node, scope)
+                self._index(self.library.trees[node.type], node.children, inside)
 
     def _find_orphans(self, node: Node) -> None:
         """Give a dropped node's comments to its first kept descendant, or else leave them in its place."""
@@ -109,6 +110,7 @@ class _Writer:
         self.taken = {word for e in self.layouts for word in (e.tag, *e.attributes.values())}
         """No clone's ID and no new name may be one of these, which hold every type, ID and name."""
         self.taken |= {node.type for _, node in self.root.walk()} | {*self.library.models, *self.reader.kinds}
+        self.taken |= self.library.trees.keys()
         self.undeclared: dict[str, Kind] = {}
         self.names: set[tuple[str, ...]] = set()
         self.ancestors: list[str] = []
@@ -119,30 +121,30 @@ class _Writer:
     def editable(self) -> set[Element]:
         """The subtrees that nothing needs in their old form: neither this tree nor any other."""
         needed = [tree for tree in self.library.trees.values() if tree not in self.styles]
+        needed += self.library.registered
         needed += [tree for tree, ids in self.versions.items() if tree.content in ids]
         seen = set(needed)
         for tree in needed:
-            for callee in self._callees(tree):
+            for callee in filter(None, map(self.reader.calls.called, tree.descendants())):
                 if callee not in seen:
                     seen.add(callee)
                     needed.append(callee)
         return set(self.styles) - seen
 
-    def _callees(self, tree: Element) -> list[Element]:
-        called = map(self.reader.callee, tree.descendants())
-        return [
-            self.library.trees[name] for name in called if name is not None and name in self.library.trees
-        ]
-
     def _edits(self, file: XmlFile) -> Iterator[tuple[int, int, str]]:
         layout = self.layouts[file.root]
-        for part, slot in zip(file.root.children, layout.slots, strict=True):
-            for content, name in self.versions.get(part, {}).items():
-                if name == tree_id(part):
-                    yield part.content_start, part.content_end, content
-                else:
-                    clone = markup.with_attributes(part.start_tag, {"ID": name}) + content + part.end_tag
-                    yield part.end + len(slot.beside), part.end + len(slot.beside), slot.gap + clone
+        slots = dict(zip(file.root.children, layout.slots, strict=True))
+        main_root = self.library.main_file.root
+        for tree, versions in self.versions.items():
+            # A registered file stays as it is, so the clones of its trees go to the main file.
+            last = (self.library.main_file.trees or main_root.children)[-1]
+            before = last if tree in self.library.registered else tree
+            for content, name in versions.items():
+                if name == tree_id(tree) and tree in slots:
+                    yield tree.content_start, tree.content_end, content
+                elif name != tree_id(tree) and (slot := slots.get(before)):
+                    clone = markup.with_attributes(tree.start_tag, {"ID": name}) + content + tree.end_tag
+                    yield before.end + len(slot.beside), before.end + len(slot.beside), slot.gap + clone
         if self.undeclared and file is self.library.main_file:
             yield self._declarations(file.root)
             for tree in file.trees:
@@ -180,7 +182,8 @@ class _Writer:
         """Write the called tree, and return the ID that holds it: its own, or a clone's."""
         definition = self.library.trees[old.type]
         self.ancestors.append(call.name or f"#{len(self.names)}")
-        content = self._definition(definition, old.children, call.children, self.reader.scope_of(call, scope))
+        inside = self.reader.calls.scope_of(self.sources[old.origin].element, old, scope)
+        content = self._definition(definition, old.children, call.children, inside)
         self.ancestors.pop()
         versions = self.versions[definition]
         if content not in versions:
@@ -207,7 +210,7 @@ class _Writer:
             node = replace(node, kind=old.kind, builtin=old.builtin)
         now = old
         if place.scope != old_scope:
-            node = replace(node, ports=moved_ports(node, old_scope, place.scope))
+            node = replace(node, ports=moved_scripts(node, old_scope, place.scope))
             now = self.reader.read(element, place.scope, ())
         node = self._named_apart(node)
         changes = self.attributes.changes(node, now, element, place.scope)
@@ -216,7 +219,7 @@ class _Writer:
             node_type = self._called_id(node, old, place.scope) if old.children else node_type
             content = element.content
             if node_type != old.type:  # A clone has no model to take defaults from.
-                changes |= self.reader.default_ports(node)
+                changes = {**self.reader.calls.default_ports(element), **changes}
         else:
             inside = place._replace(short_form=_is_reactive_sequence(node_type))
             content = self._children_of(node, element, old, inside)
