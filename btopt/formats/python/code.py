@@ -42,10 +42,10 @@ _LEAF = """class Leaf(behaviour.Behaviour):
 
 def python_code(root: Node) -> str:
     """A module whose `build()` returns the tree, with a class to fill in for each custom leaf."""
-    return _Emitter().module(root)
+    return _ModuleWriter().module(root)
 
 
-class _Emitter:
+class _ModuleWriter:
     def __init__(self) -> None:
         self.taken = set(_RESERVED)
         self.modules: set[str] = set()

@@ -25,7 +25,7 @@ from btopt.formats.python.grafting import graft
 from btopt.formats.python.modules import import_file
 from btopt.formats.python.objects import ObjectReader
 from btopt.formats.python.overlay import Overlay, parse_overlay
-from btopt.formats.python.settings import from_port, add_variants, read_details, to_port
+from btopt.formats.python.settings import add_variants, from_port, read_details, to_port
 from btopt.formats.python.user_code import user_code
 from btopt.tree.declared import declared_kinds
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
@@ -109,8 +109,8 @@ class PythonDocument(Document):
             again = read_details(reader.read(self._build((), {}, seed=1)), reader.objects)
             for position in self._details.keys() & again.keys():
                 settings = self._details[position].settings
-                for key in settings.keys() & again[position].settings.keys():
-                    if to_port(settings[key]) != to_port(again[position].settings[key]):
+                for key, value in list(settings.items()):
+                    if to_port(value) != to_port(again[position].settings.get(key)):
                         del settings[key]
 
     def _hold(self, overlay: Overlay) -> None:

@@ -23,7 +23,7 @@ from btopt.formats.python.behaviours import (
 from btopt.formats.python.objects import ObjectReader, argument_attributes, make, parallel_policy
 from btopt.formats.python.overlay import Overlay
 from btopt.formats.python.settings import (
-    Objects,
+    BehavioursByPosition,
     changed_values,
     keep_numbers,
     registered_keys,
@@ -52,7 +52,7 @@ def graft(root: Behaviour, overlay_for: Callable[[Node], Overlay], observe: Obse
     share_observations(root)
 
 
-def _optional_keys(objects: Objects) -> set[str]:
+def _optional_keys(objects: BehavioursByPosition) -> set[str]:
     """The blackboard keys that the user's tree uses, and may find unset: py_trees' checks then just fail."""
     keys: set[str] = set()
     for behaviour in objects.values():
@@ -61,7 +61,7 @@ def _optional_keys(objects: Objects) -> set[str]:
     return keys
 
 
-def _check(overlay: Overlay, objects: Objects) -> None:
+def _check(overlay: Overlay, objects: BehavioursByPosition) -> None:
     """Try out all that can be refused, so that a refusal leaves the user's tree as it was."""
     for _, node in overlay.root.walk():
         if node.origin is None:
@@ -70,14 +70,16 @@ def _check(overlay: Overlay, objects: Objects) -> None:
             continue
         elif node.kind is Kind.PARALLEL:
             parallel_policy(node, [])
-        elif node.builtin:
+        elif node.spec.ports:
             argument_attributes(node)
         elif not hasattr(objects[node.origin], "btopt_ports"):
             changed_values(objects[node.origin], node)
 
 
 class _Grafter:
-    def __init__(self, root: Behaviour, overlay: Overlay, objects: Objects, observe: Observe | None) -> None:
+    def __init__(
+        self, root: Behaviour, overlay: Overlay, objects: BehavioursByPosition, observe: Observe | None
+    ) -> None:
         self.root = root
         self.original = overlay.original
         self.objects = objects
@@ -136,7 +138,7 @@ class _Grafter:
             behaviour.condition = Predicate(to_text(node.test), self.observe)
         if node.kind is Kind.PARALLEL and (node.ports != old.ports or node.port("selected")):
             behaviour.policy = parallel_policy(node, behaviour.children)
-        elif node.ports != old.ports and not node.builtin:
+        elif node.ports != old.ports and not node.spec.ports:
             write_settings(behaviour, node)
         elif node.ports != old.ports:
             vars(behaviour).update(argument_attributes(node))

@@ -102,7 +102,7 @@ def read_overlay(path: Path, original: Node) -> Overlay:
 
 def parse_overlay(text: str, original: Node, location: Location) -> Overlay:
     """The overlay in a text, which must have been made for `original`."""
-    parser = _Parser(original, location)
+    parser = _OverlayParser(original, location)
     try:
         content = json.loads(text)
     except json.JSONDecodeError as error:
@@ -119,7 +119,7 @@ def parse_overlay(text: str, original: Node, location: Location) -> Overlay:
     return Overlay(original, parser.node(content.get("tree"), 0))
 
 
-class _Parser:
+class _OverlayParser:
     def __init__(self, original: Node, location: Location) -> None:
         self.location = location
         self.size = 0

@@ -32,39 +32,39 @@ _NOT_SETTINGS = {*vars(Success("")), "memory", "_behaviour_class_name"}
 _NOT_SETTING_PREFIXES = ("btopt_", "_ports_")
 _LONGEST_TEXT = 200
 
-Settings = dict[str, Any]
-Objects = Mapping[Position | None, Behaviour]
+LeafSettings = dict[str, Any]
+BehavioursByPosition = Mapping[Position | None, Behaviour]
 
 
-class Fixed(str):
+class FixedSetting(str):
     """The text of a setting that a rewrite cannot change, such as a function's name."""
 
 
-class Details(NamedTuple):
+class LeafDetails(NamedTuple):
     """What a node's object says of itself, beyond what identifies the tree in an overlay."""
 
-    settings: Settings
+    settings: LeafSettings
     writes: tuple[str, ...]
     """The blackboard keys that it has registered for writing."""
 
 
-def read_details(root: Node, objects: Objects) -> dict[Position, Details]:
+def read_details(root: Node, objects: BehavioursByPosition) -> dict[Position, LeafDetails]:
     """The details of each opaque node. One that declares `btopt_ports` has no other settings."""
-    found: dict[Position, Details] = {}
+    found: dict[Position, LeafDetails] = {}
     ids: dict[str, str] = {}
 
     def stable(value: Any) -> Any:
         """py_trees' idioms put random IDs in their keys, which are numbered instead."""
         if not (isinstance(value, str) and re.search(UUID, value)):
             return value
-        return Fixed(re.sub(UUID, lambda match: ids.setdefault(match[0], str(len(ids) + 1)), value))
+        return FixedSetting(re.sub(UUID, lambda match: ids.setdefault(match[0], str(len(ids) + 1)), value))
 
     for position, node in _opaque_nodes(root, objects):
         behaviour = objects[position]
         plain = {} if hasattr(behaviour, "btopt_ports") else _plain_settings(behaviour)
         settings = {key: stable(value) for key, value in plain.items() if not node.port(key)}
         written = (str(stable(key)) for key in registered_keys(behaviour, written=True))
-        found[position] = Details(settings, node.writes or tuple(written))
+        found[position] = LeafDetails(settings, node.writes or tuple(written))
     return found
 
 
@@ -83,7 +83,7 @@ def _is_private(key: str, behaviour: Behaviour) -> bool:
     return str(behaviour.id).replace("-", "_") in key.replace("-", "_")
 
 
-def _opaque_nodes(root: Node, objects: Objects) -> list[tuple[Position, Node]]:
+def _opaque_nodes(root: Node, objects: BehavioursByPosition) -> list[tuple[Position, Node]]:
     """The nodes that are custom or hide what they test, in the order in which the user built them."""
 
     def is_opaque(node: Node) -> bool:
@@ -94,7 +94,7 @@ def _opaque_nodes(root: Node, objects: Objects) -> list[tuple[Position, Node]]:
     return sorted(found, key=lambda entry: vars(objects[entry[0]]).get("btopt_position", entry[0]))
 
 
-def _variant_numbers(root: Node, objects: Objects) -> dict[Position, int]:
+def _variant_numbers(root: Node, objects: BehavioursByPosition) -> dict[Position, int]:
     """A number for each opaque node, which those of one class and name share if they hold the same."""
     groups = defaultdict(list)
     for position, node in _opaque_nodes(root, objects):
@@ -109,14 +109,14 @@ def _variant_numbers(root: Node, objects: Objects) -> dict[Position, int]:
     return numbers
 
 
-def keep_numbers(root: Node, objects: Objects) -> None:
+def keep_numbers(root: Node, objects: BehavioursByPosition) -> None:
     """Mark the objects so that their variants and random IDs are numbered alike after a rewrite."""
     for position, number in _variant_numbers(root, objects).items():
         vars(objects[position]).setdefault("btopt_position", position)
         vars(objects[position])["btopt_variant"] = number
 
 
-def add_variants(root: Node, objects: Objects, details: Mapping[Position, Details]) -> None:
+def add_variants(root: Node, objects: BehavioursByPosition, details: Mapping[Position, LeafDetails]) -> None:
     """Add VARIANT to the settings of nodes that look alike, and hold other functions, objects or state."""
     groups: dict[object, dict[Position, int]] = defaultdict(dict)
     for position, number in _variant_numbers(root, objects).items():
@@ -125,7 +125,7 @@ def add_variants(root: Node, objects: Objects, details: Mapping[Position, Detail
     for numbers in groups.values():
         if len(set(numbers.values())) > 1:
             for position, number in numbers.items():
-                details[position].settings[VARIANT] = Fixed(number)
+                details[position].settings[VARIANT] = FixedSetting(number)
 
 
 def _index_in(variants: list[object], contents: object) -> int:
@@ -167,19 +167,21 @@ def _attributes(behaviour: Behaviour) -> Iterator[tuple[str, Any]]:
             yield f"value{suffix}", compared_value(check)
 
 
-def _plain_settings(behaviour: Behaviour) -> Settings:
-    settings: Settings = {}
+def _plain_settings(behaviour: Behaviour) -> LeafSettings:
+    settings: LeafSettings = {}
     state = _state_of(type(behaviour))
     for key, value in _attributes(behaviour):
         if inspect.isroutine(value) and getattr(value, "__name__", "").isidentifier():
-            value = Fixed(value.__name__)
+            value = FixedSetting(value.__name__)
         if key not in state and _is_plain(value):
-            settings[key.lstrip("_")] = value if vars(behaviour).get(key) is value else Fixed(to_port(value))
+            settings[key.lstrip("_")] = (
+                value if vars(behaviour).get(key) is value else FixedSetting(to_port(value))
+            )
     for port, key in _port_keys(behaviour).items():
         if key.endswith("__const"):
-            settings[port] = value if _is_plain(value := Blackboard.storage.get(key)) else Fixed(value)
+            settings[port] = value if _is_plain(value := Blackboard.storage.get(key)) else FixedSetting(value)
         elif not _is_private(key, behaviour):
-            settings[port] = Fixed(f"{{{key.removeprefix('/')}}}")
+            settings[port] = FixedSetting(f"{{{key.removeprefix('/')}}}")
     return settings
 
 
@@ -221,7 +223,7 @@ def to_port(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def from_port(node: Node, key: str, settings: Settings) -> Any:
+def from_port(node: Node, key: str, settings: LeafSettings) -> Any:
     """The value that one of the node's ports gives to its setting, in the setting's own type."""
     old, text = settings.get(key), node.port(key)
     with suppress(KeyError, ValueError, SyntaxError):
@@ -236,7 +238,7 @@ def from_port(node: Node, key: str, settings: Settings) -> Any:
     raise InputError(f"the {key} of '{node.label}' cannot be set to {text}.", node.location)
 
 
-def changed_values(behaviour: Behaviour, node: Node) -> Settings:
+def changed_values(behaviour: Behaviour, node: Node) -> LeafSettings:
     """The values that an overlay's node gives to the behaviour's settings."""
     settings = _plain_settings(behaviour)
     return {key: from_port(node, key, settings) for key, _ in node.ports}
