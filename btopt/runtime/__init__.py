@@ -4,7 +4,7 @@ Each part imports its own machinery when it is first used, so a game pays only f
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -56,18 +56,22 @@ def load(
     observe: Observe | None = None,
     *,
     kinds: Mapping[str, str] | None = None,
+    subtrees: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
+    btcpp: int | None = None,
 ) -> Behaviour:
     """The root of "x.xml[:TreeID]" as a py_trees tree. What py_trees cannot mean is refused by name.
 
     `behaviours` binds each leaf, by its name, its type with ports or its type, to a Behaviour, to a
-    Behaviour class, or to a function that returns a status or a truth value.
+    Behaviour class, or to a function that returns a status or a truth value. `kinds` says what custom
+    node types are, `subtrees` are folders or files of the trees that it calls, and `btcpp` is the format
+    of BehaviorTree.CPP, 3 or 4, for a file that does not say.
     """
-    from btopt.formats.load import split_source
+    from btopt.formats.load import load_tree, split_source
     from btopt.formats.translation import translated
-    from btopt.formats.xml.dialects import declared_kinds
-    from btopt.formats.xml.document import XmlDocument
     from btopt.runtime.loading import Assembler
     from btopt.tree.nodes import Engine
 
-    tree = XmlDocument(*split_source(xml), declared_kinds(kinds), ()).with_root_keys()
+    if split_source(xml)[0].suffix.lower() == ".py":
+        raise InputError(f"load reads XML. For {xml}, use runtime.import_file and call its builder.")
+    tree = load_tree(xml, kinds=kinds, subtrees=subtrees, btcpp=btcpp).tree
     return Assembler(behaviours, observe).assemble(translated(tree, Engine.PY_TREES))

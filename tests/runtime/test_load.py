@@ -107,3 +107,31 @@ def test_leaves_are_bound_to_classes_objects_and_functions(tmp_path):
 def test_what_py_trees_cannot_mean_is_refused_by_name(tmp_path, body, message):
     with pytest.raises(InputError, match=message):
         runtime.load(load_text(tmp_path, in_root(body)).path, {"Shoot": behaviours.Success})
+
+
+SWITCH = '<Switch2 variable="{job}" case_1="1" case_2="dock"><A/><B/><C/></Switch2>'
+
+
+def ran(path, state, **options):
+    log = []
+    leaves = {name: partial(log.append, name) for name in ACTIONS}
+    runtime.load(path, leaves, lambda: state, **options).tick_once()
+    return "".join(log)
+
+
+@pytest.mark.parametrize(
+    ("state", "action"),
+    [({"job": "1"}, "A"), ({"job": 1}, "A"), ({"job": "dock"}, "B"), ({"job": None}, "C"), ({}, "C")],
+)
+def test_a_switch_converts_its_variable_and_takes_the_default_without_it(tmp_path, state, action):
+    assert ran(load_text(tmp_path, in_root(SWITCH)).path, state) == action
+
+
+@pytest.mark.parametrize(("btcpp", "action"), [(3, "B"), (4, "C")])
+def test_subtrees_come_from_a_folder_and_are_remapped_as_the_format_says(tmp_path, btcpp, action):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/act.xml").write_text(f'<root><BehaviorTree ID="Act">{SWITCH}</BehaviorTree></root>')
+    (tmp_path / "main.xml").write_text(
+        '<root><BehaviorTree ID="M"><SubTree ID="Act" job="task"/></BehaviorTree></root>'
+    )
+    assert ran(tmp_path / "main.xml", {"task": "dock"}, subtrees=tmp_path / "parts", btcpp=btcpp) == action

@@ -18,7 +18,7 @@ from py_trees.behaviour import Behaviour
 from py_trees.trees import BehaviourTree
 
 from btopt.errors import InputError, Location, suggest
-from btopt.formats.document import Document
+from btopt.formats.document import Document, LoadOptions
 from btopt.formats.python.behaviours import Observe
 from btopt.formats.python.global_state import isolated
 from btopt.formats.python.grafting import graft
@@ -73,11 +73,12 @@ class PythonDocument(Document):
         self.path = path
         self._address = address
         self.inputs = (address[0],) if address else ()
-        if is_game(source):
+        self.is_game = is_game(source)
+        if self.is_game:
             kinds = {**declared_kinds(getattr(source, "kinds", None)), **kinds}
             self.source = copy.copy(source)  # An instance that holds a tree could not be sent to a worker.
         reader = ObjectReader(kinds, Location(str(path)) if path else None)
-        with isolated(0) if is_game(source) else nullcontext():
+        with isolated(0) if self.is_game else nullcontext():
             root = reader.read(self._build((), {}))
             self._details = read_details(root, reader.objects)
         if any(details.settings for details in self._details.values()):
@@ -207,15 +208,18 @@ class PythonDocument(Document):
 
     def files(self, folder: Path) -> dict[Path, bytes]:
         overlay = {folder / OVERLAY_FILE: self._overlay.to_json()}
-        if self._address is None or (is_game(self.source) and not isinstance(self.source, type)):
+        if self._address is None or (self.is_game and not isinstance(self.source, type)):
             return overlay
         path, name = self._address
         source = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
-        body = (
-            _FROM_GAME if is_game(self.source) else _FROM_FUNCTION if callable(self.source) else _FROM_OBJECT
-        )
+        body = _FROM_GAME if self.is_game else _FROM_FUNCTION if callable(self.source) else _FROM_OBJECT
         code = _HEADER.format(source=source) + body.format(name=name)
         return {folder / path.name: code.encode()} | overlay
+
+
+def read_document(path: Path, options: LoadOptions) -> PythonDocument:
+    """The tree that `options.main` names in a Python file, or else the file's only one."""
+    return PythonDocument.from_file(path, options.main, options.kinds)
 
 
 def is_game(source: object) -> bool:
