@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from btopt.formats.document import Document
 from btopt.report.cards import Figure
-from btopt.tree.diff.changes import Change, Edit
+from btopt.tree.diff.changes import Change, SettingChange
 from btopt.tree.diff.diff import Diff, diff
 from btopt.tree.nodes import Kind, Node, Tree
 from btopt.tree.wording import printable
@@ -69,17 +69,17 @@ def compare(old: Document | None, new: Document | None, old_title: str, new_titl
         found = diff(*(side.tree.root if side.tree else None for side in (left, right)))
         if right.tree and before.has_ids and after.has_ids:
             if was is not None and was != now:
-                found.changes.insert(0, _file_change(right.tree, Edit("tree's ID", was, now)))
+                found.changes.insert(0, _file_change(right.tree, SettingChange("tree's ID", was, now)))
             if now == after.main and was != before.main:
-                found.changes.insert(0, _file_change(right.tree, Edit("main tree", before.main, now)))
+                found.changes.insert(0, _file_change(right.tree, SettingChange("main tree", before.main, now)))
         if left.tree and after.has_ids and was == before.main and after.main is None:
-            found.changes.insert(0, _file_change(left.tree, Edit("main tree", was, None)))
+            found.changes.insert(0, _file_change(left.tree, SettingChange("main tree", was, None)))
         left, right = replace(left, marks=found.old_marks), replace(right, marks=found.new_marks)
         pairs.append(TreePair(now or was or "", left, right, found))
     return Comparison(old_title, new_title, pairs)
 
 
-def _file_change(tree: Tree, edit: Edit) -> Change:
+def _file_change(tree: Tree, edit: SettingChange) -> Change:
     was, now = ("none" if name is None else f"`{printable(name)}`" for name in edit[1:])
     return Change("changed", (), (), tree.root, f"Changed the {edit.key} from {was} to {now}.", (edit,))
 

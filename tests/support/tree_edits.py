@@ -1,6 +1,7 @@
-"""Random trees, and random edits that each deserve one change in a diff."""
+"""Random trees, and random edits that each deserve one change in a diff; and a diff's changes applied."""
 
 import itertools
+from collections import deque
 from dataclasses import replace
 
 from btopt.tree.nodes import Kind, Node
@@ -55,3 +56,36 @@ class Editor:
         children = list(root.at(position).children)
         children.insert(self.rng.randint(0, len(children)), node)
         return root.replaced(position, root.at(position).with_children(children))
+
+
+def apply(old, changes):
+    """The tree that the changes make of `old`."""
+    gone = {c.old: c.around for c in changes if c.kind == "removed"}
+    leaving = {c.old for c in changes if c.kind == "moved"}
+    edited = {c.old: c.node for c in changes if c.kind == "changed"}
+    placed = {c.new: c for c in changes if c.kind in ("added", "moved")}
+
+    def staying(positions):
+        return deque(p for position in positions for p in gone.get(position, [position]) if p not in leaving)
+
+    def fill(position, queue):
+        change = placed.get(position)
+        if change is not None and change.kind == "added":
+            return insert(change.node, position, set(change.around), queue)
+        source = queue.popleft() if change is None else change.old
+        assert old is not None and source is not None
+        node = old.at(source)
+        inner, children = staying([(*source, i) for i in range(len(node.children))]), []
+        while inner or (*position, len(children)) in placed:
+            children.append(fill((*position, len(children)), inner))
+        return edited.get(source, node).with_children(children)
+
+    def insert(node, position, holes, queue):
+        if position in holes:
+            return fill(position, queue)
+        return node.with_children(
+            [insert(c, (*position, i), holes, queue) for i, c in enumerate(node.children)]
+        )
+
+    roots = staying([()] if old else [])
+    return fill((), roots) if roots or () in placed else None

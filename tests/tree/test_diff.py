@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from btopt.expressions.syntax import compare
-from btopt.tree.diff.diff import apply, diff
+from btopt.tree.diff.diff import diff
 from btopt.tree.nodes import Engine, Kind, Node, check, selector, sequence
-from tests.support.tree_edits import EDITS, Editor
+from tests.support.tree_edits import EDITS, Editor, apply
 
 
 def do(action, **ports):

@@ -7,7 +7,7 @@ from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.wording import essence, printable, role, shortened, traits
 
 
-class Edit(NamedTuple):
+class SettingChange(NamedTuple):
     """A node's type, name, memory, test, guard or port, as it was and as it is. None where it is not set."""
 
     key: str
@@ -17,18 +17,20 @@ class Edit(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """One node or subtree that was moved, added, removed or changed."""
+
     kind: Literal["moved", "added", "removed", "changed"]
     old: Position | None
     new: Position | None
     node: Node = field(repr=False)
     """As it is in the new tree, or as it was if it is removed."""
     sentence: str
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[SettingChange, ...] = ()
     around: tuple[Position, ...] = ()
     """The nodes inside an added or removed subtree that are in both trees."""
 
     def as_json(self) -> dict[str, object]:
-        """Positions count from 0, and ranks from 1."""
+        """The change as `diff --json` gives it. Positions count from 0, and ranks from 1."""
         data: dict[str, object] = {"kind": self.kind, "node": self.node.label, "sentence": self.sentence}
         for side, position in (("old", self.old), ("new", self.new)):
             data[f"{side}_position"] = None if position is None else list(position)
@@ -37,16 +39,18 @@ class Change:
 
 
 def moved(old_root: Node, old: Position, new_root: Node, new: Position, *, same_parent: bool) -> Change:
+    """The change of a subtree that stands elsewhere."""
     node = new_root.at(new)
     source = _rank(old_root, old) if same_parent else _place(old_root, old)
     return Change("moved", old, new, node, f"Moved {_name(node)} from {source} to {_place(new_root, new)}.")
 
 
 def changed(old_root: Node, old: Position, new_root: Node, new: Position) -> Change:
+    """The change of a node's own settings."""
     before, after = old_root.at(old), new_root.at(new)
     was, now = traits(before), traits(after)
     edits = tuple(
-        Edit(key, was.get(key), now.get(key))
+        SettingChange(key, was.get(key), now.get(key))
         for key in was | now
         if key not in was or key not in now or essence(before, key, was[key]) != essence(after, key, now[key])
     )
@@ -59,16 +63,18 @@ def changed(old_root: Node, old: Position, new_root: Node, new: Position) -> Cha
 
 
 def added(root: Node, position: Position, around: tuple[Position, ...]) -> Change:
+    """The change of a new subtree, which may wrap nodes that stay."""
     sentence = f"Added {_group(root, position, around)} at {_place(root, position)}."
     return Change("added", None, position, root.at(position), sentence, around=around)
 
 
 def removed(root: Node, position: Position, around: tuple[Position, ...]) -> Change:
+    """The change of a subtree that is gone, but for any nodes that it wrapped."""
     sentence = f"Removed {_group(root, position, around)} from {_place(root, position)}."
     return Change("removed", position, None, root.at(position), sentence, around=around)
 
 
-def _phrase(edit: Edit) -> str:
+def _phrase(edit: SettingChange) -> str:
     if edit.key == "memory" and edit.old and edit.new:
         return "it now has memory" if edit.new == "memory" else "it is now reactive"
     if edit.old is None:
@@ -92,7 +98,8 @@ def _group(root: Node, position: Position, around: tuple[Position, ...]) -> str:
 
 
 def _listed(nodes: list[Node]) -> str:
-    *first, last = [_name(node) for node in nodes[:3]] + [f"{len(nodes) - 3} more"] * (len(nodes) > 3)
+    names = [_name(node) for node in nodes[:3]]
+    *first, last = [*names, f"{len(nodes) - 3} more"] if nodes[3:] else names
     return f"{', '.join(first)} and {last}" if first else last
 
 
@@ -107,7 +114,7 @@ def _name(node: Node) -> str:
     leaf = node.children[-1]
     while leaf.children and leaf.kind is not Kind.SUBTREE:
         leaf = leaf.children[-1]
-    return f"{_short(node.type)}[{'… ' * (len(node.children) > 1)}{_short(leaf.label)}]"
+    return f"{_short(node.type)}[{'… ' if node.children[1:] else ''}{_short(leaf.label)}]"
 
 
 def _title(node: Node) -> str:

@@ -1,9 +1,6 @@
 """The structural difference between two trees: what moved, was added, was removed or changed."""
 
-from __future__ import annotations
-
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from btopt.tree.diff.changes import Change, added, changed, moved, removed
@@ -14,6 +11,8 @@ from btopt.tree.nodes import Node, Position
 
 @dataclass(frozen=True)
 class Diff:
+    """The changes between two trees, and where to mark them."""
+
     changes: list[Change]
     """In the order of the new tree."""
     matching: dict[Position, Position]
@@ -24,11 +23,12 @@ class Diff:
 
 
 def diff(old: Node | None, new: Node | None) -> Diff:
-    """None stands for a tree that does not exist on that side."""
+    """The changes that turn the old tree into the new. None is a tree that does not exist."""
     pairing = match(old, new)
     changes = [change for _, change in sorted(_changes(pairing), key=lambda placed: placed[0])]
     matching = {pairing.old.positions[u]: pairing.new.positions[v] for u, v in pairing.pairs()[1:]}
-    old_marks, new_marks = _lone_marks(pairing.old, "removed"), _lone_marks(pairing.new, "added")
+    old_marks = _lone_marks(pairing.old, "removed")
+    new_marks = _lone_marks(pairing.new, "added")
     for change in changes:
         if change.old is not None and change.new is not None:
             kinds = f"{old_marks.get(change.old, '')} {change.kind}".strip()
@@ -60,36 +60,3 @@ def _changes(pairing: Pairing) -> Iterator[tuple[float, Change]]:
 
 def _survivors(side: Side, i: int) -> tuple[Position, ...]:
     return tuple(side.positions[j] for j in side.below(i)[0])
-
-
-def apply(old: Node | None, changes: Sequence[Change]) -> Node | None:
-    """The tree that the changes make of `old`."""
-    gone = {c.old: c.around for c in changes if c.kind == "removed"}
-    leaving = {c.old for c in changes if c.kind == "moved"}
-    edited = {c.old: c.node for c in changes if c.kind == "changed"}
-    placed = {c.new: c for c in changes if c.kind in ("added", "moved")}
-
-    def staying(positions: list[Position]) -> deque[Position]:
-        return deque(p for position in positions for p in gone.get(position, [position]) if p not in leaving)
-
-    def fill(position: Position, queue: deque[Position]) -> Node:
-        change = placed.get(position)
-        if change is not None and change.kind == "added":
-            return insert(change.node, position, set(change.around), queue)
-        source = queue.popleft() if change is None else change.old
-        assert old is not None and source is not None
-        node = old.at(source)
-        inner, children = staying([(*source, i) for i in range(len(node.children))]), list[Node]()
-        while inner or (*position, len(children)) in placed:
-            children.append(fill((*position, len(children)), inner))
-        return edited.get(source, node).with_children(children)
-
-    def insert(node: Node, position: Position, holes: set[Position], queue: deque[Position]) -> Node:
-        if position in holes:
-            return fill(position, queue)
-        return node.with_children(
-            [insert(c, (*position, i), holes, queue) for i, c in enumerate(node.children)]
-        )
-
-    roots = staying([()] if old else [])
-    return fill((), roots) if roots or () in placed else None

@@ -5,8 +5,6 @@ moved if its nearest paired ancestors are not partners, or if it is out of order
 wrapping a node does not move it.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
@@ -14,11 +12,17 @@ from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.wording import essence, memory, traits
 
 ALONE = -1
-CHANGE = 100
+"""The partner of a node that has none."""
+_CHANGE = 100
 """The cost of one change. The smaller costs below choose the more natural of two equally short diffs."""
-_UNPAIRED, _RETYPED, _RENAMED, _NEW_PARENT = 12, 26, 10, 6
+_UNPAIRED = 12
+_RETYPED = 26
+_RENAMED = 10
+_NEW_PARENT = 6
 _UNPAIRED_LANDMARK = 90
 """So a branch that moved and was much edited is still not told as one removed and another added."""
+_NEAR = 8
+"""The nth node with a key is tried only against those this near to the nth in the other tree."""
 _LEAVES = {Kind.CHECK, Kind.CONSTANT, Kind.SCRIPT, Kind.CONDITION, Kind.ACTION, Kind.LEAF}
 
 
@@ -57,6 +61,7 @@ class Side:
         self.mate = [0] + [ALONE] * (len(self.nodes) - 1)
 
     def subtree(self, i: int) -> range:
+        """The node and all below it."""
         return range(i, i + self.size[i])
 
     def below(self, i: int) -> tuple[list[int], list[int]]:
@@ -72,15 +77,12 @@ class Side:
                 j += size[j]
         return paired, alone
 
-    def holder(self, i: int) -> int:
-        """The nearest paired ancestor."""
+    def paired_ancestor(self, i: int) -> int:
+        """The nearest ancestor that has a partner."""
         i = self.parent[i]
         while self.mate[i] == ALONE:
             i = self.parent[i]
         return i
-
-
-Key = Callable[[Side], Sequence[Hashable]]
 
 
 def _label(node: Node) -> Hashable:
@@ -88,7 +90,7 @@ def _label(node: Node) -> Hashable:
 
 
 class Pairing:
-    """Throughout, `u` is a node of the old tree and `v` one of the new."""
+    """Partners among two trees' nodes. Throughout, `u` is a node of the old tree and `v` one of the new."""
 
     def __init__(self, old: Node | None, new: Node | None) -> None:
         numbers: dict[Hashable, int] = {}
@@ -103,12 +105,13 @@ class Pairing:
             if self.old.is_leaf[u] or self.old.nodes[u].name:
                 self.old.loss[u] = self.new.loss[v] = _UNPAIRED_LANDMARK
 
-    def unique(self, key: Key) -> list[tuple[int, int]]:
+    def unique(self, key: Callable[[Side], Sequence[Hashable]]) -> list[tuple[int, int]]:
         """The nodes whose key occurs once in each tree."""
         olds, news = (grouped(range(1, len(side.nodes)), key(side)) for side in (self.old, self.new))
         return [(us[0], news[k][0]) for k, us in olds.items() if len(us) == len(news.get(k, ())) == 1]
 
     def pairs(self) -> list[tuple[int, int]]:
+        """The partners, in the old tree's order."""
         return [(u, v) for u, v in enumerate(self.old.mate) if v != ALONE]
 
     def pair(self, u: int, v: int) -> None:
@@ -132,20 +135,20 @@ class Pairing:
         return [v for v, u in zip(are, mates, strict=True) if u not in stayed]
 
     def cost(self, u: int) -> int:
-        """Of the changes to `u` and directly beneath it. The sum over all nodes is the diff's cost."""
+        """The cost of the changes to `u` and directly beneath it. These add up to the diff's cost."""
         old, new, v = self.old, self.new, self.old.mate[u]
         if v == ALONE:
             return 0
         (were, removed), (are, added) = old.below(u), new.below(v)
         self.work += len(removed) + len(added)
         arrivals = self._arrivals(were, are)
-        cost = sum(CHANGE + _NEW_PARENT * (old.holder(new.mate[i]) != u) for i in arrivals)
+        cost = sum(_CHANGE + (_NEW_PARENT if old.paired_ancestor(new.mate[i]) != u else 0) for i in arrivals)
         if removed or added:
             groups = sum(old.parent[i] == u for i in removed) + sum(new.parent[i] == v for i in added)
-            cost += CHANGE * groups + sum(old.loss[i] for i in removed) + sum(new.loss[i] for i in added)
+            cost += _CHANGE * groups + sum(old.loss[i] for i in removed) + sum(new.loss[i] for i in added)
         if old.label[u] != new.label[v]:
-            renamed = old.nodes[u].name != new.nodes[v].name
-            cost += CHANGE + _RETYPED * (old.family[u] != new.family[v]) + _RENAMED * renamed
+            cost += _CHANGE + (_RETYPED if old.family[u] != new.family[v] else 0)
+            cost += _RENAMED if old.nodes[u].name != new.nodes[v].name else 0
         return cost
 
 
@@ -165,6 +168,7 @@ def longest_rise(values: Sequence[int]) -> list[int]:
 
 
 def grouped(nodes: Iterable[int], keys: Sequence[Hashable]) -> dict[Hashable, list[int]]:
+    """The nodes by their keys."""
     groups: dict[Hashable, list[int]] = {}
     for i in nodes:
         groups.setdefault(keys[i], []).append(i)
@@ -176,11 +180,13 @@ def in_order(
 ) -> list[tuple[int, int]]:
     """Pairs with equal keys: as many as can keep their order, and then the rest."""
     groups = grouped(vs, new_keys)
-    # Hunt and Szymanski's common subsequence; the nth of a key is tried only against those near the nth.
-    width, seen, candidates = len(us) + 1, dict.fromkeys(groups, 0), []
+    # Hunt and Szymanski's common subsequence.
+    width = len(us) + 1
+    seen = dict.fromkeys(groups, 0)
+    candidates = []
     for rank, u in enumerate(us):
         if (key := old_keys[u]) in groups:
-            near = groups[key][max(0, seen[key] - 8) : seen[key] + 9]
+            near = groups[key][max(0, seen[key] - _NEAR) : seen[key] + _NEAR + 1]
             candidates += [v * width + len(us) - rank for v in reversed(near)]
             seen[key] += 1
     # Coded so that one v twice is a fall, as is one u twice.
