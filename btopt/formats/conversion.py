@@ -1,14 +1,29 @@
 """A document as XML or as py_trees code."""
 
+import re
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from btopt.errors import InputError, Location
+from btopt.expressions.syntax import names
 from btopt.formats.document import Document
 from btopt.formats.translation import translated
+from btopt.formats.xml.dialects import AFTER_ATTRIBUTES
 from btopt.formats.xml.document import XmlDocument
 from btopt.formats.xml.markup import quoted
-from btopt.tree.nodes import Engine
+from btopt.formats.xml.tags import is_short_form, numbered
+from btopt.tree.kinds import Dialect
+from btopt.tree.nodes import GUARD_ATTRIBUTES, Engine, Node
+from btopt.tree.specs import specs_in
 
+Notify = Callable[[str], object]
+"""Takes each sentence that the user must read before they run the result."""
+
+_ENGINE_TYPES = specs_in(Dialect.BTCPP_3, Dialect.BTCPP_4)
+_ENGINE_ATTRIBUTES = ("name", "ID", "_autoremap", *GUARD_ATTRIBUTES, *AFTER_ATTRIBUTES)
+_PORT_NAME = re.compile(r"[A-Za-z_][\w-]*")
+_CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _EMPTY = """<?xml version="1.0" encoding="UTF-8"?>
 <root BTCPP_format="4" main_tree_to_execute={0}>
   <BehaviorTree ID={0}>
@@ -18,17 +33,60 @@ _EMPTY = """<?xml version="1.0" encoding="UTF-8"?>
 """
 
 
-def as_xml(document: Document) -> bytes:
+def as_xml(document: Document, notify: Notify = print) -> bytes:
     """An XML file's own bytes, or else BehaviorTree.CPP's format 4."""
     if isinstance(document, XmlDocument):
         return document.content
-    name, path = document.tree.name, Path("tree.xml")
-    empty = _EMPTY.format(quoted(name if name.isidentifier() else "Main")).encode()
-    root = translated(document.tree, Engine.BTCPP)
+    from btopt.formats.python.document import PythonDocument
+
+    assert isinstance(document, PythonDocument)
+    tree = document.with_needed_settings()
+    optional = (node for _, node in tree.root.walk() if node.spec.fails_if_unset or node.port("unset"))
+    if keys := dict.fromkeys(key for node in optional for test in node.tests() for key in names(test)):
+        notify(
+            f"Set {', '.join(keys)} on the blackboard before the first tick. On a key that is not set, "
+            "py_trees' checks fail, but BehaviorTree.CPP's scripts throw."
+        )
+    root = _named_apart(translated(tree, Engine.BTCPP), notify)
+    types = {node.type for _, node in root.walk()}
+    tree_id = next(n for n in numbered(tree.name if _is_free(tree.name) else "Main") if n not in types)
+    path = Path("tree.xml")
+    empty = _EMPTY.format(quoted(tree_id)).encode()
     return XmlDocument(path, None, {}, (), {path: empty}).rewritten(root).content
 
 
+def _is_free(name: str) -> bool:
+    return is_short_form(name) and name not in _ENGINE_TYPES
+
+
+def _named_apart(root: Node, notify: Notify) -> Node:
+    """The tree with a new name for each leaf type and port that the engine refuses, or has as its own."""
+    leaves = [node for _, node in root.walk() if not node.builtin]
+    types = {leaf.type: leaf.type for leaf in leaves}
+    for old in [name for name in types if not _is_free(name)]:
+        stem = re.sub(r"\W|^(?=\d)", "_", old) + "Leaf"
+        types[old] = next(name for name in numbered(stem) if name not in types.values())
+        notify(f"Register the leaf {old} as {types[old]}: BehaviorTree.CPP does not leave the name free.")
+    ports = {port: port for leaf in leaves for port, _ in leaf.ports}
+    for old in [name for name in ports if name in _ENGINE_ATTRIBUTES or not _PORT_NAME.fullmatch(name)]:
+        stem = "port_" + re.sub(r"\W", "_", old)
+        ports[old] = next(name for name in numbered(stem) if name not in ports.values())
+        notify(f"Declare the port {old} as {ports[old]}: BehaviorTree.CPP does not leave the name free.")
+
+    def renamed(node: Node) -> Node:
+        node = replace(node, name=_CONTROL_CHARACTER.sub(" ", node.name))
+        if node.builtin:
+            return node
+        name = node.name or ("" if types[node.type] == node.type else node.type)
+        return replace(
+            node, type=types[node.type], name=name, ports=tuple((ports[k], v) for k, v in node.ports)
+        )
+
+    return root.transformed(renamed)
+
+
 def as_python(document: Document) -> bytes:
+    """A module that builds an XML file's tree in py_trees."""
     from btopt.formats.python.code import python_code
 
     if isinstance(document, XmlDocument):

@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import NoReturn
 
 from btopt.errors import InputError
-from btopt.expressions.syntax import Apply, Expression, Name, names, negate
-from btopt.formats.xml.blackboard import key_in, literal
+from btopt.expressions.portability import ScriptReaders
+from btopt.expressions.printer import to_text
+from btopt.expressions.syntax import Expression, names, negate
 from btopt.formats.xml.dialects import AFTER_ATTRIBUTES
 from btopt.tree.nodes import Engine, Kind, Node, Tree, check, selector, sequence
+from btopt.tree.specs import NAV2
 
 _SAME = {
     "Inverter": "Inverter",
@@ -18,8 +20,10 @@ _SAME = {
     "AlwaysFailure": "Failure",
 }
 _SAME_REVERSED = {py_trees: btcpp for btcpp, py_trees in _SAME.items()}
-_PLAIN_COMPOSITES = ("Fallback", "ReactiveFallback", "Sequence", "ReactiveSequence")
+_COMPOSITES = (Kind.SELECTOR, Kind.SEQUENCE)
 _LEAVES = (Kind.ACTION, Kind.CONDITION, Kind.LEAF)
+_LONGEST_TIMEOUT = 2**32 / 1000
+"""In seconds. BehaviorTree.CPP holds the milliseconds in 32 bits."""
 
 
 def translated(tree: Tree, engine: Engine) -> Node:
@@ -31,8 +35,9 @@ def translated(tree: Tree, engine: Engine) -> Node:
 
 def _refuse(node: Node, engine: Engine, what: str = "") -> NoReturn:
     label = f"{node.signature} '{node.name}'" if node.name not in ("", node.type) else node.signature
-    fix = "Say what it is, as in --node Name=selector." if node.kind is Kind.UNKNOWN else "Replace it."
-    raise InputError(f"{what or label} has no equivalent in {engine.value}. {fix}", node.location)
+    what = what or (f"{node.spec.provider}'s {label}" if node.spec.provider == NAV2 else label)
+    fix = "Rewrite it with built-in nodes that tick as it does."
+    raise InputError(f"{what} has no equivalent in {engine.value}. {fix}", node.location)
 
 
 def _as(node: Node, builtin: str, **ports: object) -> Node:
@@ -57,13 +62,13 @@ def _inlined(node: Node) -> Node:
         raise InputError(message, node.location)
     if node.kind is Kind.SUBTREE:
         return _inlined(_called(node))
-    if node.kind is Kind.UNKNOWN or (node.builtin in ("EternalGuard", "Guard") and node.test is None):
+    if node.kind is Kind.UNKNOWN or ((node.spec.is_guard or node.spec.test_port) and node.test is None):
         _refuse(node, Engine.PY_TREES)
     return node.with_children(map(_inlined, node.children))
 
 
 def _may_skip(node: Node) -> bool:
-    passes_on = node.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.SUBTREE) and bool(node.children)
+    passes_on = node.kind in (*_COMPOSITES, Kind.SUBTREE) and bool(node.children)
     skips = any(key in ("_skipIf", "_while") for key, _ in node.guards)
     return skips or (passes_on and all(map(_may_skip, node.children)))
 
@@ -71,37 +76,62 @@ def _may_skip(node: Node) -> bool:
 def _to_py_trees(node: Node, parent: Kind | None) -> Node:
     """py_trees has no SKIP, so a skip becomes a failure under a selector and a success under a sequence."""
     engine = Engine.PY_TREES
-    if parent not in (None, Kind.SELECTOR, Kind.SEQUENCE) and _may_skip(node):
-        _refuse(node, engine, f"skipping {node.label} under a {parent.value if parent else ''}")
+    if node.kind is Kind.UNKNOWN or node.spec.provider == NAV2:
+        _refuse(node, engine)
+    if parent is not None and parent not in _COMPOSITES and _may_skip(node):
+        _refuse(node, engine, f"skipping {node.label} under a {parent.value}")
     if script := next((key for key, value in node.ports if key in AFTER_ATTRIBUTES and value), None):
         _refuse(node, engine, f"the {script} script of {node.label}")
     if node.kind is Kind.SUBTREE:
         result = _to_py_trees(_called(node), parent)
     else:
-        is_plain = node.kind in (Kind.SELECTOR, Kind.SEQUENCE)
-        if is_plain and parent not in (None, node.kind) and all(map(_may_skip, node.children)):
+        if (
+            node.kind in _COMPOSITES
+            and parent not in (None, node.kind)
+            and all(map(_may_skip, node.children))
+        ):
             _refuse(node, engine, f"skipping every child of {node.label}")
         children = [_to_py_trees(child, node.kind) for child in node.children]
         result = _py_trees_node(replace(node, guards=(), children=tuple(children)))
     for key, test in reversed(node.guards):
         succeeds = key == "_successIf" or (key != "_failureIf" and parent is Kind.SEQUENCE)
         runs_if = test if key == "_while" else negate(test)
-        result = _guarded(node, result, runs_if, succeeds=succeeds, memory=key != "_while")
+        guard = _guard(node, negate(runs_if) if succeeds else runs_if)
+        result = (selector if succeeds else sequence)(engine, [guard, result], memory=key != "_while")
     return result
 
 
-def _guarded(source: Node, body: Node, runs_if: Expression, *, succeeds: bool, memory: bool) -> Node:
-    """`body` if the test holds, and otherwise success or failure."""
-    make, test = (selector, negate(runs_if)) if succeeds else (sequence, runs_if)
-    return make(Engine.PY_TREES, [_guard(source, test), body], memory=memory)
-
-
 def _guard(source: Node, test: Expression) -> Node:
+    """The Guard for one of a node's tests. Where ports make the test, an unset key fails it."""
     if private := next((name for name in names(test) if "/" in name), None):
         tree, _, key = private.rpartition("/")
-        message = f"'{key}' is private to the subtree '{tree}'. Remap it in the call, as {key}=\"{{{key}}}\"."
-        raise InputError(message, source.location)
-    return check(Engine.PY_TREES, test)
+        fix = f'Remap it in the call, as {key}="{{{key}}}", or if it is an enum value, put it in quotes.'
+        raise InputError(f"'{key}' is private to the subtree '{tree}'. {fix}", source.location)
+    if fault := ScriptReaders([to_text(test)], is_py_trees=True).fault(test):
+        raise InputError(f"the test of {source.label} cannot be a guard, as {fault}", source.location)
+    ports = (("unset", "fails"),) if test in source.port_tests() else ()
+    return replace(check(Engine.PY_TREES, test), ports=ports)
+
+
+def _guarded(node: Node, test: Expression) -> Node:
+    """A decorator that ticks its child if the test holds, and otherwise fails or succeeds."""
+    engine = Engine.PY_TREES
+    guard = _guard(node, test)
+    make = {"FAILURE": sequence, "SUCCESS": selector}.get(node.setting(node.spec.else_port))
+    if make is None:
+        _refuse(node, engine)
+    if make is selector and guard.ports:  # Its negation would fail on an unset key too.
+        guard = _as(Node(Kind.DECORATOR, "", children=(guard,)), "Inverter")
+    elif make is selector:
+        guard = _guard(node, negate(test))
+    return make(engine, [guard, *node.children], memory=not node.spec.rechecks)
+
+
+def _switch(node: Node) -> Node:
+    result = node.children[-1]
+    for test, child in reversed(list(zip(node.port_tests(), node.children, strict=False))):
+        result = _as(node, "WhileDoElse").with_children([_guard(node, test), child, result])
+    return result
 
 
 def _py_trees_node(node: Node) -> Node:
@@ -109,33 +139,28 @@ def _py_trees_node(node: Node) -> Node:
     match node.builtin:
         case "" if node.kind in _LEAVES:
             return node
-        case builtin if builtin in _PLAIN_COMPOSITES:
+        case _ if node.kind in _COMPOSITES and not node.spec.is_uneven:
             return _as_composite(node, Engine.PY_TREES)
+        case _ if node.spec.is_if:
+            return _as(node, node.builtin)
+        case _ if node.spec.is_switch:
+            return _switch(node)
+        case _ if node.spec.else_port and node.tests():
+            return _guarded(node, node.tests()[0])
         case builtin if builtin in _SAME:
             return _as(node, _SAME[builtin])
         case "ScriptCondition" if node.test is not None:
             return replace(_guard(node, node.test), name=node.name)
-        case "Precondition" if node.test is not None and node.port("else", "FAILURE") in (
-            "FAILURE",
-            "SUCCESS",
-        ):
-            return _guarded(
-                node, node.children[0], node.test, succeeds=node.port("else") == "SUCCESS", memory=True
-            )
         case "Repeat" if cycles := _whole(node, "num_cycles"):
             return _as(node, "Repeat", num_success=cycles)
-        case "RetryUntilSuccessful" if attempts := _whole(node, "num_attempts"):
-            return (
-                _as(node, "Retry", num_failures=attempts) if attempts > 0 else _as(node, "FailureIsRunning")
-            )
+        case "RetryUntilSuccessful" if (attempts := _whole(node, "num_attempts")) > 0:
+            return _as(node, "Retry", num_failures=attempts)
+        case "RetryUntilSuccessful" if attempts == -1:
+            return _as(node, "FailureIsRunning")
         case "Timeout" if (milliseconds := _whole(node, "msec")) > 0:
             return _as(node, "Timeout", duration=milliseconds / 1000)
         case "RunOnce" if node.port("then_skip") == "false":
             return _as(node, "OneShot", policy="ON_COMPLETION")
-        case "IfThenElse" | "WhileDoElse":
-            return _as(node, node.builtin)
-        case builtin if builtin.startswith("Switch"):
-            return _switch(node)
     _refuse(node, Engine.PY_TREES)
 
 
@@ -145,29 +170,16 @@ def _whole(node: Node, port: str) -> int:
     return int(text) if text == "-1" or (text.isascii() and text.isdigit() and len(text) < 10) else 0
 
 
-def _switch(node: Node) -> Node:
-    def value(port: str) -> Expression:
-        return Name(key) if (key := key_in(port, node.port(port))) else literal(node.port(port))
-
-    result = node.children[-1]
-    for number in range(len(node.children) - 1, 0, -1):
-        test = _guard(node, Apply("==", (value("variable"), value(f"case_{number}"))))
-        result = _as(node, "WhileDoElse").with_children([test, node.children[number - 1], result])
-    return result
-
-
 def _to_btcpp(node: Node) -> Node:
     engine = Engine.BTCPP
     name = "" if node.name in (node.type, node.builtin) else node.name
     node = replace(node, name=name, origin=None, children=tuple(map(_to_btcpp, node.children)))
-    if node.test is not None and (dotted := next((name for name in names(node.test) if "." in name), None)):
-        _refuse(node, engine, f"reading the attribute '{dotted}'")
     match node.builtin:
         case "" if node.kind in _LEAVES:
             return node
-        case "Selector" | "Sequence" if node.children:
+        case _ if node.kind in _COMPOSITES and node.children:
             return _as_composite(node, engine)
-        case "Selector" | "Sequence":
+        case _ if node.kind in _COMPOSITES:
             constant = "AlwaysFailure" if node.kind is Kind.SELECTOR else "AlwaysSuccess"
             return replace(_as(node, constant), kind=Kind.CONSTANT)
         case builtin if builtin in _SAME_REVERSED:
@@ -175,7 +187,7 @@ def _to_btcpp(node: Node) -> Node:
         case "EternalGuard" if node.test is not None:
             return sequence(engine, [check(engine, node.test), *node.children], memory=False, name=name)
         case _ if node.test is not None:
-            return replace(check(engine, node.test), name=name)
+            return replace(check(engine, node.test), name=name, location=node.location)
         case "PassThrough":
             return node.children[0]
         case "Repeat":
@@ -184,7 +196,7 @@ def _to_btcpp(node: Node) -> Node:
             return _as(node, "RetryUntilSuccessful", num_attempts=max(_whole(node, "num_failures"), 1))
         case "FailureIsRunning":
             return _as(node, "RetryUntilSuccessful", num_attempts=-1)
-        case "Timeout" if 0.001 <= (seconds := float(node.port("duration"))) < 2**32 / 1000:
+        case "Timeout" if 0.001 <= (seconds := float(node.port("duration"))) < _LONGEST_TIMEOUT:
             return _as(node, "Timeout", msec=round(seconds * 1000))
         case "OneShot" if node.port("policy") == "ON_COMPLETION":
             return _as(node, "RunOnce", then_skip="false")

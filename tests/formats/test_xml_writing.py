@@ -2,17 +2,17 @@ import csv
 import random
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from btopt.errors import InputError
+from btopt.expressions.syntax import Apply, EnumName, Name, compare
 from btopt.files import write_files
 from btopt.formats.load import load_tree
-from btopt.tree.nodes import Engine, Kind, check, sequence
+from btopt.tree.nodes import Engine, Kind, Node, check, sequence
+from tests.support.outside import behaviortreepy, outside
 from tests.support.xml_trees import in_root, load_text, random_rewrite, reversed_at, script, text_of
 
-CORPUS = Path(__file__).parents[3] / "shared" / "data" / "real-trees"
 FRAME = (
     '<root BTCPP_format="4" main_tree_to_execute="M">\n  <BehaviorTree ID="M">{}  </BehaviorTree>\n</root>\n'
 )
@@ -64,7 +64,7 @@ def meaning(root):
 
 def in_real_engine(path, actions, **variables):
     """The actions that one tick runs. All of them fail."""
-    bt = pytest.importorskip("behaviortreepy")
+    bt = behaviortreepy()
     factory, board, ran = bt.BehaviorTreeFactory(), bt.Blackboard.create(), []
     for name in actions:
         factory.register_simple_action(name, lambda *_, name=name: ran.append(name) or bt.NodeStatus.FAILURE)
@@ -125,6 +125,99 @@ def test_long_forms_are_shortened_under_a_reactive_sequence_and_keep_their_kinds
     path = saved(document.rewritten(replace(document.tree.root, memory=False)), tmp_path / "out")
     assert [child.kind for child in load_tree(path).tree.root.children] == [Kind.CONDITION, Kind.ACTION]
     assert in_real_engine(path, "AB") == ["A"]
+
+
+@pytest.mark.parametrize("tree_id", ["", ' ID="M"'])
+@pytest.mark.parametrize("model", ["", "<TreeNodesModel/>", "<TreeNodesModel> </TreeNodesModel>"])
+def test_a_file_that_gains_a_model_still_loads(tmp_path, tree_id, model):
+    tree = f'<BehaviorTree{tree_id}><Sequence><Condition ID="A"/><B/></Sequence></BehaviorTree>'
+    document = load_text(tmp_path, f'<root BTCPP_format="4">{tree}{model}</root>')
+    path = saved(document.rewritten(replace(document.tree.root, memory=False)), tmp_path / "out")
+    assert in_real_engine(path, "AB") == ["A"]
+    assert load_tree(path).tree.root.children[0].kind is Kind.CONDITION
+
+
+@pytest.mark.parametrize("node_type", ["nav::Go", "nav.Go", "Go home", "Action", "Root"])
+def test_a_long_form_that_is_no_tag_is_wrapped(tmp_path, node_type):
+    document = load_text(tmp_path, in_root(f'<Sequence><Action ID="{node_type}"/></Sequence>'))
+    changed = document.rewritten(replace(document.tree.root, memory=False))
+    assert f'<ReactiveSequence><Sequence><Action ID="{node_type}"/>' in text_of(changed)
+    assert in_real_engine(saved(changed, tmp_path / "out"), [node_type]) == [node_type]
+
+
+def test_a_reactive_sequence_gets_no_second_async_child(tmp_path):
+    children = '<AsyncSequence><A/></AsyncSequence><Control ID="AsyncSequence"><B/></Control>'
+    document = load_text(tmp_path, in_root(f"<Sequence>{children}</Sequence>"))
+    path = saved(document.rewritten(replace(document.tree.root, memory=False)), tmp_path / "out")
+    assert in_real_engine(path, "AB") == ["A"]
+
+
+def test_a_new_leaf_is_never_taken_for_one_of_the_engines(tmp_path):
+    document = load_text(tmp_path, in_root("<A/>"))
+    for node_type in ("Sleep", "M", "SubTree", "Go home"):
+        with pytest.raises(InputError, match=f"'{node_type}' cannot be a new node's XML tag"):
+            document.rewritten(Node(Kind.ACTION, node_type))
+
+
+def test_repeated_calls_get_names_of_their_own(tmp_path):
+    calls = '<Fallback><SubTree ID="S" name="go"/><SubTree ID="S" name="go_2"/></Fallback>'
+    document = load_text(tmp_path, re.sub("(?s)<Fallback>.*?</Fallback>", calls, SHARED, count=1))
+    first, second = document.tree.root.children
+    changed = document.rewritten(document.tree.root.with_children([first, first, second, first]))
+    assert [call.name for call in changed.tree.root.children] == ["go", "go_3", "go_2", "go_4"]
+
+
+def test_a_repeated_call_that_the_world_knows_as_an_action_keeps_its_name(tmp_path):
+    document = load_text(tmp_path, SHARED.replace('x="{hp}"', 'name="go"'))
+    action = replace(document.tree.root.children[0], kind=Kind.ACTION)
+    first, second = document.rewritten(document.tree.root.with_children([action] * 2)).tree.root.children
+    assert (first.name, second.name, second.kind, second.at((0,)).name) == ("go", "go", Kind.SEQUENCE, "")
+
+
+def test_a_clone_takes_no_nodes_name(tmp_path):
+    document = load_text(tmp_path, SHARED.replace("<C/>", "<S_2/>").replace('ID="B"', 'ID="S_3"'))
+    path = saved(document.rewritten(reversed_at(document.tree.root, (0, 0))), tmp_path / "out")
+    assert in_real_engine(path, ["A", "S_2", "S_3"], hp=1, ammo=2) == ["S_2"]
+
+
+@pytest.mark.parametrize(
+    ("test", "cause"),
+    [
+        (compare("foe", "==", "can't see"), "since 4.9 refuses it.*apostrophe"),
+        (compare("foe", "==", "été"), "before 4.9 refuses it.*not ASCII"),
+        (compare("énergie", ">", 1), "since 4.9 refuses it.*'énergie' is not ASCII"),
+        (compare("pose.x", ">", 1), "'pose.x' has a dot"),
+        (compare("hit points", ">", 1), "read as something else"),
+        (compare("hp", "<", float("inf")), "finite numbers"),
+        (Apply("%", (Name("a"), Name("b"))), "has no '%'"),
+    ],
+)
+def test_a_script_that_would_not_load_is_refused(tmp_path, test, cause):
+    with pytest.raises(InputError, match=cause):
+        load_text(tmp_path, in_root("<A/>")).rewritten(check(Engine.BTCPP, test))
+
+
+def test_a_script_need_only_load_where_the_input_does(tmp_path):
+    document = load_text(tmp_path, in_root('<A _while="énergie > 1"/>'))
+    assert "&quot;can't&quot;" in text_of(document.rewritten(guard('foe == "can\'t"')))
+    with pytest.raises(InputError, match="before 4.9"):
+        document.rewritten(guard("foe == 'été'"))
+
+
+def test_a_name_that_begins_like_a_keyword_is_read_from_the_root(tmp_path):
+    document = load_text(tmp_path, in_root("<A/>"))
+    root = sequence(Engine.BTCPP, [guard("true_x < -1 && !falsely"), document.tree.root], memory=True)
+    changed = document.rewritten(root)
+    assert changed.tree.root == root
+    assert in_real_engine(saved(changed, tmp_path / "out"), "A", true_x=-2, falsely=0) == ["A"]
+
+
+def test_enum_names_are_written_bare_in_any_scope(tmp_path):
+    document = load_text(tmp_path, SHARED.replace("x>1", "x==NEAR"))
+    for value, written in (("NEAR", "x==NEAR"), ("FAR", "x == FAR")):
+        node = replace(document.tree.root.at((0, 0, 0)), test=Apply("==", (Name("hp"), EnumName(value))))
+        text = text_of(document.rewritten(document.tree.root.replaced((0, 0, 0), node)))
+        assert f'code="{written}"' in text and ("S_2" in text) == (value == "FAR")
 
 
 def test_a_subtree_is_cloned_only_when_its_copies_differ(tmp_path):
@@ -206,11 +299,10 @@ def test_no_comment_is_ever_lost(tmp_path, seed):
     assert set(re.findall("<!--.*?-->", text)) == set(re.findall("<!--.*?-->", COMMENTED))
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus of real trees")
 def test_real_files_are_counted_kept_and_rewritten(tmp_path):
-    rng = random.Random(0)
-    for row in csv.DictReader((CORPUS / "manifest.tsv").read_text().splitlines(), delimiter="\t"):
-        path = CORPUS / row["path"]
+    rng, corpus = random.Random(0), outside("data/real-trees")
+    for row in csv.DictReader((corpus / "manifest.tsv").read_text().splitlines(), delimiter="\t"):
+        path = corpus / row["path"]
         if row["n_behaviortree"] == "0":
             with pytest.raises(InputError, match="holds no tree"):
                 load_tree(path)

@@ -2,14 +2,14 @@
 
 from xml.sax.saxutils import quoteattr
 
-import pytest
+from tests.support.outside import behaviortreepy
 
 REFUSED, THROWS = "refused", "throws"
 
 
 def run_xml(text, values, leaves=()):
     """The status of one tick and the leaves that ran, or else REFUSED or THROWS, and the error."""
-    bt = pytest.importorskip("behaviortreepy")
+    bt = behaviortreepy()
     factory, board, ran = bt.BehaviorTreeFactory(), bt.Blackboard.create(), []
     for leaf in leaves:
         factory.register_simple_action(leaf, lambda *_, leaf=leaf: ran.append(leaf) or bt.NodeStatus.SUCCESS)
