@@ -21,6 +21,7 @@ from btopt.expressions.syntax import (
     names,
     negate,
     substitute,
+    transform,
     walk,
 )
 from btopt.expressions.types import BOOLEAN, TEXT, kind_of
@@ -55,7 +56,7 @@ class Spelling:
 
     def can_write(self, test: Expression) -> bool:
         """Whether a script can hold the test, or another of the same meaning."""
-        return not self._fault(self._as_truth(test))
+        return not self._fault(self._respelt(test))
 
     def can_test(self, variable: Variable) -> bool:
         """Whether a script can compare the variable with each of its values."""
@@ -71,10 +72,13 @@ class Spelling:
         """The tree with each of its tests in a form of the same meaning that the engine runs."""
 
         def respell(node: Node) -> Node:
-            test = None if node.test is None else self._as_truth(node.test)
-            return replace(node, test=test, guards=tuple((key, self._as_truth(g)) for key, g in node.guards))
+            test = None if node.test is None else self._respelt(node.test)
+            return replace(node, test=test, guards=tuple((key, self._respelt(g)) for key, g in node.guards))
 
         return root.transformed(respell)
+
+    def _respelt(self, test: Expression) -> Expression:
+        return self._as_truth(transform(test, _without_function))
 
     def _variable_fault(self, variable: Variable) -> str:
         tests = [self._as_value(compare(variable.name, "==", text)) for text in type_of(variable).values]
@@ -129,10 +133,6 @@ class Spelling:
                 return Apply("==", (operand, Literal(False)))
             case Apply("?", (chooser, then, otherwise)):
                 return Apply("?", (self._as_flag(chooser), self._as_value(then), self._as_value(otherwise)))
-            case Apply("abs", (x,)):
-                return self._as_value(Apply("?", (Apply("<", (x, Literal(0))), Apply("-", (x,)), x)))
-            case Apply("min" | "max" as function, (x, y)):
-                return self._as_value(Apply("?", (Apply("<" if function == "min" else ">", (x, y)), x, y)))
             case Apply("==" | "!=", (Name(name), Literal(str(text))) | (Literal(str(text)), Name(name))):
                 return self._text_test(part, name, text)
             case Apply(operator, operands):
@@ -157,6 +157,16 @@ class Spelling:
         if is_named and text.isidentifier() and not self._readers.fault(Name(text)):
             return EnumName(text)
         return None if self._fault(Literal(text)) else Literal(text)
+
+
+def _without_function(part: Expression) -> Expression:
+    """A call that only world files have, as a choice between its arguments."""
+    match part:
+        case Apply("abs", (x,)):
+            return Apply("?", (Apply("<", (x, Literal(0))), Apply("-", (x,)), x))
+        case Apply("min" | "max" as function, (x, y)):
+            return Apply("?", (Apply("<" if function == "min" else ">", (x, y)), x, y))
+    return part
 
 
 def _truth_names(test: Expression) -> set[str]:

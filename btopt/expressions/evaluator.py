@@ -9,6 +9,7 @@ from typing import Any
 from btopt.expressions.syntax import Apply, Expression, Literal, Name
 
 Evaluator = Callable[[Mapping[str, Any]], Any]
+"""A compiled expression: a function from the variables' values to its own."""
 Operations = Mapping[str, Callable[..., Any]]
 
 EQUAL_WITHIN = 1.1920929e-07
@@ -33,13 +34,13 @@ def _converted(left: Any, right: Any) -> tuple[Any, Any]:
 
 
 def _equal(left: Any, right: Any) -> Any:
+    if left == right:
+        return True
     if type(left) is not type(right):
         left, right = _converted(left, right)
         if isinstance(left, str) or isinstance(right, str):
-            return left == right
-    if isinstance(left, float) or isinstance(right, float):
-        return abs(left - right) <= EQUAL_WITHIN
-    return left == right
+            return False
+    return (isinstance(left, float) or isinstance(right, float)) and abs(left - right) <= EQUAL_WITHIN
 
 
 def _ordering(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -93,7 +94,8 @@ def _arrays() -> Operations:
 
     def equal(left: Any, right: Any) -> Any:
         if "f" in (np.asarray(left).dtype.kind, np.asarray(right).dtype.kind):
-            return abs(left - right) <= EQUAL_WITHIN
+            with np.errstate(invalid="ignore"):  # Two infinities are equal, but have no difference.
+                return (left == right) | (abs(left - right) <= EQUAL_WITHIN)
         return np.equal(left, right)
 
     def counting(operation: Callable[..., Any]) -> Callable[..., Any]:

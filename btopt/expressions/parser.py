@@ -68,19 +68,19 @@ class Script(NamedTuple):
 
 def parse_script(text: str) -> Script:
     """Parse a tree's script. What no version of the engine can run is an InputError, or has two refusals."""
-    return _Parser(text, rule=False).script()
+    return _ExpressionParser(text, rule=False).script()
 
 
 def parse_rule(text: str) -> Expression:
     """Parse an expression of a world file."""
-    parser = _Parser(text, rule=True)
+    parser = _ExpressionParser(text, rule=True)
     expression = parser.ternary()
     if parser.kind != "end":
         parser.unexpected("an operator")
     return expression
 
 
-class _Parser:
+class _ExpressionParser:
     """Recursive descent, one method a level of precedence, loosest first."""
 
     def __init__(self, text: str, rule: bool) -> None:

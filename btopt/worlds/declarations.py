@@ -17,6 +17,7 @@ from btopt.errors import suggest
 from btopt.expressions.parser import VARIABLE_NAME, parse_rule
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Literal, Value, names
 from btopt.expressions.types import Type
+from btopt.tree.declared import declared_kinds
 from btopt.worlds.entries import Entry, read_toml
 
 VERSION = 1
@@ -27,19 +28,19 @@ KEYS = (
     *("version", "discount", "start", "end", "replace", "instant", "idle", "table", "logs", "bins"),
     *("variables", "define", "conditions", "actions", "events", "nodes"),
 )
-NODE_KINDS = ("action", "condition", "selector", "sequence")
 NAME = VARIABLE_NAME
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A checked expression, and the entry to blame for a bad value."""
+    """A checked expression, and the entry at which a bad value is reported."""
 
     expression: Expression
     entry: Entry
 
     def check(self, states: States) -> None:
-        with self.entry.blamed():
+        """Refuse it if it divides by zero in one of the states."""
+        with self.entry.located():
             check_divisions(self.expression, states)
 
     def texts(self, states: States) -> tuple[NDArray[np.str_], NDArray[Any]]:
@@ -50,6 +51,7 @@ class Formula:
         return texts, indices
 
     def numbers(self, states: States) -> NDArray[Any]:
+        """Its value in each state, which must be finite."""
         self.check(states)
         values = states.evaluate(self.expression)
         if values.dtype.kind == "f":
@@ -57,9 +59,11 @@ class Formula:
         return values
 
     def holds(self, states: States) -> NDArray[np.bool_]:
+        """Whether it is true in each state."""
         return self.numbers(states).astype(bool)
 
     def refuse(self, bad: NDArray[np.bool_], values: NDArray[Any], states: States, fix: str) -> None:
+        """Refuse it if a state is `bad`, and name the first."""
         if bad.any():
             state = int(bad.argmax())
             value = f"{values[state].item():.10g}" if values.dtype.kind == "f" else repr(values[state].item())
@@ -83,6 +87,7 @@ def read_world_file(path: Path) -> Entry:
 
 
 def read_discount(file: Entry) -> float:
+    """The discount, which must be above 0 and below 1."""
     discount = file["discount"].expect((int, float), "a number such as discount = 0.95")
     if not 0 < discount < 1:
         file["discount"].fail(f"the discount is {discount}. Choose one above 0 and below 1, such as 0.99.")
@@ -91,14 +96,12 @@ def read_discount(file: Entry) -> float:
 
 def read_variables(file: Entry) -> tuple[Variable, ...]:
     """The declared variables. A rule world's are refused if together they make too many states."""
-    domains = {check_name(name, e): _domain(e) for name, e in file["variables"].table().items()}
+    domains = {_check_name(name, e): _domain(e) for name, e in file["variables"].table().items()}
     sizes = {name: len(domain) for name, domain in domains.items()}
     count = max(sizes.values(), default=0) if file["table"] or file["logs"] else math.prod(sizes.values())
     if count > MAX_STATES:
         largest = sorted(sizes, key=lambda name: -sizes[name])
-        listed = ", ".join(f"{name} ({sizes[name]:,} values)" for name in largest[:6]) + ", ..." * (
-            len(sizes) > 6
-        )
+        listed = ", ".join(f"{name} ({sizes[name]:,} values)" for name in largest[:6])
         amount = f"{count:,}" if count < 10**18 else f"about 10^{math.log10(count):.0f}"
         file["variables"][largest[0]].fail(
             f"the variables make {amount} states, over the limit of {MAX_STATES:,}. "
@@ -110,7 +113,7 @@ def read_variables(file: Entry) -> tuple[Variable, ...]:
     )
 
 
-def check_name(name: str, entry: Entry) -> str:
+def _check_name(name: str, entry: Entry) -> str:
     if not VARIABLE_NAME.fullmatch(name):
         entry.fail(f"expressions cannot read the name '{name}'. Use letters, digits and _, and no keyword.")
     return name
@@ -153,10 +156,11 @@ def leaves(section: Entry) -> dict[str, Entry]:
 
 
 def parse(entry: Entry) -> Expression:
+    """An entry as an expression, whose names and types are not yet checked."""
     value = entry.expect((str, bool, int, float), 'a number, true, false or an "expression"')
     if not isinstance(value, str):
         return Literal(_bounded(entry, (bool, int, float), "a number"))
-    with entry.blamed():
+    with entry.located():
         expression = parse_rule(value)
         check_size(expression)
     return expression
@@ -166,7 +170,8 @@ class Declarations:
     """A world file's names and tests, once its variables and actions are known."""
 
     def __init__(self, file: Entry, variables: tuple[Variable, ...], actions: Sequence[str]) -> None:
-        self.file, self.variables = file, variables
+        self.file = file
+        self.variables = variables
         meanings = enum_values(variables)
         self.vocabulary = Vocabulary(tuple(actions), definitions=meanings)
         conditions = leaves(file["conditions"])
@@ -191,11 +196,12 @@ class Declarations:
     def formula(
         self, entry: Entry, default: Expression = TRUE, wanted: Type | None = NUMBER, random: bool = False
     ) -> Formula:
+        """An entry as a checked expression, or `default` if the file leaves it out."""
         if not entry:
             return Formula(default, entry)
         if wanted and entry.value in wanted.values and not VARIABLE_NAME.fullmatch(entry.value):
             return Formula(Literal(entry.value), entry)  # A bare value such as "semi-auto".
-        with entry.blamed():
+        with entry.located():
             return Formula(resolve(parse(entry), self.variables, self.vocabulary, wanted, random), entry)
 
     def start(self, states: States) -> NDArray[np.float64]:
@@ -213,12 +219,13 @@ class Declarations:
         return weights / float(weights.sum())
 
     def check_conditions(self, states: States) -> None:
+        """Refuse a condition that divides by zero in one of the states."""
         for condition in self.conditions.values():
             condition.check(states)
 
     def _define(self, conditions: dict[str, Entry], meanings: dict[str, Expression]) -> None:
         """Add definitions and conditions to `meanings`, each after those that it reads."""
-        definitions = {check_name(name, entry): entry for name, entry in self.file["define"].table().items()}
+        definitions = {_check_name(name, entry): entry for name, entry in self.file["define"].table().items()}
         variables = {variable.name for variable in self.variables}
         for name, entry in definitions.items():
             if name in variables or name in conditions:
@@ -256,7 +263,7 @@ class Declarations:
 
     def _kinds(self) -> dict[str, str]:
         entries = self.file["nodes"].table()
-        for entry in entries.values():
-            if (kind := entry.expect(str, f"one of {', '.join(NODE_KINDS)}")) not in NODE_KINDS:
-                entry.fail(f"unknown kind of node '{kind}'.{suggest(kind, NODE_KINDS)}")
+        for name, entry in entries.items():
+            with entry.located():
+                declared_kinds({name: entry.expect(str, 'a kind such as "action"')})
         return {name: entry.value for name, entry in entries.items()}

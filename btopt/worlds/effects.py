@@ -17,9 +17,11 @@ from btopt.worlds.entries import Entry
 
 ROUNDING = 1e-9
 """How far a sum of chances may miss its bounds through floating-point error."""
+_NEGLIGIBLE = 1e-12
+"""A chance below this is what rounding left of none."""
 
 
-class Move(NamedTuple):
+class Transitions(NamedTuple):
     """Where some states lead, each with its chance and the reward on the way."""
 
     sources: NDArray[Any]
@@ -39,7 +41,9 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EffectOutcome:
+    """One way in which an effect can turn out."""
+
     chance: Formula
     rewards: tuple[Formula, ...]
     assignments: dict[str, Formula]
@@ -48,14 +52,16 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Effect:
+    """One entry of an action's `effects`, or of `events`."""
+
     when: Formula
     chance: Formula
-    outcomes: tuple[Outcome, ...]
-    otherwise: Outcome
+    outcomes: tuple[EffectOutcome, ...]
+    otherwise: EffectOutcome
     """What happens when none of `outcomes` is picked: the effect's own `set` and `reward`."""
     entry: Entry
 
-    def moves(self, states: States, check_count: Callable[[float], None]) -> Iterator[Move]:
+    def transitions(self, states: States, check_count: Callable[[float], None]) -> Iterator[Transitions]:
         """All that can happen in these states. `check_count` is told of each number of draws to come."""
         sources = np.flatnonzero(self.when.holds(states)).astype(np.int32)
         inside = states.subset(sources)
@@ -64,19 +70,22 @@ class Effect:
         for outcome in self.outcomes:
             share = _chances(outcome.chance, inside)
             left -= share
-            yield _move(outcome, inside, sources, happens * share, check_count)
+            yield _transitions(outcome, inside, sources, happens * share, check_count)
         if (over := left < -ROUNDING).any():
             state = int(over.argmax())
             cause = f"the chances add up to {1 - left[state]:.10g} where {inside.describe(state)}"
             self.entry["one_of"].fail(f"{cause}. Give each outcome a chance, with 1 at most in all.")
-        yield _move(self.otherwise, inside, sources, happens * left * (left > 1e-12), check_count)
+        yield _transitions(
+            self.otherwise, inside, sources, happens * np.where(left > _NEGLIGIBLE, left, 0), check_count
+        )
         stays = np.ones(len(states))
         stays[sources] -= happens
-        still = np.flatnonzero(stays > 1e-12).astype(np.int32)
-        yield Move(still, np.zeros(len(still), np.int32), stays[still], np.zeros(len(still)))
+        still = np.flatnonzero(stays > _NEGLIGIBLE).astype(np.int32)
+        yield Transitions(still, np.zeros(len(still), np.int32), stays[still], np.zeros(len(still)))
 
 
 def read_effects(entries: Entry, declared: Declarations) -> list[Effect]:
+    """A list of effects, with their expressions checked."""
     return [_effect(entry, declared) for entry in entries.items()]
 
 
@@ -87,12 +96,11 @@ def _effect(entry: Entry, declared: Declarations) -> Effect:
         option.table(("chance", "set", "reward"))
     outcomes = tuple(_outcome(declared.formula(o["chance"]), [entry, o], declared) for o in options)
     otherwise = _outcome(Formula(TRUE, entry), [entry], declared)
-    return Effect(
-        declared.formula(entry["when"]), declared.formula(entry["chance"]), outcomes, otherwise, entry
-    )
+    when, chance = declared.formula(entry["when"]), declared.formula(entry["chance"])
+    return Effect(when, chance, outcomes, otherwise, entry)
 
 
-def _outcome(chance: Formula, parts: list[Entry], declared: Declarations) -> Outcome:
+def _outcome(chance: Formula, parts: list[Entry], declared: Declarations) -> EffectOutcome:
     variables = {variable.name: variable for variable in declared.variables}
     assignments: dict[str, Formula] = {}
     draws: list[Draw] = []
@@ -104,7 +112,7 @@ def _outcome(chance: Formula, parts: list[Entry], declared: Declarations) -> Out
         formula = declared.formula(entry, wanted=type_of(variables[name]), random=True)
         assignments[name] = _with_draws_named(formula, draws)
     rewards = tuple(declared.formula(part["reward"]) for part in parts if part["reward"])
-    return Outcome(chance, rewards, assignments, tuple(draws))
+    return EffectOutcome(chance, rewards, assignments, tuple(draws))
 
 
 def _with_draws_named(formula: Formula, draws: list[Draw]) -> Formula:
@@ -124,29 +132,28 @@ def _chances(chance: Formula, states: States) -> NDArray[np.float64]:
     return np.asarray(values, np.float64).clip(0.0, 1.0)
 
 
-def _move(
-    outcome: Outcome,
+def _transitions(
+    outcome: EffectOutcome,
     states: States,
     sources: NDArray[Any],
     chances: NDArray[np.float64],
     check_count: Callable[[float], None],
-) -> Move:
+) -> Transitions:
     variables = states.variables
     if not (possible := chances > 0).all():
         states, sources, chances = states.subset(possible), sources[possible], chances[possible]
     for draw in outcome.draws if len(states) else ():
         states, counts = _drawn(draw, states, check_count)
         sources, chances = sources.repeat(counts), (chances / counts).repeat(counts)
-    shifts, stride = np.zeros(len(states), np.int32), 1
+    shifts = np.zeros(len(states), np.int32)
+    stride = 1
     for index, variable in reversed(list(enumerate(variables))):
         if variable.name in outcome.assignments and len(states):
-            shifts += (
-                _codes(outcome.assignments[variable.name], variable, states) - states.codes[index]
-            ) * stride
+            codes = _codes(outcome.assignments[variable.name], variable, states)
+            shifts += (codes - states.codes[index]) * stride
         stride *= len(variable.values)
-    return Move(
-        sources, shifts, chances, sum((r.numbers(states) for r in outcome.rewards), np.zeros(len(states)))
-    )
+    rewards = sum((reward.numbers(states) for reward in outcome.rewards), np.zeros(len(states)))
+    return Transitions(sources, shifts, chances, rewards)
 
 
 def _drawn(draw: Draw, states: States, check_count: Callable[[float], None]) -> tuple[States, NDArray[Any]]:
@@ -187,7 +194,8 @@ def _codes(formula: Formula, variable: Variable, states: States) -> NDArray[np.i
         return np.asarray(codes)
     if known.dtype.kind == "i" and known[-1] - known[0] + 1 == len(known):
         return np.asarray(_whole(formula, states).clip(known[0], known[-1]) - known[0], np.int32)
-    values, known = formula.numbers(states), known.astype(float)
+    values = formula.numbers(states)
+    known = known.astype(float)
     codes = known.searchsorted(values - EQUAL_WITHIN).clip(max=len(known) - 1).astype(np.int32)
     formula.refuse(abs(known[codes] - values) > EQUAL_WITHIN, values, states, fix)
     return np.asarray(codes)

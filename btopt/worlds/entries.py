@@ -36,6 +36,8 @@ _SYNTAX_FIXES = {
 
 @dataclass(frozen=True)
 class Entry:
+    """A value in a TOML file, with the keys that lead to it."""
+
     value: Any
     """None for a key that the file leaves out."""
     keys: Keys
@@ -50,20 +52,24 @@ class Entry:
 
     @property
     def name(self) -> str:
+        """The nearest key that is no index."""
         return next((key for key in reversed(self.keys) if isinstance(key, str)), "")
 
     @property
     def location(self) -> Location:
-        offsets, keys = _Locator(self.source).offsets, self.keys
+        """Its line, or that of the nearest table around it that the file has."""
+        offsets = _Locator(self.source).offsets
+        keys = self.keys
         while keys and keys not in offsets:
             keys = keys[:-1]
         return Location(str(self.path), self.source.count("\n", 0, offsets[keys]) + 1 if keys else None)
 
     def fail(self, message: str) -> NoReturn:
+        """Raise an InputError at this entry."""
         raise InputError(message, self.location)
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def located(self) -> Iterator[None]:
         """Place at this entry any error that has no place yet."""
         try:
             yield
@@ -71,12 +77,11 @@ class Entry:
             raise error.at(self.location) from None
 
     def expect(self, types: type | tuple[type, ...], wanted: str) -> Any:
+        """The value, which must be of one of the types. `wanted` says so to the user."""
         if not self:
             self.fail(f"'{self.name}' is missing. Add it: {wanted}.")
         if type(self.value) not in (types if isinstance(types, tuple) else (types,)):
-            found = {"dict": "a table", "list": "a list"}.get(type(self.value).__name__) or repr(self.value)[
-                :60
-            ]
+            found = {dict: "a table", list: "a list"}.get(type(self.value)) or repr(self.value)[:60]
             self.fail(f"found {found} in '{self.name}'. Write {wanted}.")
         return self.value
 
@@ -89,6 +94,7 @@ class Entry:
         return entries
 
     def items(self) -> list[Entry]:
+        """The entries of this list."""
         values = self.expect(list, "a list in [brackets]") if self else []
         return [self._child(index, value) for index, value in enumerate(values)]
 
@@ -97,6 +103,7 @@ class Entry:
 
 
 def read_toml(path: Path) -> Entry:
+    """The top level of a TOML file."""
     source = decode(read_bytes(path, MAX_BYTES), path)
     try:
         return Entry(tomllib.loads(source), (), path, source)
@@ -155,7 +162,8 @@ class _Locator:
 
     def value(self, keys: Keys) -> None:
         self.offsets.setdefault(keys, self.tokens[0].start())
-        opener, index = self.tokens.popleft()[0], 0
+        opener = self.tokens.popleft()[0]
+        index = 0
         if opener in ("[", "{"):
             while self.skip(",", "\n") not in ("]", "}"):
                 self.value((*keys, index) if opener == "[" else self.key(keys))

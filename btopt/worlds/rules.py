@@ -6,7 +6,7 @@ evaluated only in the states that the earlier ones lead to, and the events once 
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,11 @@ from btopt.worlds.entries import Entry
 MAX_OUTCOMES = 250_000_000
 _TRIAL_STATES = 100
 _TRIAL_FROM = 2_000
+"""A world with more states is first compiled for a sample of them."""
 
 
-class _Flow(NamedTuple):
-    """Where some states have got to after some effects."""
+class _Distribution(NamedTuple):
+    """For each of some states, the distribution of the state after some effects, and the mean reward."""
 
     chances: csr_array
     """[source, i] -> the chance of being in state `reached[i]`."""
@@ -33,7 +34,10 @@ class _Flow(NamedTuple):
 
 
 def compile_rules(file: Entry) -> TransitionTable:
-    discount, variables, actions = read_discount(file), read_variables(file), leaves(file["actions"])
+    """The table of a world that is described by rules."""
+    discount = read_discount(file)
+    variables = read_variables(file)
+    actions = leaves(file["actions"])
     if not variables or not actions:
         file.fail('a world needs [variables] and [actions.<Name>], or else table = "file.csv". Add them.')
     if file["idle"]:
@@ -47,12 +51,12 @@ def compile_rules(file: Entry) -> TransitionTable:
     count = math.prod(len(variable.values) for variable in variables)
     if count > _TRIAL_FROM:  # A few states show at once whether the outcomes of all would be too many.
         sample = np.unique(np.random.default_rng(0).integers(count, size=_TRIAL_STATES, dtype=np.int32))
-        _Compiler(declared, effects, events, count, count / len(sample)).trial(sample)
-    return _Compiler(declared, effects, events, count).world(discount)
+        _RuleCompiler(declared, effects, events, count, count / len(sample)).trial(sample)
+    return _RuleCompiler(declared, effects, events, count).world(discount)
 
 
 @dataclass(frozen=True)
-class _Compiler:
+class _RuleCompiler:
     declared: Declarations
     effects: dict[str, list[Effect]]
     events: list[Effect]
@@ -71,12 +75,14 @@ class _Compiler:
         )
         rows = np.where(available, available.cumsum(dtype=np.int32).reshape(available.shape) - 1, -1)
 
-        flows = [self.flow(alive[a], e) for a, e in zip(available, [*self.effects.values(), []], strict=True)]
+        flows = [
+            self.after(alive[a], e) for a, e in zip(available, [*self.effects.values(), []], strict=True)
+        ]
         rewards = np.concatenate([flow.rewards for flow in flows])
         between, position = self.distinct(np.concatenate([flow.reached for flow in flows]))
         acted = vstack([_moved(f.chances, position[f.reached], len(between)) for f in flows], format="csr")
         del flows
-        events = self.flow(between, self.events)
+        events = self.after(between, self.events)
         rewards += acted @ events.rewards
         survives = csr_array(
             (np.ones(len(alive)), (alive, np.arange(len(alive), dtype=np.int32))), (self.count, len(alive))
@@ -85,14 +91,23 @@ class _Compiler:
         del events
         transitions = acted @ after
         transitions.sort_indices()
-        vocabulary, inputs = self.declared.vocabulary, (self.declared.file.path,)
-        return TransitionTable(states, vocabulary, discount, start, rows, transitions, rewards, inputs)
+        return TransitionTable(
+            states,
+            self.declared.vocabulary,
+            discount,
+            start=start,
+            rows=rows,
+            transitions=transitions,
+            rewards=rewards,
+            inputs=(self.declared.file.path,),
+        )
 
     def trial(self, sample: NDArray[Any]) -> None:
         alive = self.alive(sample)
-        states, outcomes = _numbered(self.declared.variables, alive), 0
+        states = _numbered(self.declared.variables, alive)
+        outcomes = 0
         for name, effects in self.effects.items():
-            outcomes += self.flow(alive[self.available(name, states)], effects + self.events).chances.nnz
+            outcomes += self.after(alive[self.available(name, states)], effects + self.events).chances.nnz
             self.check_count(outcomes * self.scale, effects + self.events, self.declared.file["actions"])
 
     def alive(self, numbers: NDArray[Any]) -> NDArray[Any]:
@@ -102,45 +117,48 @@ class _Compiler:
         needs = self.declared.needs.get(action)
         return needs.holds(states) if needs else np.ones(len(states), bool)
 
-    def flow(self, sources: NDArray[Any], effects: list[Effect]) -> _Flow:
+    def after(self, sources: NDArray[Any], effects: list[Effect]) -> _Distribution:
         places = np.arange(len(sources) + 1, dtype=np.int32)
-        flow = _Flow(
+        flow = _Distribution(
             csr_array((np.ones(len(sources)), places[:-1], places), (len(sources),) * 2),
             sources,
             np.zeros(len(sources)),
         )
         for done, effect in enumerate(effects, 1):
             step = self.step(flow.reached, effect)
-            flow = _Flow(
+            flow = _Distribution(
                 flow.chances @ step.chances, step.reached, flow.rewards + flow.chances @ step.rewards
             )
             self.check_count(flow.chances.nnz * self.scale, effects[:done], effect.entry)
         return flow
 
-    def step(self, numbers: NDArray[Any], effect: Effect) -> _Flow:
-        """One effect's flow from these states."""
+    def step(self, numbers: NDArray[Any], effect: Effect) -> _Distribution:
+        """The distribution after one effect."""
         scale = min(self.scale, self.count / max(len(numbers), 1))
         states = _numbered(self.declared.variables, numbers)
-        moves = effect.moves(states, lambda count: self.check_count(count * scale, [effect], effect.entry))
+        moves = effect.transitions(
+            states, lambda count: self.check_count(count * scale, [effect], effect.entry)
+        )
         sources, shifts, chances, rewards = map(np.concatenate, zip(*moves, strict=True))
         targets = numbers[sources] + shifts
         reached, position = self.distinct(targets)
         matrix = csr_array((chances, (sources, position[targets])), (len(numbers), len(reached)))
-        return _Flow(matrix, reached, np.bincount(sources, chances * rewards, len(numbers)).astype(float))
+        return _Distribution(
+            matrix, reached, np.bincount(sources, chances * rewards, len(numbers)).astype(float)
+        )
 
     def distinct(self, numbers: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """These states without repeats, and a table from a state's number to its position among them."""
-        met, position = np.zeros(self.count, bool), np.empty(self.count, np.int32)
+        met = np.zeros(self.count, bool)
+        position = np.empty(self.count, np.int32)
         met[numbers] = True
         distinct = np.flatnonzero(met).astype(np.int32)
         position[distinct] = np.arange(len(distinct))
         return distinct, position
 
     def check_count(self, outcomes: float, effects: list[Effect], entry: Entry) -> None:
-        if outcomes > MAX_OUTCOMES:
-            self.refuse(effects, entry)
-
-    def refuse(self, effects: list[Effect], entry: Entry) -> NoReturn:
+        if outcomes <= MAX_OUTCOMES:
+            return
         changed = {name for e in effects for o in (*e.outcomes, e.otherwise) for name in o.assignments}
         variables = sorted(self.declared.variables, key=lambda v: (v.name not in changed, -len(v.values)))
         listed = ", ".join(f"{v.name} ({len(v.values):,} values)" for v in variables[:6])

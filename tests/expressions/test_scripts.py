@@ -6,7 +6,7 @@ import random
 import pytest
 
 from btopt.errors import InputError
-from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.evaluator import array_evaluator, scalar_evaluator
 from btopt.expressions.parser import BEFORE_4_9, SINCE_4_9, parse_script
 from btopt.expressions.printer import to_script, to_text
 from btopt.expressions.rounding import roundest
@@ -127,3 +127,8 @@ def test_text_meets_a_number_as_in_the_engine(text, script):
 
 def test_a_threshold_below_infinity_is_finite():
     assert [roundest(low, math.inf) for low in (-7.5, 0.0, 28.0)] == [0, 1, 60]
+
+
+@pytest.mark.parametrize("compiled", [scalar_evaluator, array_evaluator])
+def test_two_infinities_are_equal(compiled):
+    assert compiled(parse_script("a == b").value)({"a": math.inf, "b": math.inf})

@@ -186,7 +186,7 @@ def test_a_clone_takes_no_nodes_name(tmp_path):
         (compare("foe", "==", "can't see"), "since 4.9 refuses it.*apostrophe"),
         (compare("foe", "==", "été"), "before 4.9 refuses it.*not ASCII"),
         (compare("énergie", ">", 1), "since 4.9 refuses it.*'énergie' is not ASCII"),
-        (compare("pose.x", ">", 1), "'pose.x' has a dot"),
+        (compare("pose.x", ">", 1), "has a dot"),
         (compare("hit points", ">", 1), "read as something else"),
         (compare("hp", "<", float("inf")), "finite numbers"),
         (Apply("%", (Name("a"), Name("b"))), "has no '%'"),
@@ -200,7 +200,7 @@ def test_a_script_that_would_not_load_is_refused(tmp_path, test, cause):
 def test_a_script_need_only_load_where_the_input_does(tmp_path):
     document = load_text(tmp_path, in_root('<A _while="énergie > 1"/>'))
     assert "&quot;can't&quot;" in text_of(document.rewritten(guard('foe == "can\'t"')))
-    with pytest.raises(InputError, match="before 4.9"):
+    with pytest.raises(InputError, match="not ASCII"):
         document.rewritten(guard("foe == 'été'"))
 
 

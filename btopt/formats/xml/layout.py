@@ -40,6 +40,7 @@ class Style:
 
     @classmethod
     def of(cls, definition: Element, layouts: dict[Element, Layout]) -> "Style":
+        """The style of one tree's definition."""
         nested = (layouts[element] for element in (*definition.descendants(), definition))
         steps = (layout.slots[0].indent.removeprefix(layout.indent) for layout in nested if layout.slots)
         return cls("\r\n" if "\r\n" in definition.text else "\n", next(filter(None, steps), "  "))
@@ -51,14 +52,16 @@ class Style:
         return re.sub(rf"\r?\n{re.escape(old)}(?![ \t]*\r?\n)", lambda _: self.newline + new, text)
 
     def shifted_tag(self, tag: str, old: str, new: str) -> str:
-        """The same for a tag, whose values must not change."""
+        """A tag moved to another indent, with its values unchanged."""
         pieces = re.split(r"""("[^"]*"|'[^']*')""", tag)
         pieces[::2] = [self.shifted(piece, old, new) for piece in pieces[::2]]
         return "".join(pieces)
 
 
 def layouts_in(root: Element) -> dict[Element, Layout]:
-    layouts, stack = {}, [(root, "")]
+    """The layout of every element in a file."""
+    layouts = {}
+    stack = [(root, "")]
     while stack:
         element, indent = stack.pop()
         layouts[element] = layout = _layout(element, indent)
@@ -84,8 +87,10 @@ def _split_line(text: str) -> tuple[str, str]:
 
 
 def indent_after(gap: str, otherwise: str) -> str:
+    """The indent of the line that a gap ends on, or `otherwise` if it has no line break."""
     return gap.rpartition("\n")[2] if "\n" in gap else otherwise
 
 
 def comments_in(*texts: str) -> list[str]:
+    """The XML comments in some texts."""
     return [comment for text in texts for comment in COMMENT.findall(text)]
