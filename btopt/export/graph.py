@@ -50,6 +50,9 @@ DecisionStep = ReturnStep | TestStep
 
 def decision(leaves: ExportLeaves, traced: bool = False) -> list[DecisionStep]:
     """The steps, each before its successors. A trace only shows one tick, so it refuses no tree."""
+    for _, node in nodes_in(leaves.tree.root):
+        if not traced and (node.spec.runs_once or node.spec.provider == NAV2):
+            raise _remembers(node)
     graph = _Graph(leaves, traced)
     first = graph.first(graph.flow.start)
     if not traced:
@@ -90,16 +93,15 @@ class _Graph:
 
     def refuse_memory(self, first: DecisionStep) -> None:
         """`decide` starts afresh each time, so the tree must do so too."""
-        for _, node in nodes_in(self.root):
-            if node.spec.runs_once or node.spec.provider == NAV2:
-                raise _remembers(node)
         routes = self.flow.routes(self.flow.start)
         live = {routes[0]}
         for vertex in filter(live.__contains__, routes):
             if isinstance(vertex, Fork):
                 test = self.leaves.test(vertex.node, vertex.test)
-                ways = (vertex.no, vertex.yes)
-                live.update([ways[bool(test.value)]] if isinstance(test, Literal) else ways)
+                ways = [vertex.yes, vertex.no]
+                if isinstance(test, Literal):
+                    ways = [vertex.yes if test.value else vertex.no]
+                live.update(ways)
                 continue
             if isinstance(vertex, Act):
                 needs = self.leaves.needs(vertex.node)

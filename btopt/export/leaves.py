@@ -13,6 +13,7 @@ from btopt.expressions.syntax import TRUE, Apply, Expression, Literal, Name, nam
 from btopt.expressions.types import Types
 from btopt.methods.formulas import short_formula
 from btopt.tree.branches import nodes_in
+from btopt.tree.guesses import guess_leaves, with_guessed_leaves
 from btopt.tree.nodes import Engine, Kind, Node, Tree
 
 ASK = "ask"
@@ -34,15 +35,13 @@ class ExportLeaves:
         self._binding = Binding(self._vocabulary, self._table.states.variables if self._table else ())
         self._needs: dict[str, Expression] = {}
         self._has_world = world is not None
-        self.tree = self._binding.bind(tree) if world else tree.with_root(with_placed_leaves(tree.root))
+        self.tree = self._binding.bind(tree) if world else self._guessed(tree)
         nodes = [node for _, node in nodes_in(self.tree.root)]
         self._names = self._distinct_names(nodes)
         tests = [test for node in nodes for test in node.tests()]
         tests += [*self._vocabulary.conditions.values(), *self._vocabulary.needs.values()]
         used = inferred_types(map(self._expanded, tests))
         self.types: Types = world.types(used) if world else used
-        if not world:
-            self._note_guesses(tree)
         for node in nodes:
             self._check_writes(node)
 
@@ -111,44 +110,27 @@ class ExportLeaves:
     def _expanded(self, test: Expression) -> Expression:
         return substitute(test, {**self._vocabulary.definitions, **self._vocabulary.conditions})
 
-    def _note_guesses(self, original: Tree) -> None:
-        guessed = [self.tree.root.at(place) for place, node in original.root.walk() if node.kind is Kind.LEAF]
-        if unclear := [node for node in guessed if node.kind is Kind.LEAF]:
-            types = ", ".join(dict.fromkeys(node.type for node in unclear))
+    def _guessed(self, tree: Tree) -> Tree:
+        guesses = guess_leaves(tree.root)
+        if unclear := [leaf_type for leaf_type, guess in guesses.items() if not guess.is_clear]:
             raise InputError(
-                f"with no world, these may be conditions or actions: {types}. "
-                f"Name a world with --world, or say so, as in --node {unclear[0].type}=condition.",
-                unclear[0].location,
+                f"with no world, these may be conditions or actions: {', '.join(unclear)}. "
+                f"Name a world with --world, or say so, as in --node {unclear[0]}=condition.",
+                next(node.location for _, node in tree.root.walk() if node.type == unclear[0]),
             )
         self.notes.append("There is no world, so no action's `needs` is written in. Name one with --world.")
-        if taken := ", ".join(dict.fromkeys(f"{self.name(node)} ({node.kind.value})" for node in guessed)):
+        if taken := ", ".join(f"{leaf_type} ({guess.kind.value})" for leaf_type, guess in guesses.items()):
             self.notes.append(f"Taken from their places, unless --node says otherwise: {taken}.")
+        return tree.with_root(with_guessed_leaves(tree.root))
 
     def _check_writes(self, node: Node) -> None:
-        """The game itself fills the output ports of an action, and of any leaf that its world describes."""
-        by_game = not node.builtin and (self._has_world or node.kind is Kind.ACTION)
-        written = [n for n in node.writes if not (by_game and f"{{{n}}}" in dict(node.ports).values())]
+        """The game itself runs an action, and any leaf that its world describes, but not their scripts."""
+        written = list(node.writes)
+        if not node.builtin and (self._has_world or node.kind is Kind.ACTION):
+            keys = dict(node.ports).values()
+            written = [n for n in written if self.tree.engine is Engine.BTCPP and f"{{{n}}}" not in keys]
         if read := [name for name in written if name in self.types]:
             cause = f"'{node.label}' sets '{read[0]}', which the tree also tests"
             raise InputError(f"{cause}. Exported code only reads: set it in the game.", node.location)
         if written and node.kind not in (Kind.ACTION, Kind.CONDITION):
             self.notes.append(f"'{node.label}' sets '{written[0]}'; exported code does not.")
-
-
-def with_placed_leaves(node: Node, kind: Kind = Kind.ACTION) -> Node:
-    """The tree with each undeclared leaf marked as an action or a condition, where its place settles that."""
-    if node.kind is Kind.LEAF:
-        return replace(node, kind=kind)
-    children = enumerate(node.children)
-    return node.with_children([with_placed_leaves(child, _kind_at(node, i, kind)) for i, child in children])
-
-
-def _kind_at(parent: Node, index: int, kind: Kind) -> Kind:
-    """What a leaf must be as that child, where `kind` is what it would be in the parent's place."""
-    if parent.spec.inverts or (parent.spec.is_if and index == 0):
-        return Kind.CONDITION
-    if kind is Kind.CONDITION or index == len(parent.children) - 1:
-        return kind
-    # Before its last child, a sequence may test or act, and a selector may ask whether its goal is met.
-    is_open = parent.kind is Kind.SELECTOR and parent.children[index].kind is Kind.LEAF
-    return Kind.LEAF if is_open or parent.kind in (Kind.SEQUENCE, Kind.PARALLEL) else kind

@@ -1,7 +1,5 @@
 """What a picture says about a node, and the shape and colour that it gives it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +11,7 @@ from btopt.tree.wording import memory, printable, settings, shortened
 
 _COLUMNS = 36
 _MOST_ROWS = 5
-"""Of one text, once wrapped. The tooltip holds the rest."""
+"""The most rows of one text, once wrapped. The tooltip holds the rest."""
 _MOST_PORTS = 6
 
 
@@ -37,6 +35,8 @@ class Figure:
 
 
 class Look(NamedTuple):
+    """The shape and colours of one kind of node."""
+
     shape: str
     """Graphviz's name for it."""
     fill: str
@@ -59,21 +59,25 @@ LOOKS = dict.fromkeys(Kind, _LEAF) | {
 """py_trees' shapes and, paler, its colours; the rest are for nodes that py_trees lacks."""
 
 
-class Mark(NamedTuple):
+class Badge(NamedTuple):
+    """How one kind of change is shown."""
+
     sign: str
     colour: str
 
 
 MARKS = {
-    "moved": Mark("↕", "#1d5fd1"),
-    "added": Mark("+", "#157a36"),
-    "removed": Mark("−", "#c2261e"),
-    "changed": Mark("~", "#9c27a8"),
+    "moved": Badge("↕", "#1d5fd1"),
+    "added": Badge("+", "#157a36"),
+    "removed": Badge("−", "#c2261e"),
+    "changed": Badge("~", "#9c27a8"),
 }
 """A node's mark is one of these kinds, or several with spaces between."""
 
 
 class Line(NamedTuple):
+    """One line of a node's text."""
+
     style: str
     """One of title, caption, guard, port and note."""
     text: str
@@ -126,9 +130,8 @@ def wrapped(text: str, width: int = _COLUMNS) -> list[str]:
         if len(rows) == _MOST_ROWS - 1:
             return [*rows, shortened(text, end)]
         for gap in (r"(\|\||;) ", "&& ", " ", "=", "[,/_.]"):
-            if ends := [
-                m.end() for m in re.finditer(gap, text[: end + (gap[-1] == " ")]) if m.end() > end // 3
-            ]:
+            row = text[: end + 1 if gap.endswith(" ") else end]
+            if ends := [match.end() for match in re.finditer(gap, row) if match.end() > end // 3]:
                 end = ends[-1]
                 break
         rows.append(text[:end].rstrip())

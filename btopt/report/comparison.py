@@ -1,7 +1,5 @@
 """The difference between two files: their trees paired by ID, and each pair diffed once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -15,6 +13,8 @@ from btopt.tree.wording import printable
 
 
 class TreePair(NamedTuple):
+    """One tree in its old and new form."""
+
     name: str
     old: Figure
     new: Figure
@@ -23,6 +23,8 @@ class TreePair(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
+    """The changes between two files, tree by tree."""
+
     old_title: str
     new_title: str
     pairs: list[TreePair]
@@ -31,23 +33,27 @@ class Comparison:
 
     @property
     def count(self) -> int:
+        """The number of changes."""
         return sum(len(pair.diff.changes) for pair in self.pairs)
 
     @property
     def verdict(self) -> str:
-        return f"{self.count or 'No'} change{'s' * (self.count != 1)}"
+        """The count in words."""
+        return f"{self.count or 'No'} change{'' if self.count == 1 else 's'}"
 
     @property
     def worth_drawing(self) -> list[TreePair]:
+        """The trees that changed, or all if none did."""
         return [pair for pair in self.pairs if pair.diff.changes] or self.pairs
 
     def as_json(self) -> dict[str, object]:
+        """What `diff --json` prints."""
         changes = [c.as_json() | {"tree": pair.name} for pair in self.pairs for c in pair.diff.changes]
         return {"old": self.old_title, "new": self.new_title, "changes": changes}
 
 
 def compare(old: Document | None, new: Document | None, old_title: str, new_title: str) -> Comparison:
-    """None stands for a file that is added or deleted.
+    """The changes between two files. None stands for one that is added or deleted.
 
     An included tree counts only where both sides have it: git's temporary copies have no includes.
     """
@@ -71,7 +77,9 @@ def compare(old: Document | None, new: Document | None, old_title: str, new_titl
             if was is not None and was != now:
                 found.changes.insert(0, _file_change(right.tree, SettingChange("tree's ID", was, now)))
             if now == after.main and was != before.main:
-                found.changes.insert(0, _file_change(right.tree, SettingChange("main tree", before.main, now)))
+                found.changes.insert(
+                    0, _file_change(right.tree, SettingChange("main tree", before.main, now))
+                )
         if left.tree and after.has_ids and was == before.main and after.main is None:
             found.changes.insert(0, _file_change(left.tree, SettingChange("main tree", was, None)))
         left, right = replace(left, marks=found.old_marks), replace(right, marks=found.new_marks)
@@ -91,7 +99,7 @@ class _Definitions:
         trees = document.trees if document else ()
         self.own = list(dict.fromkeys(tree.name for tree in trees))
         self.main = document.main.name if document and document.main else None
-        self.has_ids = bool(document and document.path and document.path.suffix.lower() != ".py")
+        self.has_ids = bool(document and document.has_tree_ids)
         self.trees = {tree.name: tree for tree in trees}
         for tree in trees:
             for _, node in tree.root.walk():

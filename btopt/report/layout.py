@@ -26,6 +26,8 @@ _SIDE_PADDING = {"box": 11, "box3d": 15, "octagon": 15, "hexagon": 19, "parallel
 
 @dataclass(slots=True)
 class Box:
+    """A node with its text, size and place in a picture."""
+
     position: Position
     node: Node
     parent: Box | None
@@ -36,9 +38,9 @@ class Box:
     width: int
     height: int
     x: int = 0
-    """Of its left end."""
+    """Its left end."""
     y: int = 0
-    """Of its middle."""
+    """Its middle."""
     fork: int = 0
     """The x at which the edges to its children part."""
 
@@ -49,10 +51,12 @@ class Box:
 
 
 def text_width(text: str, size: int) -> float:
+    """The width in pixels of text in a fixed-width font."""
     return columns(text) * size * 0.605
 
 
 def text_height(lines: list[Line]) -> int:
+    """The height in pixels of a node's lines."""
     return sum(FONT_SIZES[line.style] + LEADING for line in lines)
 
 
@@ -92,8 +96,11 @@ def _box(figure: Figure, position: Position, node: Node, parent: Box | None) -> 
     whole = card(figure, position, node)
     lines = fitted(whole)
     label = shortened(printable(role(parent.node, position[-1])), 24) if parent else ""
-    size = _size(LOOKS[node.kind].shape, lines)
-    return Box(position, node, parent, label, figure.marks.get(position, ""), whole, lines, *size)
+    width, height = _size(LOOKS[node.kind].shape, lines)
+    mark = figure.marks.get(position, "")
+    return Box(
+        position, node, parent, role=label, mark=mark, whole=whole, lines=lines, width=width, height=height
+    )
 
 
 def _size(shape: str, lines: list[Line]) -> tuple[int, int]:
@@ -102,7 +109,9 @@ def _size(shape: str, lines: list[Line]) -> tuple[int, int]:
     if shape != "ellipse":
         return 2 * ceil(max(widths) / 2 + _SIDE_PADDING[shape]), 2 * ceil(height / 2 + 6)
     # The narrowest ellipse of this height that holds the far corners of every line.
-    radius, top, width = ceil(height * 0.62 + 6), -height / 2, 40.0
+    radius = ceil(height * 0.62 + 6)
+    top = -height / 2
+    width = 40.0
     for line, line_width in zip(lines, widths, strict=True):
         bottom = top + FONT_SIZES[line.style] + LEADING
         width = max(width, line_width / sqrt(1 - ((max(-top, bottom) - 2) / radius) ** 2))

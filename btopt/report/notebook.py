@@ -3,23 +3,24 @@
 import re
 from dataclasses import dataclass
 
-from btopt.formats.document import Document
 from btopt.formats.load import load_tree
-from btopt.report import overview, terminal
+from btopt.report import drawings, overview, terminal
+from btopt.report.cards import Figure
 
 
 @dataclass(frozen=True, repr=False)
 class Shown:
-    document: Document
+    """Trees that display as a picture in a notebook, and as an outline at a prompt."""
+
+    figures: list[Figure]
 
     def _repr_svg_(self) -> str:
-        return overview.svg(self.document)
+        return drawings.drawn_trees(self.figures, "svg").decode()
 
     def __repr__(self) -> str:
-        figures = overview.figures(self.document)
-        return re.sub(r"\x1b\[\d+m", "", terminal.outlines(figures))
+        return re.sub(r"\x1b\[\d+m", "", terminal.outlines(self.figures))
 
 
 def show(tree: object) -> Shown:
     """A picture in a notebook, and an outline elsewhere. The tree is a path or py_trees objects."""
-    return Shown(load_tree(tree))
+    return Shown(overview.figures(load_tree(tree)))

@@ -2,7 +2,6 @@
 
 from btopt.formats.document import Document
 from btopt.report.cards import Figure
-from btopt.report.diagram import sheet
 from btopt.tree.nodes import Kind, Node
 from btopt.tree.wording import settings
 
@@ -15,11 +14,8 @@ def figures(document: Document) -> list[Figure]:
     return [Figure(tree, tree.name) for tree in (document.main, *others) if tree]
 
 
-def svg(document: Document) -> str:
-    return sheet([[figure] for figure in figures(document)]).svg()
-
-
 def as_json(document: Document) -> dict[str, object]:
+    """The file's trees as `show --json` gives them."""
     return {
         "nodes": document.node_count,
         "main": document.main and document.main.name,

@@ -22,10 +22,13 @@ _CHANGES = {"moved": _BLUE, "added": _GREEN, "removed": _RED, "changed": _MAGENT
 
 
 def outlines(figures: Iterable[Figure]) -> str:
+    """The figures as indented text."""
     return "\n\n".join("\n".join(outline(figure)) for figure in figures)
 
 
 def outline(figure: Figure) -> Iterator[str]:
+    """One line for each node."""
+
     def lines(position: Position, node: Node, lead: str, indent: str) -> Iterator[str]:
         colours = _STYLES | {"title": _TITLES.get(node.kind, _BOLD)}
         parts = card(figure, position, node)
@@ -42,6 +45,7 @@ def outline(figure: Figure) -> Iterator[str]:
 
 
 def changes(comparison: Comparison) -> Iterator[str]:
+    """One line for each change, under a heading."""
     titles = printable(f"{comparison.old_title} → {comparison.new_title}")
     yield _paint(f"{titles}: {comparison.verdict.lower()}", _BOLD)
     for pair in comparison.pairs:

@@ -190,6 +190,15 @@ def test_a_chain_of_goals_gives_the_action_for_the_first_that_is_not_met(tree):
     assert [decide(**CALM), decide(**CALM | {"enemy": "near"})] == ["Patrol", "Shoot"]
 
 
+def test_a_leaf_that_the_game_runs_may_write_what_the_tree_tests(tree):
+    body = """<Fallback><Sequence><Hurt/><Flee life="{hp}"/></Sequence><Patrol/></Fallback></BehaviorTree>
+        <TreeNodesModel><Action ID="Flee"><output_port name="life"/></Action></TreeNodesModel>
+        <BehaviorTree ID="Other"><Aim/>"""
+    path = tree(body)
+    assert load_tree(f"{path}:Guard").tree.root.at((0, 1)).writes == ("hp",)
+    assert runpy.run_path(str(write(path.parent, "python", f"{path}:Guard")))["decide"](hp=1) == "Flee"
+
+
 def test_a_subtree_reads_its_ports_and_ports_tell_actions_apart(tree):
     body = """<Fallback><SubTree ID="Run" life="{hp}" limit="2"/><Patrol speed="1"/></Fallback></BehaviorTree>
         <BehaviorTree ID="Run"><Patrol speed="9" _failureIf="life > limit"/>"""

@@ -71,7 +71,7 @@ def test_python_leaves_that_share_a_name(second, names):
 
 def test_a_blackboard_check_of_format_3_is_its_test(tmp_path):
     (tmp_path / "t.xml").write_text("""<root><BehaviorTree ID="T"><Fallback>
-      <BlackboardCheckString value_A="{mode}" value_B="1" return_on_mismatch="FAILURE"><Go/></BlackboardCheckString>
+      <BlackboardCheckString value_A="{mode}" value_B="1"><Go/></BlackboardCheckString>
       <BlackboardCheckInt value_A="{n}" value_B="3" return_on_mismatch="SUCCESS"><Stop/></BlackboardCheckInt>
       <Wait/></Fallback></BehaviorTree></root>""")
     code = source(tmp_path / "t.xml", "python")

@@ -122,6 +122,12 @@ def test_check_reads_a_world_of_logs(project, rows):
     assert any("IsRich" in finding.message for finding in found)
 
 
+@pytest.mark.parametrize("content", [b"BTCPP4-FileLogger2\x01\x09\0\0\0<root/>", b"\x03\0\0\0\xff\n\0"])
+def test_a_log_of_groot_is_named_for_what_it_is(project, content):
+    (project.folder / "play.btlog").write_bytes(content)
+    assert "play.btlog: is a Groot2 log" in refusal(project.tree())
+
+
 def test_deep_nesting_is_an_error_and_no_crash(project):
     (project.folder / "play.jsonl").write_text('{"a":' + "[" * 200_000 + "]" * 200_000 + "}\n")
     assert "play.jsonl:1" in refusal(project.tree())

@@ -44,7 +44,7 @@ def texts(picture):
 
 def test_roles_memory_guards_notes_marks_and_the_unknown_are_all_in_words(xml):
     body = """<ReactiveSequence>
-      <IfThenElse><Seen/><SubTree ID="Later"/><RoundRobin><Spin/></RoundRobin></IfThenElse>
+      <IfThenElse><Seen/><SubTree ID="Later"/><Shuffle><Spin/></Shuffle></IfThenElse>
       <Fallback _while="hp>3"><Rest/></Fallback>
       <Switch2 variable="{m}" case_1="a" case_2="b"><A/><B/><C/></Switch2>
     </ReactiveSequence>"""
@@ -52,7 +52,7 @@ def test_roles_memory_guards_notes_marks_and_the_unknown_are_all_in_words(xml):
     assert shown[""] == ["ReactiveSequence", "reactive"]
     assert shown["0.0"] == ["if", "Seen"]
     assert shown["0.1"] == ["then", "Later", "unresolved subtree"]
-    assert shown["0.2"] == ["else", "RoundRobin", "unknown meaning"]
+    assert shown["0.2"] == ["else", "Shuffle", "unknown meaning"]
     assert shown["1"] == ["2", "Fallback", "memory", "_while: hp > 3", "Q 12.3", "↕ moved"]
     assert [shown[f"2.{i}"][0] for i in range(3)] == ["case a", "case b", "default"]
 

@@ -18,6 +18,7 @@ import pyarrow.json
 
 from btopt.errors import InputError, Location
 from btopt.files import decode, read_bytes
+from btopt.formats.foreign import refuse_foreign
 from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet, folded
 
 MAX_BYTES = 1 << 30
@@ -31,7 +32,7 @@ _BLOCK_BYTES = 1 << 24
 
 def read_csv(path: Path) -> Sheet:
     """The rows under the first line that names the required columns, without empty rows and comments."""
-    content = _content(path)
+    content = read_text_bytes(path)
     line, start, delimiter, headers = _find_header(content, path)
     header = Location(str(path), line)
 
@@ -87,8 +88,11 @@ def read_csv(path: Path) -> Sheet:
     return Sheet(header, (c for c in columns if c.header), default_mark="." if delimiter == "," else "")
 
 
-def _content(path: Path) -> bytes:
+def read_text_bytes(path: Path) -> bytes:
+    """The content of a file that is checked to be UTF-8, without any byte-order mark."""
     content = read_bytes(path, MAX_BYTES)
+    if b"\0" in content[:_HEAD_BYTES]:  # It is no text, and may be a log of Groot's.
+        refuse_foreign(path)
     if not content.isascii():
         decode(content, path)
     return content.removeprefix(codecs.BOM_UTF8)
@@ -143,7 +147,7 @@ def _quoted_columns(head: str, delimiter: str, headers: list[str]) -> set[int]:
 
 def read_json_lines(path: Path) -> Sheet:
     """One flat object a line. A key that a line leaves out is an empty cell."""
-    content = _content(path)
+    content = read_text_bytes(path)
 
     def lines() -> Iterator[tuple[Location, bytes]]:
         numbered = enumerate(io.BytesIO(content), 1)

@@ -1,6 +1,5 @@
 """The files of recorded play, in CSV or JSON Lines, read as one sheet."""
 
-import codecs
 import glob
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from btopt.errors import InputError, Location
-from btopt.files import read_bytes
-from btopt.worlds.csv.readers import read_csv, read_json_lines
+from btopt.worlds.csv.readers import read_csv, read_json_lines, read_text_bytes
 from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet
 from btopt.worlds.entries import Entry
 
@@ -42,7 +40,7 @@ def open_log(path: Path) -> Sheet | None:
     """A file's rows, or None if it has none, as when a game is closed at once."""
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
     if path.stat().st_size < _SMALL_BYTES:
-        lines = read_bytes(path, _SMALL_BYTES).removeprefix(codecs.BOM_UTF8).strip().splitlines()
+        lines = read_text_bytes(path).strip().splitlines()
         if len(lines) < (1 if is_json else 2):
             return None
     return read_json_lines(path) if is_json else read_csv(path)
