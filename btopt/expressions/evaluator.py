@@ -14,11 +14,14 @@ Operations = Mapping[str, Callable[..., Any]]
 
 EQUAL_WITHIN = 1.1920929e-07
 """BehaviorTree.CPP takes reals this close for equal."""
+_LEADING_HEXADECIMAL = re.compile(r"\s*[-+]?0[xX][0-9a-fA-F]{1,16}")
 _LEADING_NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 def as_number(text: str) -> float | None:
     """The number that BehaviorTree.CPP takes a text for when it meets a number, or None if there is none."""
+    if number := _LEADING_HEXADECIMAL.match(text):
+        return float(int(number[0], 16))
     if number := _LEADING_NUMBER.match(text):
         return float(number[0])
     return {"true": 1.0, "false": 0.0}.get(text)

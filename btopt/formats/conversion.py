@@ -9,19 +9,16 @@ from btopt.errors import InputError, Location
 from btopt.expressions.syntax import names
 from btopt.formats.document import Document
 from btopt.formats.translation import translated
-from btopt.formats.xml.dialects import AFTER_ATTRIBUTES
+from btopt.formats.xml.dialects import BTCPP_SPECS, SCRIPT_ATTRIBUTES
 from btopt.formats.xml.document import XmlDocument
 from btopt.formats.xml.markup import quoted
 from btopt.formats.xml.tags import is_short_form, numbered
-from btopt.tree.kinds import Dialect
-from btopt.tree.nodes import GUARD_ATTRIBUTES, Engine, Node
-from btopt.tree.specs import specs_in
+from btopt.tree.nodes import Engine, Node
 
 Notify = Callable[[str], object]
 """Takes each sentence that the user must read before they run the result."""
 
-_ENGINE_TYPES = specs_in(Dialect.BTCPP_3, Dialect.BTCPP_4)
-_ENGINE_ATTRIBUTES = ("name", "ID", "_autoremap", *GUARD_ATTRIBUTES, *AFTER_ATTRIBUTES)
+_ENGINE_ATTRIBUTES = ("name", "ID", "_autoremap", *SCRIPT_ATTRIBUTES)
 _PORT_NAME = re.compile(r"[A-Za-z_][\w-]*")
 _CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _EMPTY = """<?xml version="1.0" encoding="UTF-8"?>
@@ -56,7 +53,7 @@ def as_xml(document: Document, notify: Notify = print) -> bytes:
 
 
 def _is_free(name: str) -> bool:
-    return is_short_form(name) and name not in _ENGINE_TYPES
+    return is_short_form(name) and name not in BTCPP_SPECS
 
 
 def _named_apart(root: Node, notify: Notify) -> Node:

@@ -57,9 +57,6 @@ def _called(call: Node) -> Node:
 
 
 def _inlined(node: Node) -> Node:
-    if node.kind is Kind.SUBTREE and node.ports:
-        message = f"the call of '{node.type}' remaps keys, which only py_trees' own XML parser can do."
-        raise InputError(message, node.location)
     if node.kind is Kind.SUBTREE:
         return _inlined(_called(node))
     if node.kind is Kind.UNKNOWN or ((node.spec.is_guard or node.spec.test_port) and node.test is None):
@@ -155,7 +152,7 @@ def _py_trees_node(node: Node) -> Node:
             return _as(node, "Repeat", num_success=cycles)
         case "RetryUntilSuccessful" if (attempts := _whole(node, "num_attempts")) > 0:
             return _as(node, "Retry", num_failures=attempts)
-        case "RetryUntilSuccessful" if attempts == -1:
+        case "RetryUntilSuccessful" if _whole(node, "num_attempts") == -1:
             return _as(node, "FailureIsRunning")
         case "Timeout" if (milliseconds := _whole(node, "msec")) > 0:
             return _as(node, "Timeout", duration=milliseconds / 1000)

@@ -24,6 +24,7 @@ _TOKEN = re.compile(
     r"""|#[^\n]*|[\[\]{}=,\n]|[^\s\[\]{}=,#"']+""",
     re.DOTALL,
 )
+_CONTAINERS: dict[type, str] = {dict: "a table", list: "a list"}
 _SYNTAX_FIXES = {
     "Invalid value": 'Put text and expressions in straight "quotes"; write 0.5, true and false just so.',
     "Cannot overwrite": "Give each key once.",
@@ -81,7 +82,7 @@ class Entry:
         if not self:
             self.fail(f"'{self.name}' is missing. Add it: {wanted}.")
         if type(self.value) not in (types if isinstance(types, tuple) else (types,)):
-            found = {dict: "a table", list: "a list"}.get(type(self.value)) or repr(self.value)[:60]
+            found = _CONTAINERS.get(type(self.value)) or repr(self.value)[:60]
             self.fail(f"found {found} in '{self.name}'. Write {wanted}.")
         return self.value
 

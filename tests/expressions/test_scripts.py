@@ -119,7 +119,7 @@ def test_python_is_not_taken_for_a_list_of_statements(text, fix):
         parse_script(text)
 
 
-@pytest.mark.parametrize("text", ["5", "5.0", "-1", " 5", "5e0", "5 m", "true", "false"])
+@pytest.mark.parametrize("text", ["5", "5.0", "-1", " 5", "5e0", "0x5", "5 m", "true", "false"])
 @pytest.mark.parametrize("script", ["s == 5", "s != 5.0", "s > 3", "0 >= s", "s == true", "s == '5'"])
 def test_text_meets_a_number_as_in_the_engine(text, script):
     assert scalar_evaluator(parse_script(script).value)({"s": text}) == run_script(script, {"s": text})

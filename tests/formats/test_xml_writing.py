@@ -62,6 +62,10 @@ def meaning(root):
     )
 
 
+def refusals(document):
+    return [defect.message for defect in document.defects if defect.kind == "does-not-load"]
+
+
 def in_real_engine(path, actions, **variables):
     """The actions that one tick runs. All of them fail."""
     bt = behaviortreepy()
@@ -139,9 +143,9 @@ def test_a_file_that_gains_a_model_still_loads(tmp_path, tree_id, model):
 
 @pytest.mark.parametrize("node_type", ["nav::Go", "nav.Go", "Go home", "Action", "Root"])
 def test_a_long_form_that_is_no_tag_is_wrapped(tmp_path, node_type):
-    document = load_text(tmp_path, in_root(f'<Sequence><Action ID="{node_type}"/></Sequence>'))
+    document = load_text(tmp_path, in_root(f'<Sequence><!--c--><Action ID="{node_type}"/></Sequence>'))
     changed = document.rewritten(replace(document.tree.root, memory=False))
-    assert f'<ReactiveSequence><Sequence><Action ID="{node_type}"/>' in text_of(changed)
+    assert f'<ReactiveSequence><Sequence><!--c--><Action ID="{node_type}"/>' in text_of(changed)
     assert in_real_engine(saved(changed, tmp_path / "out"), [node_type]) == [node_type]
 
 
@@ -172,6 +176,16 @@ def test_a_repeated_call_that_the_world_knows_as_an_action_keeps_its_name(tmp_pa
     action = replace(document.tree.root.children[0], kind=Kind.ACTION)
     first, second = document.rewritten(document.tree.root.with_children([action] * 2)).tree.root.children
     assert (first.name, second.name, second.kind, second.at((0,)).name) == ("go", "go", Kind.SEQUENCE, "")
+
+
+@pytest.mark.parametrize("tree_id", ["", ' ID="M"'])
+def test_a_tree_that_gains_a_clone_beside_it_stays_the_main_one(tmp_path, tree_id):
+    load_text(tmp_path, in_root("<Fallback><A/><B/></Fallback>").replace('"M"', '"S"'), "lib/s.xml")
+    text = in_root('<SubTree ID="S"/>').replace(' ID="M"', tree_id)
+    document = load_text(tmp_path, text, subtrees=[tmp_path / "lib"])
+    changed = document.rewritten(reversed_at(document.tree.root, (0,)))
+    assert changed.tree.root.type == "S_2"
+    assert in_real_engine(saved(changed, tmp_path / "out"), "AB") == ["B", "A"]
 
 
 def test_a_clone_takes_no_nodes_name(tmp_path):
@@ -288,7 +302,7 @@ def test_random_rewrites_read_back_and_load_in_the_real_engine(tmp_path, seed):
     document = load_text(tmp_path, SHARED)
     root = random_rewrite(document.tree, random.Random(seed), 8)
     path = saved(document.rewritten(root), tmp_path / "out")
-    assert meaning(load_tree(path).tree.root) == meaning(root)
+    assert meaning(load_tree(path).tree.root) == meaning(root) and not refusals(load_tree(path))
     assert set(in_real_engine(path, "ABC", hp=1, ammo=2, enemy="far")) <= set("ABC")
 
 
@@ -312,4 +326,6 @@ def test_real_files_are_counted_kept_and_rewritten(tmp_path):
         if document.main and not document.faults:
             assert document.rewritten(document.tree.root).files(tmp_path) == document.files(tmp_path), path
             root = random_rewrite(document.tree, rng, 4, document.takes_scripts)
-            assert meaning(document.rewritten(root).tree.root) == meaning(root), path
+            changed = document.rewritten(root)
+            assert meaning(changed.tree.root) == meaning(root), path
+            assert refusals(document) or not refusals(changed), path

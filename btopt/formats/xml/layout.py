@@ -10,7 +10,7 @@ from btopt.formats.xml.markup import COMMENT, Element
 _REST_OF_LINE = re.compile(r"(?:[ \t]*+(?><!--.*?-->))*+[ \t]*+(?=\r?\n)", re.DOTALL)
 
 
-class Slot(NamedTuple):
+class ChildSlot(NamedTuple):
     """The text around a child element."""
 
     gap: str
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
     indent: str
     head: str
-    slots: list[Slot]
+    slots: list[ChildSlot]
     tail: str
 
 
@@ -77,7 +77,7 @@ def _layout(element: Element, indent: str) -> Layout:
     for (_, before), (beside, _) in pairwise(parts):
         above = before.lstrip()
         gap = before[: len(before) - len(above)]
-        slots.append(Slot(gap, above, beside, indent_after(gap, indent)))
+        slots.append(ChildSlot(gap, above, beside, indent_after(gap, indent)))
     return Layout(indent, parts[0][0], slots, parts[-1][1])
 
 

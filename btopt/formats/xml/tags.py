@@ -2,33 +2,43 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import count
 
 from btopt.errors import InputError
-from btopt.expressions.parser import parse_script
+from btopt.expressions.parser import Script
 from btopt.expressions.portability import ScriptReaders
 from btopt.expressions.printer import to_script
 from btopt.expressions.syntax import Expression, Name, names, substitute
 from btopt.formats.xml import markup
 from btopt.formats.xml.blackboard import BlackboardScope, key_in
-from btopt.formats.xml.calls import SubtreeCalls
-from btopt.formats.xml.dialects import AFTER_ATTRIBUTES, FORMAT_3_SPELLINGS, LONG_FORMS, Dialect
+from btopt.formats.xml.calls import SubtreeCalls, parsed
+from btopt.formats.xml.dialects import (
+    AFTER_ATTRIBUTES,
+    CALL_TAG,
+    FORMAT_3_CALL_TAG,
+    FORMAT_3_SPELLINGS,
+    LONG_FORMS,
+    SCRIPT_ATTRIBUTES,
+)
 from btopt.formats.xml.markup import Element
-from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node, selector, sequence
+from btopt.formats.xml.structure import FORBIDDEN_IN_NAMES
+from btopt.tree.kinds import Dialect
+from btopt.tree.nodes import Kind, Node, selector, sequence
 
 AttributeChanges = dict[str, str | None]
 """Attributes to set, or with None to remove."""
 
 _SCRIPT_WORD = re.compile(r"""'[^']*'|"[^"]*"|[0-9][\w.]*|(?:true|false)\b|(@?\w+)""")
 _POLICIES = {"SuccessOnAll": "success_on_all", "SuccessOnOne": "success_on_one"}
-_STRUCTURAL_TAGS = {*LONG_FORMS, "SubTree", "SubTreePlus", "BehaviorTree", "root", "Root"}
+_STRUCTURAL_TAGS = {*LONG_FORMS, CALL_TAG, FORMAT_3_CALL_TAG, "BehaviorTree", "root", "Root"}
 
 
 def is_short_form(node_type: str) -> bool:
     """Whether every version of BehaviorTree.CPP takes a node's type as its tag."""
     return (
-        markup.is_name(node_type) and not re.search("[.:]", node_type) and node_type not in _STRUCTURAL_TAGS
+        markup.is_name(node_type)
+        and not FORBIDDEN_IN_NAMES.search(node_type)
+        and node_type not in _STRUCTURAL_TAGS
     )
 
 
@@ -55,7 +65,7 @@ class AttributeWriter:
         scripts = (
             element.attributes.get(key, "")
             for node, element in sources
-            for key in (node.spec.script_port, *GUARD_ATTRIBUTES, *AFTER_ATTRIBUTES)
+            for key in (node.spec.script_port, *SCRIPT_ATTRIBUTES)
         )
         self._readers = ScriptReaders(set(scripts), is_py_trees=dialect is Dialect.PY_TREES)
 
@@ -91,7 +101,8 @@ class AttributeWriter:
     def _script(self, test: Expression, scope: BlackboardScope, node: Node) -> str:
         if self._dialect is Dialect.BTCPP_3:
             cause = "BehaviorTree.CPP's format 3 has no scripts, so a guard cannot be written"
-            raise InputError(f"{cause}. Move the file to format 4, or use --method reorder.", node.location)
+            fix = 'If the game runs version 4, put BTCPP_format="4" in <root>, or give --btcpp 4.'
+            raise InputError(f"{cause}. {fix}", node.location)
         local = substitute(test, {name: self._key(name, scope) for name in names(test)})
         if fault := self._readers.fault(local):
             raise InputError(
@@ -117,9 +128,8 @@ def _tests_by_attribute(node: Node) -> dict[str, Expression]:
 
 
 def _says_the_same(written: str, script: str) -> bool:
-    with suppress(InputError):
-        return parse_script(written).value == parse_script(script).value
-    return False
+    old, new = parsed(written), parsed(script)
+    return isinstance(old, Script) and isinstance(new, Script) and old.value == new.value
 
 
 def moved_scripts(node: Node, old: BlackboardScope, new: BlackboardScope) -> tuple[tuple[str, str], ...]:

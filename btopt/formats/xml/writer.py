@@ -11,30 +11,31 @@ from btopt.errors import InputError
 from btopt.expressions.syntax import Literal
 from btopt.formats.xml import markup
 from btopt.formats.xml.blackboard import BlackboardScope
-from btopt.formats.xml.dialects import LONG_FORMS, Dialect
-from btopt.formats.xml.layout import Slot, Style, comments_in, indent_after, layouts_in
+from btopt.formats.xml.dialects import CALL_TAG, LONG_FORMS, type_of
+from btopt.formats.xml.layout import ChildSlot, Style, comments_in, indent_after, layouts_in
 from btopt.formats.xml.library import XmlFile, tree_id
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import Reader
 from btopt.formats.xml.tags import AttributeWriter, is_short_form, moved_scripts, numbered, type_for
-from btopt.tree.kinds import SUCCESS
+from btopt.tree.kinds import SUCCESS, Dialect
 from btopt.tree.nodes import Kind, Node, Position, check, sequence
 from btopt.tree.specs import CUSTOM, SPECS, specs_in
 
+_MAIN_ATTRIBUTE = "main_tree_to_execute"
 _DEFAULT_ID = "BehaviorTree_0"
 """What the engine calls a tree that has no ID."""
 
 
-class _Source(NamedTuple):
+class _ReadNode(NamedTuple):
     """A node as it was read."""
 
     node: Node
     element: Element
-    slot: Slot
+    slot: ChildSlot
     scope: BlackboardScope
 
 
-class _Place(NamedTuple):
+class _Site(NamedTuple):
     """Where a node is being written."""
 
     scope: BlackboardScope
@@ -49,13 +50,15 @@ class _Place(NamedTuple):
 
 def rewrite(reader: Reader, main: Element, original: Node, root: Node) -> dict[Path, bytes]:
     """The content of each file, with `root` in the place of the main tree's `original`."""
-    writer = _Writer(reader, main, original, root)
+    writer = _XmlWriter(reader, main, original, root)
     # The first pass finds out which subtrees are still called as they were, and so must stay as they are.
     writer.write(editable=set())
     return writer.write(editable=writer.editable())
 
 
-class _Writer:
+class _XmlWriter:
+    """Writes one new main tree into the files that the old one was read from."""
+
     def __init__(self, reader: Reader, main: Element, original: Node, root: Node) -> None:
         self.reader = reader
         self.library = reader.library
@@ -67,7 +70,7 @@ class _Writer:
             e: layout for file in self.library.files for e, layout in layouts_in(file.root).items()
         }
         self.styles: dict[Element, Style] = {}
-        self.sources: dict[Position | None, _Source] = {}
+        self.sources: dict[Position | None, _ReadNode] = {}
         self._index(main, (original,), BlackboardScope())
         self.attributes = AttributeWriter(reader.calls, ((s.node, s.element) for s in self.sources.values()))
         self.calls = {s.element for s in self.sources.values() if s.node.kind is Kind.SUBTREE}
@@ -80,7 +83,7 @@ class _Writer:
         if parent.tag == "BehaviorTree" and parent not in self.styles:
             self.styles[parent] = Style.of(parent, self.layouts)
         for node, element, slot in zip(nodes, parent.children, self.layouts[parent].slots, strict=True):
-            self.sources[node.origin] = _Source(node, element, slot, scope)
+            self.sources[node.origin] = _ReadNode(node, element, slot, scope)
             if node.kind is not Kind.SUBTREE:
                 self._index(element, node.children, scope)
             elif node.children:
@@ -108,9 +111,9 @@ class _Writer:
         self.versions: dict[Element, dict[str, str]] = defaultdict(dict)
         """For each subtree, the ID of each content that it now has."""
         self.taken = {word for e in self.layouts for word in (e.tag, *e.attributes.values())}
-        """No clone's ID and no new name may be one of these, which hold every type, ID and name."""
-        self.taken |= {node.type for _, node in self.root.walk()} | {*self.library.models, *self.reader.kinds}
-        self.taken |= self.library.trees.keys()
+        """Every type, ID and name in use. A clone's ID and a new name must be none of these."""
+        self.taken.update(self.library.trees, self.library.models, self.reader.kinds)
+        self.taken.update(node.type for _, node in self.root.walk())
         self.undeclared: dict[str, Kind] = {}
         self.names: set[tuple[str, ...]] = set()
         self.ancestors: list[str] = []
@@ -132,12 +135,13 @@ class _Writer:
         return set(self.styles) - seen
 
     def _edits(self, file: XmlFile) -> Iterator[tuple[int, int, str]]:
-        layout = self.layouts[file.root]
-        slots = dict(zip(file.root.children, layout.slots, strict=True))
-        main_root = self.library.main_file.root
+        """The edits of one file, as (start, end, text)."""
+        slots = dict(zip(file.root.children, self.layouts[file.root].slots, strict=True))
+        main_file = self.library.main_file
+        has_clones = False
         for tree, versions in self.versions.items():
             # A registered file stays as it is, so the clones of its trees go to the main file.
-            last = (self.library.main_file.trees or main_root.children)[-1]
+            last = (main_file.trees or main_file.root.children)[-1]
             before = last if tree in self.library.registered else tree
             for content, name in versions.items():
                 if name == tree_id(tree) and tree in slots:
@@ -145,15 +149,16 @@ class _Writer:
                 elif name != tree_id(tree) and (slot := slots.get(before)):
                     clone = markup.with_attributes(tree.start_tag, {"ID": name}) + content + tree.end_tag
                     yield before.end + len(slot.beside), before.end + len(slot.beside), slot.gap + clone
-        if self.undeclared and file is self.library.main_file:
+                    has_clones = True
+        if self.undeclared and file is main_file:
             yield self._declarations(file.root)
-            for tree in file.trees:
-                if not tree_id(tree):  # The engine wants an ID of a tree that is not alone in its file.
-                    yield (
-                        tree.start,
-                        tree.content_start,
-                        markup.with_attributes(tree.start_tag, {"ID": _DEFAULT_ID}),
-                    )
+        if file is main_file and file.trees == [self.main]:
+            # A tree that is no longer alone in its file needs an ID, and must be named as the main one.
+            main_id = tree_id(self.main) or _DEFAULT_ID
+            if (has_clones or self.undeclared) and not tree_id(self.main):
+                yield _with_attribute(self.main, "ID", main_id)
+            if has_clones and _MAIN_ATTRIBUTE not in file.root.attributes:
+                yield _with_attribute(file.root, _MAIN_ATTRIBUTE, main_id)
 
     def _declarations(self, root: Element) -> tuple[int, int, str]:
         """The edit that records the kinds of the nodes whose tags no longer give them."""
@@ -175,7 +180,7 @@ class _Writer:
         self, definition: Element, old: Sequence[Node], new: Sequence[Node], scope: BlackboardScope
     ) -> str:
         names = Counter(e.attributes.get("name", "") for e in definition.descendants() if e in self.calls)
-        place = _Place(scope, self.styles[definition], names, self.layouts[definition].indent)
+        place = _Site(scope, self.styles[definition], names, self.layouts[definition].indent)
         return self._content(definition, old, new, place)
 
     def _called_id(self, call: Node, old: Node, scope: BlackboardScope) -> str:
@@ -193,26 +198,15 @@ class _Writer:
             self.taken.add(versions[content])
         return versions[content]
 
-    def _element(self, node: Node, place: _Place) -> str:
-        if node.origin is None:
-            return self._new_element(node, place)
+    def _element(self, node: Node, place: _Site) -> str:
         old, element, slot, old_scope = self.sources[node.origin]
-        is_long = old.type == element.attributes.get("ID") and element.tag in LONG_FORMS
-        if is_long and place.short_form and not is_short_form(node.type):
-            return self._element(self._wrapped(node), place)
-        if old.kind is Kind.SUBTREE and node.name and self.dialect is not Dialect.PY_TREES:
-            if place.spare_names.get(node.name, 1) < 1 and node.kind is not Kind.SUBTREE:
-                # The world may know it by its name, which then moves to a node that can repeat it.
-                wrapper = self._wrapped(replace(node, name="", guards=()))
-                return self._element(replace(wrapper, name=node.name, guards=node.guards), place)
-            node = self._call_named_apart(node, place.spare_names)
         if old.kind in (Kind.SUBTREE, Kind.UNKNOWN):  # A world may have taken it for a leaf.
             node = replace(node, kind=old.kind, builtin=old.builtin)
         now = old
         if place.scope != old_scope:
             node = replace(node, ports=moved_scripts(node, old_scope, place.scope))
             now = self.reader.read(element, place.scope, ())
-        node = self._named_apart(node)
+        node = self._named_apart(node, place)
         changes = self.attributes.changes(node, now, element, place.scope)
         node_type = type_for(node, old, self.dialect)
         if node.kind is Kind.SUBTREE:
@@ -225,12 +219,13 @@ class _Writer:
             content = self._children_of(node, element, old, inside)
 
         tag = element.tag
+        is_long = tag != type_of(element)
         if is_long and place.short_form:
             tag = node_type
             changes["ID"] = None
             self._declare(node, LONG_FORMS[element.tag])
         elif node_type != old.type and (is_long or node.kind is Kind.SUBTREE):
-            tag = tag if "ID" in element.attributes else "SubTree"
+            tag = tag if "ID" in element.attributes else CALL_TAG
             changes["ID"] = node_type
         elif node_type != old.type:
             tag = node_type
@@ -241,14 +236,14 @@ class _Writer:
         start = place.style.shifted_tag(start.replace(element.tag, tag, 1), slot.indent, place.indent)
         return start + content + end.replace(element.tag, tag, 1)
 
-    def _new_element(self, node: Node, place: _Place) -> str:
+    def _new_element(self, node: Node, place: _Site) -> str:
         if self.dialect is Dialect.PY_TREES and node.kind is Kind.CONSTANT:  # It has no built-in leaf.
             node = check(self.dialect.engine, Literal(node.spec.status is SUCCESS))
         elif node.kind is Kind.SUBTREE and node.children:
             inline = sequence(self.dialect.engine, node.children, memory=True, name=node.name)
             node = replace(inline, guards=node.guards)
-        node = self._named_apart(node)
-        tag = "SubTree" if node.kind is Kind.SUBTREE else node.type
+        node = self._named_apart(node, place)
+        tag = CALL_TAG if node.kind is Kind.SUBTREE else node.type
         if not node.builtin and not self._is_free_tag(tag):
             cause = f"'{tag}' cannot be a new node's XML tag, as the engine refuses it or has its own"
             raise InputError(f"{cause}. Rename it.", node.location)
@@ -267,6 +262,21 @@ class _Writer:
             return True
         return is_short_form(tag) and tag not in specs_in(self.dialect) and tag not in self.library.trees
 
+    def _loadable(self, node: Node, place: _Site) -> Node:
+        """The node, or a sequence around it where the engine would refuse it."""
+        if node.origin is None:
+            return node
+        old, element, _, _ = self.sources[node.origin]
+        if place.short_form and element.tag in LONG_FORMS and not is_short_form(node.type):
+            return self._wrapped(node)
+        is_taken_for_leaf = old.kind is Kind.SUBTREE and node.kind is not Kind.SUBTREE
+        if is_taken_for_leaf and node.name and place.spare_names.get(node.name) == 0:
+            # The world may know the call by its name, which moves to a node that can repeat it.
+            return replace(
+                self._wrapped(replace(node, name="", guards=())), name=node.name, guards=node.guards
+            )
+        return node
+
     def _wrapped(self, node: Node) -> Node:
         return sequence(self.dialect.engine, [node], memory=True)
 
@@ -275,22 +285,22 @@ class _Writer:
         if kind in (Kind.ACTION, Kind.CONDITION) and not known:
             self.undeclared[node.type] = kind
 
-    def _call_named_apart(self, call: Node, spare: Counter[str]) -> Node:
-        """BehaviorTree.CPP 4.10 refuses two calls of one name in a tree."""
-        free = (name for name in numbered(call.name) if name not in self.taken and name not in spare)
-        name = call.name if spare.get(call.name, 1) > 0 else next(free)
-        spare[name] = spare.get(name, 1) - 1
-        return replace(call, name=name)
-
-    def _named_apart(self, node: Node) -> Node:
-        """py_trees' parser refuses two nodes whose names, and named ancestors, are the same."""
-        if self.dialect is not Dialect.PY_TREES or not node.name:
-            return node
-        name = next(name for name in numbered(node.name) if (*self.ancestors, name) not in self.names)
-        self.names.add((*self.ancestors, name))
+    def _named_apart(self, node: Node, place: _Site) -> Node:
+        """The node with a number after its name, if the engine would refuse that name as a repeat."""
+        name = node.name
+        if name and self.dialect is Dialect.PY_TREES:  # Of any node with the same named ancestors.
+            name = next(other for other in numbered(name) if (*self.ancestors, other) not in self.names)
+            self.names.add((*self.ancestors, name))
+        elif name and node.kind is Kind.SUBTREE:  # Of a call in the same tree, in 4.10.
+            spare = place.spare_names
+            if spare.get(name) == 0:
+                name = next(
+                    other for other in numbered(name) if other not in self.taken and other not in spare
+                )
+            spare[name] = spare.get(name, 1) - 1
         return replace(node, name=name)
 
-    def _children_of(self, node: Node, element: Element | None, old: Node, place: _Place) -> str:
+    def _children_of(self, node: Node, element: Element | None, old: Node, place: _Site) -> str:
         # The engine refuses a ReactiveSequence with two children that are an AsyncSequence.
         allowed = max(1, sum(map(_is_async, old.children)) if element and not old.memory else 0)
         if place.short_form and sum(map(_is_async, node.children)) > allowed:
@@ -306,7 +316,7 @@ class _Writer:
         del self.ancestors[depth:]
         return content
 
-    def _content(self, parent: Element, old: Sequence[Node], new: Sequence[Node], place: _Place) -> str:
+    def _content(self, parent: Element, old: Sequence[Node], new: Sequence[Node], place: _Site) -> str:
         """The content of `parent`, with `new` for its `old` children."""
         layout = self.layouts[parent]
         gaps = [place.style.shifted(slot.gap, layout.indent, place.indent) for slot in layout.slots]
@@ -322,7 +332,7 @@ class _Writer:
         plain = _one_break(gaps[-1]) if gaps else ""
         pieces = [layout.head]
         pending = orphans.pop(-1, [])
-        was_reactive = _is_reactive_sequence(parent.attributes.get("ID", parent.tag))
+        was_reactive = _is_reactive_sequence(type_of(parent))
         for index, (child, anchor) in enumerate(zip(new, anchors, strict=True)):
             if index == 0 or anchor is None:
                 gap = plain if index else gaps[0]
@@ -339,12 +349,13 @@ class _Writer:
         pieces += [plain + comment for comment in pending]
         return "".join([*pieces, place.style.shifted(layout.tail, layout.indent, place.indent)])
 
-    def _child(self, node: Node, gap: str, parent: _Place) -> str:
+    def _child(self, node: Node, gap: str, parent: _Site) -> str:
         """A node with its comments, to follow `gap`."""
         place = parent._replace(indent=indent_after(gap, parent.indent), one_line="\n" not in gap)
-        element = self._element(node, place)
+        node = self._loadable(node, place)
         if node.origin is None:
-            return element
+            return self._new_element(node, place)
+        element = self._element(node, place)
         slot = self.sources[node.origin].slot
         inherited = "".join(comment + _one_break(gap) for comment in self.inherited.get(node.origin, ()))
         return inherited + place.style.shifted(slot.above, slot.indent, place.indent) + element + slot.beside
@@ -357,6 +368,10 @@ def _is_reactive_sequence(node_type: str) -> bool:
 
 def _is_async(node: Node) -> bool:
     return node.spec.kind is Kind.SEQUENCE and node.spec.pauses and not node.spec.keeps_place
+
+
+def _with_attribute(element: Element, key: str, value: str) -> tuple[int, int, str]:
+    return element.start, element.content_start, markup.with_attributes(element.start_tag, {key: value})
 
 
 def _opened(empty_tag: str) -> str:
