@@ -39,6 +39,8 @@ METHODS = ["guards", "edits", "reorder", "rebuild", "paper"]
 GENERATORS = {"btcpp": BtcppGenerator, "python": PythonGenerator, "py_trees XML": PyTreesXmlGenerator}
 FAMILIES = ["btcpp", "mutated", "btcpp", "python", "btcpp", "mutated", "btcpp", "py_trees XML", "python"]
 """Their number and that of the methods have no common factor, so that each meets each."""
+REFUSALS = {"does-not-load", "engine-version", "no-main-tree", "unknown-subtree"}
+"""The kinds of finding by which `btopt check` says that an engine refuses a file."""
 PRECISION = 1e-6
 
 
@@ -136,7 +138,7 @@ class Case:
     def causes_to_refuse(self):
         """Words of which a refusal must have one. Most cases have none."""
         causes = [] if self.family == "python" else self.world.unspellable
-        return causes + ([] if self.may_get_scripts() else ["--btcpp"])
+        return causes + ([] if self.may_get_scripts() else ["format 3", "--btcpp"])
 
     def may_get_scripts(self):
         return self.family != "btcpp" or self.tree.says_format or _says_version_4(self.path)
@@ -172,13 +174,17 @@ def compare_loading(seed, folder):
     file.attributes["BTCPP_format"] = "4"
     path.write_text(text := mutated(rng, file), encoding="utf-8")
     older, newer = _refusal(BtcppEngine, text, None), _refusal(btcpp_4_10.as_read, text)
-    errors = _errors(path)
+    findings = _findings(path)
+    said = next((message for kind, _, message in findings if kind in REFUSALS), None)
     if older is None and newer is not None:
+        require(said, f"check misses what 4.10 refuses: {newer}")
         return "versions differ"
-    said = errors.get("does-not-load")
-    require(older is None or said, f"check misses a load error: {older}; it has {list(errors)}")
-    require(older is not None or not said, f"check refuses a file that loads: {said}")
-    return "loads" if older is None else "does not load"
+    if older is None:
+        errors = [message for kind, is_error, message in findings if is_error and kind in REFUSALS]
+        require(not errors, f"check refuses a file that loads: {errors}")
+        return "loads"
+    require(said, f"check misses a load error: {older}")
+    return "does not load"
 
 
 def _refusal(load, *arguments):
@@ -194,16 +200,16 @@ def _command():
     return typer.main.get_command(app)
 
 
-def _errors(path):
-    """The messages of `btopt check`, by their kind."""
+def _findings(path):
+    """Each thing that `btopt check` says: its kind, whether it is an error, and its message."""
     printed = io.StringIO()
     try:
         with contextlib.redirect_stdout(printed):
             _command().main(["check", str(path), "--json"], standalone_mode=False)
     except btopt.InputError as error:
-        return {"does-not-load": str(error)}
+        return [("does-not-load", True, str(error))]
     findings = json.loads(printed.getvalue())["findings"]
-    return {finding["kind"]: finding["message"] for finding in findings if finding["severity"] == "error"}
+    return [(finding["kind"], finding["severity"] == "error", finding["message"]) for finding in findings]
 
 
 def run_case(seed, folder):

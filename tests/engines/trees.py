@@ -1,6 +1,7 @@
 """Random trees in three dialects. Each leaf that is grown is also described in the world."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 from tests.engines.worlds import (
@@ -12,6 +13,7 @@ from tests.engines.worlds import (
     PLAIN_ACTIONS,
     SPEEDS,
     Test,
+    literal,
     random_comparison,
     random_test,
 )
@@ -390,6 +392,27 @@ def _make_names_unique(body):
             seen.add(name)
 
 
+class Comparison(NamedTuple):
+    """One of py_trees' blackboard comparisons."""
+
+    variable: str
+    symbol: str
+    value: object
+
+    def test(self):
+        text = f"{self.variable} {self.symbol} {literal(self.value)}"
+        return Test(text, lambda state: OPERATORS[self.symbol](state[self.variable], self.value))
+
+    def code(self):
+        function = OPERATORS[self.symbol].__name__
+        return f"ComparisonExpression({self.variable!r}, {self.value!r}, operator.{function})"
+
+    def settings(self, number):
+        value = self.value if isinstance(self.value, str) else literal(self.value)
+        function = OPERATORS[self.symbol].__name__
+        return f"variable_{number}={self.variable}, operator_{number}={function}, value_{number}={value}"
+
+
 class PythonGenerator(PyTreesGenerator):
     """py_trees objects, built by a function in a Python file."""
 
@@ -398,25 +421,44 @@ class PythonGenerator(PyTreesGenerator):
     def grow(self):
         self.variables = self.world.variables
         root = super().grow()
-        return self.with_sensor(root) if self.chance(0.12) else root
+        root = self.with_sensor(root) if self.chance(0.12) else root
+        idioms = [element for element in root.walk() if element.tag == "either_or"]
+        for number, idiom in enumerate(idioms, 1):  # btopt numbers their random namespaces in this order.
+            for option, comparison in enumerate(idiom.attributes["comparisons"], 1):
+                key = f"/either_or/{number}/conditions/{option}"
+                self.world.conditions[f"CheckBlackboardVariableValue(variable={key})"] = comparison.test()
+        return root
 
     def comparison(self):
         variable = self.rng.choice(self.variables)
-        symbol, value = random_comparison(self.rng, variable)
-        return f"ComparisonExpression({variable.name!r}, {value!r}, operator.{OPERATORS[symbol].__name__})"
+        return Comparison(variable.name, *random_comparison(self.rng, variable))
+
+    def exclusive_pair(self):
+        """Two comparisons. btopt cannot see into their xor, so the world describes it by its settings."""
+        first, second = self.comparison(), self.comparison()
+        one, other = first.test(), second.test()
+        key = f"CheckBlackboardVariableValues(operator=xor, {first.settings(1)}, {second.settings(2)})"
+        self.world.conditions[key] = Test(
+            f"({one.text}) != ({other.text})", lambda state: one.holds(state) != other.holds(state)
+        )
+        return first, second
 
     def check(self):
         if self.chance(0.8):
-            return Element("CheckBlackboardVariableValue", {"name": "check", "code": self.comparison()})
+            return Element(
+                "CheckBlackboardVariableValue", {"name": "check", "code": self.comparison().code()}
+            )
         joined = self.rng.choice(["and_", "or_", "xor"])
-        code = f"[{self.comparison()}, {self.comparison()}], operator.{joined}"
+        first, second = self.exclusive_pair() if joined == "xor" else (self.comparison(), self.comparison())
+        code = f"[{first.code()}, {second.code()}], operator.{joined}"
         return Element("CheckBlackboardVariableValues", {"name": "check", "code": code})
 
     def special(self, depth):
+        """The first option of `either_or` never acts and then fails, so what the idiom stores stays true."""
         if self.chance(0.4):
             return self.decorated(depth)
-        code = f"[{self.comparison()}, {self.comparison()}]"
-        return Element("either_or", {"code": code}, [self.body(depth), self.action()])
+        options = [self.pick(self.action, lambda: self.selector(0)), self.body(depth)]
+        return Element("either_or", {"comparisons": self.exclusive_pair()}, options)
 
     def text(self):
         return (
@@ -429,7 +471,8 @@ def _code(element, indent="    "):
     name = repr(attributes.get("name", tag.lower() if element.children else tag))
     inside = "".join(f"{indent}    {_code(child, indent + '    ')},\n" for child in element.children)
     if tag == "either_or":
-        return f"either_or({attributes['code']}, [\n{inside}{indent}])"
+        conditions = ", ".join(comparison.code() for comparison in attributes["comparisons"])
+        return f"either_or([{conditions}], [\n{inside}{indent}])"
     if "memory" in attributes:
         return f"{tag}({name}, {attributes['memory'].title()}, [\n{inside}{indent}])"
     if element.children:
