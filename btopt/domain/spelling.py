@@ -66,7 +66,7 @@ class Spelling:
     def notes(self) -> list[str]:
         """A sentence for each variable that new guards cannot test in full."""
         faults = {name: self._variable_fault(variable) for name, variable in self._variables.items()}
-        return [f"New guards make no full use of '{n}', as {fault}" for n, fault in faults.items() if fault]
+        return [f"Some tests of '{n}' cannot be written, as {fault}" for n, fault in faults.items() if fault]
 
     def respelt(self, root: Node) -> Node:
         """The tree with each of its tests in a form of the same meaning that the engine runs."""
@@ -81,8 +81,8 @@ class Spelling:
         return self._as_truth(transform(test, _without_function))
 
     def _variable_fault(self, variable: Variable) -> str:
-        tests = [self._as_value(compare(variable.name, "==", text)) for text in type_of(variable).values]
-        return next(filter(None, map(self._fault, [Name(variable.name), *tests])), "")
+        tests = (self._as_value(compare(variable.name, "==", text)) for text in type_of(variable).values)
+        return self._fault(Name(variable.name)) or next(filter(None, map(self._fault, tests)), "")
 
     def _fault(self, test: Expression) -> str:
         return self._readers.fault(self._at_root(test))
@@ -146,10 +146,10 @@ class Spelling:
             return test
         if (spelt := self._text(name, text)) is not None:
             return Apply(test.operator, tuple(spelt if isinstance(o, Literal) else o for o in test.operands))
-        others = [self._text(name, value) for value in values if value != text]
-        if None in others:
+        others = [value for value in values if value != text]
+        if any(self._text(name, other) is None for other in others):
             return test
-        equal = all_of(Apply("!=", (Name(name), other)) for other in filter(None, others))
+        equal = all_of(self._text_test(Apply("!=", (Name(name), Literal(o))), name, o) for o in others)
         return equal if test.operator == "==" else negate(equal)
 
     def _text(self, name: str, text: str) -> Literal | None:
