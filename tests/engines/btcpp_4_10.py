@@ -97,6 +97,8 @@ def as_read(text):
 
     def regrouped(match):
         script = html.unescape(match[2] or match[3] or "")
+        if not script and match[1] in ("code", "if"):  # An empty port is not parsed.
+            return match[0]
         return f' {match[1]}="{html.escape(parenthesised(script))}"'
 
     return _SCRIPT.sub(regrouped, text)
