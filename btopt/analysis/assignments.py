@@ -3,30 +3,36 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 
 from btopt.domain.states import Variable
 from btopt.errors import InputError, suggest
 from btopt.expressions.syntax import Value
+from btopt.tree.wording import listed
 
 _BOOLEANS = {"true": True, "false": False}
+_MOST_LISTED = 12
 
 
 def read_state(
     words: Iterable[str], variables: Sequence[Variable], compared: Mapping[str, Sequence[Value]], closed: bool
 ) -> dict[str, Value]:
-    """`compared` holds the names that the tree reads. `closed` variables take only their listed values."""
-    listed = {variable.name: variable for variable in variables}
+    """The state that the words give.
+
+    `compared` holds the names that the tree reads. `closed` variables take only their listed values.
+    """
+    declared = {variable.name: variable for variable in variables}
     state: dict[str, Value] = {}
     for word in words:
         name, sign, text = map(str.strip, word.rstrip(",").rpartition("="))
         if not (name and sign and text):
             raise InputError(f"'{word}' is not NAME=VALUE. Write each as in hp=2, with no spaces.")
-        if name not in listed and name not in compared and (listed or _near(name, compared)):
-            raise InputError(f"unknown variable '{name}'.{suggest(name, [*listed, *compared])}")
+        if name not in declared and name not in compared and (declared or _near(name, compared)):
+            raise InputError(f"unknown variable '{name}'.{suggest(name, [*declared, *compared])}")
         if name in state:
             raise InputError(f"'{name}' is given twice. Remove one.")
-        known = listed[name].values.tolist() if name in listed else compared.get(name, [])
-        state[name] = _value(name, text.strip("'\""), known, closed and name in listed)
+        known = declared[name].values.tolist() if name in declared else compared.get(name, [])
+        state[name] = _value(name, text.strip("'\""), known, closed and name in declared)
     return state
 
 
@@ -36,7 +42,7 @@ def described(values: Sequence[Value]) -> str:
         return "true or false"
     if isinstance(values[0], int) and len(values) > 2 and values[-1] == values[0] + len(values) - 1:
         return f"a whole number from {values[0]} to {values[-1]}"
-    return "one of " + ", ".join(map(str, values[:12])) + ", ..." * (len(values) > 12)
+    return f"one of {listed([str(value) for value in values], _MOST_LISTED)}"
 
 
 def _value(name: str, text: str, known: Sequence[Value], closed: bool) -> Value:
@@ -57,7 +63,7 @@ def _value(name: str, text: str, known: Sequence[Value], closed: bool) -> Value:
 
 def _near(word: str, known: Iterable[str]) -> bool:
     """Where there is no full list, only a near miss is taken for a slip."""
-    return "Did you mean" in suggest(word, known)
+    return bool(get_close_matches(word.casefold(), [name.casefold() for name in known], n=1))
 
 
 def _parsed(text: str) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from btopt.analysis.meanings import Meanings
@@ -13,8 +13,9 @@ from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import TRUE, Expression, Name, Value, names
 from btopt.tree.branches import branch_name
+from btopt.tree.kinds import FAILURE, SUCCESS
 from btopt.tree.nodes import Kind, Node, Position, Tree
-from btopt.tree.rules import FAILURE, SUCCESS
+from btopt.tree.semantics import unknown_positions
 from btopt.tree.ticking import Ticker
 from btopt.tree.wording import shortened
 
@@ -23,16 +24,18 @@ class MissingError(Exception):
     """The tick reads variables that were not given. They are its arguments."""
 
 
-class Test(NamedTuple):
+class TracedTest(NamedTuple):
+    """One test that the tick made."""
+
     position: Position
     part: str
-    """Empty for a condition, "needs" for an action, "test" for a decorator, or an attribute or a case."""
+    """Empty for a condition, "needs" for an action, or else "test", "unknown", an attribute or a case."""
     passed: bool
     sentence: str
 
 
 @dataclass(frozen=True)
-class Way:
+class BranchOutcome:
     """One of the branches that the tick had before it."""
 
     name: str
@@ -45,11 +48,13 @@ class Way:
 
 @dataclass(frozen=True)
 class Explanation:
+    """What a tree does in one state, and why."""
+
     state: Mapping[str, Value]
     action: str | None
     position: Position | None
-    tests: list[Test]
-    branches: list[Way]
+    tests: list[TracedTest]
+    branches: list[BranchOutcome]
     reasons: list[str]
     """The tests that belong to no branch."""
     notes: list[str]
@@ -57,19 +62,29 @@ class Explanation:
 
 def trace(
     tree: Tree, meanings: Meanings, state: Mapping[str, Value], has_rows: Callable[[Node], bool]
-) -> tuple[Position | None, list[Test]]:
+) -> tuple[Position | None, list[TracedTest]]:
     """A fresh tick's first action, and the tests on the way. `has_rows` is a table's word on an action."""
-    ticker, tests = Ticker(tree), list[Test]()
+    root, unknown = tree.root, unknown_positions(tree.root)
+    for position in unknown:  # The tick is followed as far as the first of these.
+        root = root.replaced(position, replace(root.at(position), kind=Kind.ACTION))
+    ticker = Ticker(tree.with_root(root))
+    tests: list[TracedTest] = []
     point = ticker.advance(ticker.start)
     while question := ticker.question(point):
-        (position, part), node = question.key, question.node
-        if node.kind is Kind.ACTION and not part:
+        position, part = question.key
+        node = question.node
+        if question.acts() and position in unknown:
+            sentence = f"btopt does not know how '{node.type}' ticks, so cannot say what runs inside it"
+            return position, [*tests, TracedTest(position, "unknown", True, sentence)]
+        if question.acts():
             needs = meanings.needs(node)
             passed = has_rows(node) if needs == TRUE else _holds(needs, state, node)
             if needs != TRUE or not passed:
                 why = "" if needs == TRUE else f": `{_short(needs)}` is {str(passed).lower()}"
                 tests.append(
-                    Test(position, "needs", passed, f"{node.label} can{'' if passed else 'not'} run{why}")
+                    TracedTest(
+                        position, "needs", passed, f"{node.label} can{'' if passed else 'not'} run{why}"
+                    )
                 )
             if passed:
                 return position, tests
@@ -80,14 +95,16 @@ def trace(
             if question.test is None:
                 subject = node.label if meaning == Name(node.label) else f"{node.label} ({subject})"
             lead = f"{part} " if part.startswith("_") else ""
-            tests.append(Test(position, part, passed, f"{lead}{subject} is {str(passed).lower()}"))
+            tests.append(TracedTest(position, part, passed, f"{lead}{subject} is {str(passed).lower()}"))
         point = ticker.advance(point._replace(status=SUCCESS if passed else FAILURE))
     return None, tests
 
 
-def ways(root: Node, leaf: Position | None, tests: list[Test], q: Mapping[Position, float]) -> list[Way]:
+def ways(
+    root: Node, leaf: Position | None, tests: list[TracedTest], q: Mapping[Position, float]
+) -> list[BranchOutcome]:
     """The outermost branches, and those inside any that the tick entered. `q` is by leaf."""
-    found: list[Way] = []
+    found: list[BranchOutcome] = []
     branches = dict(alternatives(root))
     visited = [*(test.position for test in tests), *([] if leaf is None else [leaf])]
     entered = {position[:depth] for position in visited for depth in range(len(position) + 1)}
@@ -97,7 +114,7 @@ def ways(root: Node, leaf: Position | None, tests: list[Test], q: Mapping[Positi
         outcome = "fires" if within(leaf, position) else "declines" if position in entered else "not tried"
         own = [test.sentence for test in tests if owner(test.position, branches) == position]
         worth = max((value for inner, value in q.items() if within(inner, position)), default=None)
-        found.append(Way(branch_name(branch), position, outcome, own, worth))
+        found.append(BranchOutcome(branch_name(branch), position, outcome, own, worth))
     return found
 
 

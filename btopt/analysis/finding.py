@@ -7,6 +7,8 @@ from btopt.errors import Location
 
 @dataclass(frozen=True)
 class Finding:
+    """An error, a warning or a note, and where it applies."""
+
     kind: str
     """A short name that stays the same, such as "shadowed"."""
     message: str

@@ -2,145 +2,221 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from btopt.analysis.finding import Finding
-from btopt.analysis.guesses import with_guessed_leaves
 from btopt.analysis.logic import Logic, StateSet
-from btopt.analysis.reach import Reach, Sweep
+from btopt.analysis.reach import Reachability
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import FALSE, TRUE, Literal, all_of, names, split
+from btopt.expressions.syntax import FALSE, TRUE, Expression, Literal, all_of, names, split
 from btopt.tree.branches import actions, branch_name, guard_parts, has_action, nodes_in
 from btopt.tree.edit import guard_of, part_test
-from btopt.tree.nodes import Kind, Node, Position
-from btopt.tree.rules import RUNNING, SUCCESS
-from btopt.tree.wording import shortened
+from btopt.tree.guesses import is_question, with_guessed_leaves
+from btopt.tree.kinds import RUNNING, SUCCESS, Kind
+from btopt.tree.nodes import Node, Position
+from btopt.tree.wording import listed, shortened
+
+_NAME_LENGTH, _TEST_LENGTH, _MOST_NAMED = 60, 100, 4
 
 
 class Flaws:
-    """Without a world any action may fail, and what holds only if none does is as a rule a warning."""
+    """The findings about one tree's logic. Only a branch that no run can get to is said never to run.
 
-    def __init__(self, root: Node, logic: Logic) -> None:
-        self.root, self.logic = with_guessed_leaves(root), logic
-        self._scope = " in this world" * logic.has_world
-        self._sweep = sweep = Sweep(self.root, logic, fallible=False)
-        self._start = Reach(logic.everything, sweep.nothing)
-        self._outcomes = sweep.visit(self.root, (), self._start)
-        self._runs = self._can_run = frozenset(sweep.reached)
+    With no world any action may fail, and what holds only if none does is as a rule a warning.
+    """
+
+    def __init__(self, root: Node, logic: Logic, ran: Iterable[Position] = ()) -> None:
+        """`ran` holds the leaves that were seen to run in play."""
+        self._written = root
+        self._root = with_guessed_leaves(root)
+        self._logic = logic
+        self._scope = " in this world" if logic.has_world else ""
+        self._usual = Reachability(self._root, logic, cautious=False)
+        self._runs = self._usual.reached.union(ran)
+        """What runs if the guessed kinds are right, and no action fails that could run."""
+        self._can_run = self._runs
         if not logic.has_world:
-            wary = Sweep(root, logic, fallible=True)
-            wary.visit(root, (), self._start)
-            self._can_run = frozenset(wary.reached)
-        self._told: set[Position] = set()
+            self._can_run |= Reachability(root, logic, cautious=True).reached
+        self._calls = {at: node.type for at, node in nodes_in(root) if node.kind is Kind.SUBTREE}
+        self._reported: set[Position] = set()
 
     def in_branches(self) -> Iterator[Finding]:
-        yield from self._dead(self.root, ())
-        yield from self._constant_tests()
+        """The branches that do not run, and the tests that never vary."""
+        yield from self._dead_branches(self._root, ())
+        constant = {at: dict(self._constant_tests(at, node)) for at, node in nodes_in(self._root)}
+        for position, findings in constant.items():
+            for which, finding in () if position in self._reported else findings.items():
+                if all(which in constant[copy] for copy in self._copies(position)):
+                    yield finding
 
     def idle_states(self) -> Iterator[Finding]:
-        """A tick that succeeds with no action has met its goal, which matters only to a world."""
-        for status, reach in self._outcomes.items():
+        """The states in which no action runs. A tick that then succeeds matters only to a world."""
+        for status, reach in self._usual.endings.items():
             met = status in (SUCCESS, RUNNING)
-            if not has_action(self.root) or (met and not self.logic.has_world):
+            if not has_action(self._root) or (met and not self._logic.has_world):
                 continue
-            unplanned = reach.fresh & ~self.logic.may_idle
+            unplanned = reach.fresh & ~self._logic.may_idle
             states = unplanned if unplanned.any() else reach.fresh
-            if states.any() and (example := self.logic.example(states)):
+            if states.any() and (example := self._logic.example(states)):
                 fix = "The tree succeeds there." if met else "Add a last branch with no condition."
-                is_fault = self.logic.has_world and not met and bool(unplanned.any())
-                yield Finding(
-                    "no-action", f"no action runs when {example}. {fix}", self.root.location, is_fault
-                )
+                is_fault = self._logic.has_world and not met and bool(unplanned.any())
+                message = f"no action runs when {example}. {fix}"
+                yield Finding("no-action", message, self._root.location, is_fault=is_fault)
 
-    def _dead(self, node: Node, position: Position) -> Iterator[Finding]:
+    def _call_around(self, position: Position) -> Position | None:
+        """The innermost subtree call above the node."""
+        return next(
+            (position[:n] for n in reversed(range(len(position))) if position[:n] in self._calls), None
+        )
+
+    def _copies(self, position: Position) -> list[Position]:
+        """The node in every call of its subtree. It is at fault only if it is so in them all."""
+        if (call := self._call_around(position)) is None:
+            return [position]
+        inner = position[len(call) :]
+        return [(*other, *inner) for other, tree in self._calls.items() if tree == self._calls[call]]
+
+    def _dead_branches(self, node: Node, position: Position) -> Iterator[Finding]:
         for index, child in enumerate(() if node.kind is Kind.ACTION else node.children):
             here = (*position, index)
-            inside = {(*here, *inner) for inner, _ in actions(child)}
+            inside = {(*copy, *inner) for inner, _ in actions(child) for copy in self._copies(here)}
             is_dead = inside and inside.isdisjoint(self._runs) and (node.children[1:] or not child.children)
-            if is_dead and (finding := self._why_dead(here, certain=inside.isdisjoint(self._can_run))):
+            certain = inside.isdisjoint(self._can_run)
+            if (
+                is_dead
+                and not (certain and self._may_act(here))
+                and (finding := self._why_dead(here, certain))
+            ):
                 yield finding
                 if node.kind is Kind.SEQUENCE:
                     return
             else:
-                yield from self._dead(child, here)
+                yield from self._dead_branches(child, here)
+
+    def _may_act(self, position: Position) -> bool:
+        """Whether the branch can run an undeclared leaf that is taken for a condition only by its place."""
+        leaves = self._written.at(position).walk(position)
+        return any(n.kind is Kind.LEAF and not is_question(n) and at in self._can_run for at, n in leaves)
 
     def _why_dead(self, position: Position, certain: bool) -> Finding | None:
-        branch, parent = self.root.at(position), self.root.at(position[:-1])
-        name, written, own = f"'{shortened(branch_name(branch), 60)}'", guard_of(branch), self._guard(branch)
-        guard = f"`{shortened(to_text(written), 100)}`"
-        if written == FALSE:
-            return Finding(
-                "switched-off", f"{name} never runs: its guard is `false`.", branch.location, False
-            )
-        if not own.any():
-            self._told.update((*position, *inner) for inner, _ in branch.walk())
-            message = f"{name} never runs: its guard {guard} is never true{self._scope}. Correct it."
-            return Finding("never-true", message, branch.location, certain)
-        takers, covered = self._takers(position, own) if parent.kind is Kind.SELECTOR else ([], False)
-        if not certain and not (covered and written != TRUE):
+        branch = self._root.at(position)
+        if not self._guard_states(branch).any():
+            self._reported.update((*position, *inner) for inner, _ in branch.walk())
+            return self._never_entered(position, certain)
+        if takers := self._takers(position):
+            return self._shadowed(position, takers, certain)
+        if not certain:
             return None  # A fallback for when an action fails.
-        if not covered:
+        parent = self._root.at(position[:-1])
+        tried = [index for index in range(position[-1]) if (*position[:-1], index) in self._runs]
+        is_offered = parent.kind is Kind.SELECTOR and position[:-1] in self._runs and self._logic.has_world
+        if position in self._runs or is_offered:
+            cause = "wherever it is tried, its guard fails or its action is not available"
+        elif parent.kind is Kind.SEQUENCE and tried:
+            cause = f"'{parent.children[tried[-1]].label}', before it, never lets the sequence go on"
+        else:
             cause = "what comes before it rules it out"
-            if parent.kind is Kind.SEQUENCE and position[-1]:
-                cause = (
-                    f"'{parent.children[position[-1] - 1].label}', before it, never lets the sequence go on"
-                )
-            if position in self._runs or (
-                parent.kind is Kind.SELECTOR and position[:-1] in self._runs and self.logic.has_world
-            ):
-                cause = "wherever it is tried, its guard fails or its action is not available"
-            return Finding("unreachable", f"{name} never runs{self._scope}: {cause}.", branch.location)
-        above = " or ".join(f"'{branch_name(taker)}'" for taker in takers[:4]) + " or others" * (
-            len(takers) > 4
-        )
-        wide = [self._guard(taker) for taker in takers]
-        if len(takers) == 1 and not (self.logic.everything & ~wide[0]).any():
+        return Finding("unreachable", f"{_quoted(branch)} never runs{self._scope}: {cause}.", branch.location)
+
+    def _never_entered(self, position: Position, certain: bool) -> Finding | None:
+        """For a branch whose guard holds in no one state."""
+        branch = self._root.at(position)
+        guard = guard_of(branch)
+        if not certain:
+            cause = f"its guard {_code(guard)} passes only if an answer changes between its tests"
+            return Finding("never-true", f"{_quoted(branch)} may not run: {cause}.", branch.location, False)
+        if guard == FALSE:
+            cause = "its guard is `false`"
+        elif self._is_argument(position, guard):
+            cause = f"with the values that it is called with, its guard is {_code(guard)}"
+        else:
+            cause = f"its guard {_code(guard)} is never true{self._scope}. Correct it"
+            return Finding("never-true", f"{_quoted(branch)} never runs: {cause}.", branch.location)
+        return Finding("switched-off", f"{_quoted(branch)} never runs: {cause}.", branch.location, False)
+
+    def _shadowed(self, position: Position, takers: list[Position], certain: bool) -> Finding | None:
+        """For a branch whose states are all taken by earlier ones."""
+        branch, first = self._root.at(position), self._root.at(takers[0])
+        guard, first_states = guard_of(branch), self._guard_states(first)
+        above = listed([_quoted(self._root.at(taker)) for taker in takers], _MOST_NAMED, " or ", "others")
+        if len(takers) == 1 and not (self._logic.everything & ~first_states).any():
             kind, cause = "unreachable", f"{above} comes first and is always taken"
         else:
-            where = "in every state" if written == TRUE else f"wherever {guard} holds"
+            where = "in every state" if guard == TRUE else f"wherever {_code(guard)} holds"
             kind, cause = "shadowed", f"{where}, {above} is taken first"
         if certain:
-            message = f"{name} never runs{self._scope}: {cause}. Move it up, or narrow the guards above it."
-            return Finding(kind, message, branch.location)
+            fix = "Move it up, or narrow the guards above it."
+            message = f"{_quoted(branch)} never runs{self._scope}: {cause}. {fix}"
+            return Finding(kind, message, branch.location, not self._is_argument(position, guard_of(first)))
+        is_guard_guessed = guard != guard_of(self._written.at(position))
+        may_be_goal = any(self._written.at(taker).kind is Kind.LEAF for taker in takers)
+        if guard == TRUE or (may_be_goal and is_guard_guessed):
+            return None  # A fallback, or "goal met, else achieve it".
+        fix = "Move it up, unless it is a fallback."
+        if may_be_goal:
+            fix += " If what comes first is a condition, say so with --node."
         # A script that only narrows an earlier one is the usual slip in ordering, and hardly ever a fallback.
-        narrower = kind == "shadowed" and len(takers) == 1 and bool((wide[0] & ~own).any())
-        slip = narrower and set(names(written)) == set(names(guard_of(takers[0])))
-        message = f"{name} runs only if an action fails: {cause}. Move it up, unless it is a fallback."
-        return Finding(kind, message, branch.location, slip)
+        is_slip = (
+            kind == "shadowed"
+            and len(takers) == 1
+            and not is_guard_guessed
+            and bool((first_states & ~self._guard_states(branch)).any())
+            and set(names(guard)) == set(names(guard_of(first)))
+        )
+        message = f"{_quoted(branch)} runs only if an action fails: {cause}. {fix}"
+        return Finding(kind, message, branch.location, is_fault=is_slip)
 
-    def _guard(self, branch: Node) -> StateSet:
-        test = all_of(part_test(branch, part, self.logic.meaning) for part in guard_parts(branch))
-        return self.logic.where(test) & self.logic.everything
+    def _is_argument(self, position: Position, test: Expression) -> bool:
+        """Whether the test reads only constants, which a subtree's call has filled in."""
+        is_constant = not isinstance(test, Literal) and not names(test)
+        return is_constant and self._call_around(position) is not None
 
-    def _takers(self, position: Position, states: StateSet) -> tuple[list[Node], bool]:
-        """The earlier siblings that take some of the states, and whether together they take all."""
+    def _guard_states(self, branch: Node) -> StateSet:
+        test = all_of(part_test(branch, part, self._logic.requirement) for part in guard_parts(branch))
+        return self._logic.where(test) & self._logic.everything
+
+    def _takers(self, position: Position) -> list[Position]:
+        """The earlier branches of its selector that between them take all of a branch's states, if any do."""
         takers = []
-        for index, sibling in enumerate(self.root.at(position[:-1]).children[: position[-1]]):
-            outcomes = self._sweep.visit(sibling, (*position[:-1], index), Reach(states, self._sweep.nothing))
-            takers += [sibling] * bool(outcomes.keys() & {SUCCESS, RUNNING})
-            left = self._sweep.nothing
-            for status in outcomes.keys() - {SUCCESS, RUNNING}:
-                left = left | outcomes[status].fresh | outcomes[status].later
-            if not (states := left).any():
-                return takers, True
-        return takers, False
+        states = self._guard_states(self._root.at(position))
+        for index in range(position[-1] if self._root.at(position[:-1]).kind is Kind.SELECTOR else 0):
+            endings = self._usual.tick((*position[:-1], index), states)
+            left = states & ~states
+            for status in endings.keys() - {SUCCESS, RUNNING}:
+                left = left | endings[status].fresh | endings[status].later
+            if (states & ~left).any():
+                takers.append((*position[:-1], index))
+            states = left
+            if not states.any():
+                return takers
+        return []
 
-    def _constant_tests(self) -> Iterator[Finding]:
-        logic = self.logic
-        for position, node in nodes_in(self.root):
-            named = node.kind is Kind.CONDITION and node.test is None
-            for test in () if position in self._told else [*node.expressions(), *[None] * named]:
-                # A part that never varies is a fault even where the whole does.
-                terms = [] if test is None else [*split(test, "&&"), *split(test, "||")]
-                for part in dict.fromkeys([test, *terms]):
-                    holds = logic.where(logic.meaning(node, part))
-                    never = not (logic.everything & holds).any()
-                    if isinstance(part, Literal) or not (never or not (logic.everything & ~holds).any()):
-                        continue
-                    text = f"'{node.label}'" if part is None else f"`{shortened(to_text(part), 100)}`"
-                    word = "never" if never else "always"
-                    message = f"{text} is {word} true{self._scope}. Correct it, or remove it."
-                    yield Finding(
-                        f"{word}-true", message, node.location, part is test and (never or not named)
-                    )
-                    break
+    def _constant_tests(self, position: Position, node: Node) -> Iterator[tuple[tuple[int, bool], Finding]]:
+        """Each of the node's tests that has a constant part: its number, that part's value, and a finding."""
+        tests: list[Expression | None] = list(node.expressions())
+        if node.kind is Kind.CONDITION and node.test is None:
+            tests.append(None)
+        for number, test in enumerate(tests):
+            # A part that never varies is a fault even where the whole does.
+            terms = [] if test is None else [*split(test, "&&"), *split(test, "||")]
+            if any(self._is_argument(position, term) for term in terms):
+                continue
+            for part in dict.fromkeys([test, *terms]):
+                holds = self._logic.where(self._logic.meaning(node, part))
+                ever = bool((self._logic.everything & holds).any())
+                if isinstance(part, Literal) or (ever and (self._logic.everything & ~holds).any()):
+                    continue
+                word = "always" if ever else "never"
+                text = f"'{node.label}'" if part is None else _code(part)
+                message = f"{text} is {word} true{self._scope}. Correct it, or remove it."
+                is_fault = part is test and not (ever and test is None)
+                yield (number, ever), Finding(f"{word}-true", message, node.location, is_fault=is_fault)
+                break
+
+
+def _quoted(branch: Node) -> str:
+    return f"'{shortened(branch_name(branch), _NAME_LENGTH)}'"
+
+
+def _code(test: Expression) -> str:
+    return f"`{shortened(to_text(test), _TEST_LENGTH)}`"

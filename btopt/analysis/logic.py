@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import reduce
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Any, Protocol
 
-from btopt.analysis.guesses import compared_values, simple_comparison
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.regions import Region, Space
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import (
+    COMPARISONS,
     TRUE,
     Apply,
     Expression,
@@ -25,6 +25,7 @@ from btopt.expressions.syntax import (
     compare,
     names,
     negate,
+    walk,
 )
 from btopt.tree.nodes import Node
 
@@ -37,9 +38,14 @@ StateSet = Any
 
 _OTHER = "\0other"
 _MOST_TERMS = 40
+_IS_SET = "is set"
+"""The operator that asks whether a blackboard key has a value."""
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Logic(Protocol):
+    """A way to turn a tree's tests into sets of states."""
+
     everything: StateSet
     may_idle: StateSet
     """Where the world lets a tick run no action."""
@@ -48,20 +54,32 @@ class Logic(Protocol):
     def meaning(self, node: Node, test: Expression | None) -> Expression:
         """What one of the node's tests says, or the node itself if it is a condition."""
 
-    def where(self, meaning: Expression) -> StateSet: ...
+    def requirement(self, node: Node, test: Expression | None) -> Expression:
+        """All that it takes for the test to pass: its meaning, and any keys that must be set."""
 
-    def available(self, action: Node) -> StateSet: ...
+    def where(self, meaning: Expression) -> StateSet:
+        """The states in which it holds."""
+
+    def available(self, action: Node) -> StateSet:
+        """The states in which the action can run."""
+
+    def fingerprint(self, states: StateSet) -> Hashable:
+        """A small value that equal sets share."""
 
     def example(self, states: StateSet) -> str | None:
         """One of the states, in words. None if none is plausible."""
 
 
 class TableLogic:
+    """The logic of a world that lists its states. A set is a mask over them."""
+
     has_world = True
 
     def __init__(self, world: TransitionTable, facts: Facts) -> None:
-        self._facts, self.everything = facts, world.possible
-        self.meaning, self.where = facts.binding.meaning, facts.where
+        self._facts = facts
+        self.everything = world.possible
+        self.meaning = self.requirement = facts.binding.meaning
+        self.where = facts.where
         # Only an `idle` that the world names shares its rows with an action.
         self.may_idle = facts.available[-1] & (world.rows[:-1] == world.rows[-1]).any(axis=0)
 
@@ -71,23 +89,38 @@ class TableLogic:
     def action(self, node: Node) -> str:
         return self._facts.binding.vocabulary.actions[self._facts.binding.action(node)]
 
+    def fingerprint(self, states: StateSet) -> Hashable:
+        return hash(states.tobytes())
+
     def example(self, states: StateSet) -> str:
         return self._facts.states.describe(int(states.argmax()))
 
 
 class SymbolicLogic:
-    """Each variable takes the values that it is compared with, and one in each gap between them.
+    """The logic of a tree's tests alone. A set is a `Region`.
 
+    Each variable takes the values that it is compared with, and one in each gap between them.
     Any other test is a fact of its own, which may be true or false.
     """
 
     def __init__(self, roots: Iterable[Node], meanings: Meanings, idles: bool = False) -> None:
-        self._meanings, self._space = meanings, Space()
-        self.meaning, self.action, self.has_world = meanings.test, meanings.action, meanings.has_world
+        self._meanings = meanings
+        self._space = Space()
+        self.meaning = meanings.test
+        self.action = meanings.action
+        self.has_world = meanings.has_world
         self.everything = self._plausible = self._space.everything
         self.may_idle = self.everything if idles else ~self.everything
         self._compared = compared_values(test for root in roots for test in meanings.all_in(root))
         self._variables: dict[Expression, tuple[int, list[Value]]] = {}
+
+    def requirement(self, node: Node, test: Expression | None) -> Expression:
+        may_be_unset = node.spec.fails_if_unset and not self.has_world
+        keys = names(test) if test is not None and may_be_unset else ()
+        return all_of([*(Apply(_IS_SET, (Name(key),)) for key in keys), self.meaning(node, test)])
+
+    def fingerprint(self, states: Region) -> Hashable:
+        return states.vertex
 
     def available(self, action: Node) -> Region:
         return self.where(self._meanings.needs(action))
@@ -103,6 +136,9 @@ class SymbolicLogic:
             case Apply("?", operands):
                 test, yes, no = map(self.where, operands)
                 return (test & yes) | (~test & no)
+            case Apply(symbol, _) if symbol == _IS_SET:
+                self._plausible &= self._fact(meaning)
+                return self._fact(meaning)
         if not names(meaning):
             try:
                 return self.where(Literal(scalar_evaluator(meaning)({})))
@@ -111,7 +147,7 @@ class SymbolicLogic:
         name, symbol, value = (
             (meaning.id, "!=", False)
             if isinstance(meaning, Name)
-            else simple_comparison(meaning) or ("", "", "")
+            else _simple_comparison(meaning) or ("", "", "")
         )
         compared = self._compared.get(name, [])
         texts = {isinstance(each, str) for each in compared}
@@ -129,13 +165,14 @@ class SymbolicLogic:
             f"{subject.id if isinstance(subject, Name) else f'({to_text(subject)})'}="
             + ("anything else" if values[codes[i]] == _OTHER else literal_text(values[codes[i]]))
             for subject, (i, values) in self._variables.items()
-            if i in codes
+            if i in codes and not (isinstance(subject, Apply) and subject.operator == _IS_SET)
         )
         return ", ".join(parts) or "the tree is ticked"
 
     def formula(self, states: Region) -> Expression:
         """The set as an expression. One that is long is cut short, by a name "..." for what is left."""
-        subjects, room = list(self._variables.items()), iter(range(_MOST_TERMS))
+        subjects = list(self._variables.items())
+        room = iter(range(_MOST_TERMS))
 
         def spelt(vertex: int) -> Expression:
             if vertex < 2 or next(room, None) is None:
@@ -168,6 +205,32 @@ class SymbolicLogic:
                 whole = (not isinstance(value, float) for value in values)
                 self._plausible &= self._space.region(len(self._variables) - 1, whole)
         return self._variables[subject]
+
+
+def _simple_comparison(test: Expression) -> tuple[str, str, Value] | None:
+    """The variable, operator and value of a test such as `hp <= 3` or `3 >= hp`."""
+    match test:
+        case Apply(operator, (Name(name), Literal(value))) if operator in COMPARISONS:
+            return name, operator, value
+        case Apply(operator, (Literal(value), Name(name))) if operator in COMPARISONS:
+            return name, _MIRRORED.get(operator, operator), value
+    return None
+
+
+def compared_values(tests: Iterable[Expression]) -> dict[str, list[Value]]:
+    """The values that each name is compared with. One that is tested bare is compared with false."""
+    found: dict[str, list[Value]] = {}
+    for test in tests:
+        for part in walk(Apply("!", (test,))):
+            if isinstance(part, Name):
+                found.setdefault(part.id, [])
+            elif comparison := _simple_comparison(part):
+                found.setdefault(comparison[0], []).append(comparison[2])
+            elif isinstance(part, Apply) and part.operator in ("!", "&&", "||", "?"):
+                for operand in part.operands[: 1 if part.operator == "?" else None]:
+                    if isinstance(operand, Name):
+                        found.setdefault(operand.id, []).append(False)
+    return found
 
 
 def _representatives(compared: list[Any]) -> list[Value]:

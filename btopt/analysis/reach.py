@@ -1,29 +1,45 @@
-"""Which nodes a tick can reach, found by sending sets of states through the tree.
+"""Which nodes can ever be ticked, found by sending sets of states through the tick rules.
 
-It errs only towards reaching: once an action has run, and under a node that is not followed here, the state
-may be any. So a node that is not reached can never run.
+Each rule is followed alone, from every memory that it can start a tick with, and its children are summed
+up by the states in which they return each status. This errs only towards reaching: between ticks, after an
+action and under a node that is not followed, the state may be any. A node that is not reached never runs.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
 
-from btopt.analysis.guesses import tests_of
 from btopt.analysis.logic import Logic, StateSet
-from btopt.expressions.syntax import Expression, names
-from btopt.tree.nodes import Kind, Node, Position
-from btopt.tree.rules import FAILURE, RUNNING, SKIPPED, SUCCESS, Status
-from btopt.tree.semantics import ATTRIBUTES, CONSTANTS, RELABELS, case_tests
+from btopt.expressions.syntax import names
+from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Kind, Status
+from btopt.tree.nodes import Node, Position
+from btopt.tree.rules import (
+    CLOCK,
+    NOT_RESET,
+    ChainRule,
+    ChildResult,
+    LeafRule,
+    NextStep,
+    Rule,
+    RuleKey,
+    TickMemory,
+    UnknownRule,
+)
+from btopt.tree.semantics import rules_of
+from btopt.tree.ticking import TickState
 
-_PLAIN_CHAINS = ("", "Fallback", "ReactiveFallback", "Selector", "Sequence", "ReactiveSequence")
+_MOVES_PER_CHILD = 40
+"""A rule with more moves than this, such as a long loop or a wide parallel, is not followed."""
 
 
 class Reach(NamedTuple):
+    """The states in which a tick gets to some point."""
+
     fresh: StateSet
-    """The states that get here in a tick in which nothing has happened yet."""
+    """Those in which nothing has happened yet, in this tick or an earlier one."""
     later: StateSet
-    """Those that may get here after something has."""
 
     def within(self, states: StateSet) -> Reach:
         return Reach(self.fresh & states, self.later & states)
@@ -31,113 +47,179 @@ class Reach(NamedTuple):
     def join(self, other: Reach) -> Reach:
         return Reach(self.fresh | other.fresh, self.later | other.later)
 
+    def stale(self) -> Reach:
+        """The same states, with none claimed to be fresh."""
+        return Reach(self.fresh & ~self.fresh, self.fresh | self.later)
+
     def any(self) -> bool:
         return bool(self.fresh.any() or self.later.any())
 
 
-Outcomes = dict[Status, Reach]
+Endings = dict[Status, Reach]
 """The states in which a node returns each status. One that it never returns is left out."""
 
 
-class Sweep:
-    def __init__(self, root: Node, logic: Logic, fallible: bool) -> None:
-        """A `fallible` action may fail or go on running in any state. Any other succeeds where it can run."""
-        self.logic, self.fallible = logic, fallible
-        self.nothing = ~logic.everything & logic.everything
-        self.reached: set[Position] = set()
-        self._anywhere = Reach(self.nothing, logic.everything)
-        self._from_anywhere: dict[Position, Outcomes] = {}
-        self._tested = {name for _, node in root.walk() for test in tests_of(node) for name in names(test)}
+class Reachability:
+    """The nodes of a tree that some run of ticks gets to.
 
-    def visit(self, node: Node, position: Position, reach: Reach, resumed: bool = False) -> Outcomes:
-        """`resumed` says that the parent comes back to a running child without testing anything."""
+    If `cautious`, a custom leaf may fail or run on in any state. Otherwise an action fails only where it is
+    not available, and a condition answers from the state alone.
+    """
+
+    def __init__(self, root: Node, logic: Logic, *, cautious: bool) -> None:
+        self._logic = logic
+        self._cautious = cautious
+        self._nodes = dict(root.walk())
+        self._nothing = ~logic.everything & logic.everything
+        self._anywhere = Reach(self._nothing, logic.everything)
+        self._tested = {name for node in self._nodes.values() for t in node.tests() for name in names(t)}
+        self._halts_write = cautious and any(node.port("_onHalted") for node in self._nodes.values())
+        self._passing: dict[RuleKey, StateSet] = {}
+        self._starts: dict[tuple[RuleKey, bool], list[TickState]] = {}
+        """The memories that each rule can start a tick with, by whether it is running."""
+        self._unfollowed: set[RuleKey] = set()
+        self._rules: dict[Position, Rule] = {}
+        for rule in rules_of(root, lenient=True).walk():
+            self._rules.setdefault(rule.key[0], rule)
+        self._reached: set[Position] = set()
+        self._has_grown = True
+        while self._has_grown:
+            self._has_grown = False
+            self._visits: dict[Hashable, Endings] = {}
+            self.endings = self.tick((), logic.everything)
+            """How the tree's tick ends, when nothing is running."""
+            self._visit(self._rules[()], self._anywhere, resumed=True, is_reset=True)
+        self.reached = frozenset(self._reached)
+
+    def tick(self, position: Position, states: StateSet) -> Endings:
+        """How a node that is not running ends, if it is ticked in these states."""
+        return self._visit(self._rules[position], Reach(states, self._nothing), resumed=False, is_reset=True)
+
+    def _visit(self, rule: Rule, reach: Reach, *, resumed: bool, is_reset: bool) -> Endings:
+        position, part = rule.key
+        node = self._nodes[position]
+        if isinstance(rule, LeafRule):
+            endings = _merged(self._leaf(rule, reach))
+        else:
+            visit = (rule.key, resumed, is_reset, *map(self._logic.fingerprint, reach))
+            if visit not in self._visits:
+                self._visits[visit] = self._control(rule, reach, resumed=resumed, is_reset=is_reset)
+            endings = self._visits[visit]
+        if node.kind is not Kind.ACTION or (not part and SUCCESS in endings):
+            self._reached.add(position)
+        return dict.fromkeys(endings, self._anywhere) if self._changes_state(node) else endings
+
+    def _changes_state(self, node: Node) -> bool:
+        """With no world to say, a key in a custom node's port may be an output."""
+        is_open = not (self._logic.has_world or node.builtin)
+        in_ports = {value.strip("{}") for _, value in node.ports if is_open and value.startswith("{")}
+        keys = in_ports.difference(node.inputs).union(node.writes)
+        return bool(keys) if self._cautious else not self._tested.isdisjoint(keys)
+
+    def _leaf(self, rule: LeafRule, reach: Reach) -> Iterable[tuple[Status, Reach]]:
+        node, part = rule.node, rule.key[1]
+        if node.kind in (Kind.ACTION, Kind.LEAF) and not part:
+            if self._cautious:
+                return product((SUCCESS, FAILURE, RUNNING), [self._anywhere])
+            available = self._logic.available(node)
+            done = self._anywhere if reach.within(available).any() else reach.within(available)
+            running = [] if self._logic.has_world else [(RUNNING, done)]
+            return [(SUCCESS, done), (FAILURE, reach.within(~available)), *running]
+        is_custom = self._cautious and rule.test is None
+        if part == CLOCK or (is_custom and node.kind is not Kind.CONDITION):
+            return product((SUCCESS, FAILURE), [reach.stale()])
+        if rule.key not in self._passing:
+            self._passing[rule.key] = self._logic.where(self._logic.requirement(node, rule.test))
+        passes = self._passing[rule.key]
+        running = [(RUNNING, reach)] if is_custom else []
+        return [(SUCCESS, reach.within(passes)), (FAILURE, reach.within(~passes)), *running]
+
+    def _control(self, rule: Rule, reach: Reach, *, resumed: bool, is_reset: bool) -> Endings:
+        if not isinstance(rule, UnknownRule) and rule.key not in self._unfollowed:
+            if (endings := self._follow(rule, reach, resumed=resumed, is_reset=is_reset)) is not None:
+                return endings
+            self._unfollowed.add(rule.key)
+            self._has_grown = True
+        statuses = {SUCCESS, FAILURE, RUNNING}
+        for child, is_running, was_reset in product(rule.children, (False, True), (False, True)):
+            statuses.update(self._visit(child, self._anywhere, resumed=is_running, is_reset=was_reset))
+        if self._nodes[rule.key[0]].spec.may_skip:
+            statuses.add(SKIPPED)
+        return {status: self._anywhere for status in Status if status in statuses}
+
+    def _follow(self, rule: Rule, reach: Reach, *, resumed: bool, is_reset: bool) -> Endings | None:
+        """The rule's endings, or None if it has too many moves."""
         ends: list[tuple[Status, Reach]] = []
-        for attribute, test in node.guards:
-            yes, no = self._split(node, test, reach)
-            passes, otherwise = ATTRIBUTES[attribute]
-            reach, stopped = (yes, no) if passes is SUCCESS else (no, yes)
-            ends.append((otherwise, stopped))
-        if reach.any():
-            outcomes = self._tick(node, position, reach)
-            if node.kind is not Kind.ACTION or SUCCESS in outcomes:
-                self.reached.add(position)
-            ends += outcomes.items()
-            if RUNNING in outcomes and (resumed or node.guards) and not node.memory:
-                if position not in self._from_anywhere:
-                    self._from_anywhere[position] = self._tick(node, position, self._anywhere)
-                ends += self._from_anywhere[position].items()
-            if RUNNING in outcomes and "_while" in dict(node.guards):
-                ends.append((SKIPPED, self._anywhere))
-        outputs = (value.strip("{}") for _, value in node.ports if value.startswith("{") and not node.builtin)
-        changes = not self._tested.isdisjoint([*node.writes, *(() if self.logic.has_world else outputs)])
-        return dict.fromkeys(_merged(ends), self._anywhere) if changes else _merged(ends)
+        seen: dict[tuple[TickState, NextStep], Reach] = {}
+        for start in self._starts_of(rule, resumed):  # The list grows as the rule ends in new ways.
+            memory = start.memory()
+            if not is_reset:
+                memory.notes[rule.key[0], NOT_RESET] = True
+            states = reach.stale() if memory.running or memory.notes else reach
+            pending = [(rule.start(memory), memory, states)]
+            while pending:
+                step, memory, states = pending.pop()
+                move = (TickState.of(rule, None, memory), step)
+                if move in seen:
+                    states = states.join(seen[move])
+                    if not any((new & ~old).any() for new, old in zip(states, seen[move], strict=True)):
+                        continue
+                seen[move] = states
+                if len(seen) > _MOVES_PER_CHILD * (len(rule.children) + 1):
+                    return None
+                if isinstance(step, Status):
+                    ends.append((step, self._end(rule, step, memory, states)))
+                else:
+                    pending += self._after_child(rule, step, move[0], states)
+        return _merged(ends)
 
-    def _tick(self, node: Node, position: Position, reach: Reach) -> Outcomes:
-        def child(index: int, states: Reach) -> Outcomes:
-            resumed = node.memory or node.builtin in ("IfThenElse", "Precondition")
-            return self.visit(node.children[index], (*position, index), states, resumed)
+    def _after_child(
+        self, rule: Rule, index: int, before: TickState, reach: Reach
+    ) -> Iterator[tuple[NextStep, TickMemory, Reach]]:
+        child = rule.children[index]
+        is_reset = (child.key[0], NOT_RESET) not in dict(before.notes)
+        is_unsure = _is_reactive(rule) and rule.key in before.running
+        for resumed in (False, True) if is_unsure else (child.key in before.running,):
+            for status, states in self._visit(child, reach, resumed=resumed, is_reset=is_reset).items():
+                # Whether a child counts as running after a skip depends on what is below it.
+                for is_running in (False, True) if status is SKIPPED else (status is RUNNING,):
+                    memory = before.memory()
+                    (memory.running.add if is_running else memory.running.discard)(child.key)
+                    step = rule.resume(memory, ChildResult(index, status, resumed))
+                    may_write = self._halts_write and rule.key in before.running
+                    yield step, memory, self._anywhere if may_write else states
 
-        count = len(node.children)
-        if node.kind in (Kind.CHECK, Kind.CONDITION):
-            return _merged(zip((SUCCESS, FAILURE), self._split(node, node.test, reach), strict=True))
-        if node.kind in (Kind.CONSTANT, Kind.SCRIPT):
-            return {CONSTANTS.get(node.builtin, SUCCESS): reach}
-        if node.kind is Kind.ACTION and not self.fallible:
-            available = self.logic.available(node)
-            done = [(SUCCESS, self._anywhere)] if reach.within(available).any() else []
-            return _merged([*done, (FAILURE, reach.within(~available))])
-        if node.kind in (Kind.SELECTOR, Kind.SEQUENCE) and node.builtin in _PLAIN_CHAINS:
-            goes_on = SUCCESS if node.kind is Kind.SEQUENCE else FAILURE
-            ends, skipped = [], True
-            for index in range(count):
-                outcomes = child(index, reach)
-                skipped &= SKIPPED in outcomes
-                ends += [end for end in outcomes.items() if end[0] not in (goes_on, SKIPPED)]
-                onward = _merged((goes_on, outcomes[s]) for s in (goes_on, SKIPPED) if s in outcomes)
-                if not onward:
-                    return _merged(ends)
-                reach = onward[goes_on]
-            # Which of these states skipped every child is not kept, so none is claimed to be fresh.
-            return _merged([*ends, (goes_on, reach), *[(SKIPPED, _stale(reach))] * skipped])
-        if count == 1 and (node.kind is Kind.SUBTREE or node.builtin in RELABELS):
-            changes = RELABELS.get(node.builtin, {})
-            ends = [(changes.get(status, status), states) for status, states in child(0, reach).items()]
-            if node.builtin == "Delay":
-                ends += child(0, self._anywhere).items()
-            stopped = node.builtin == "Timeout" and RUNNING in dict(ends)
-            return _merged([*ends, *[(FAILURE, self._anywhere)] * stopped])
-        if count == 1 and node.builtin in ("Precondition", "EternalGuard"):
-            yes, no = self._split(node, node.test, reach)
-            otherwise = Status.__members__.get(node.port("else").upper(), FAILURE)
-            return _merged([*child(0, yes).items(), (otherwise, no)])
-        if count > 1 and node.builtin in ("IfThenElse", "WhileDoElse"):
-            ends = []
-            for status, states in child(0, reach).items():
-                arm = {SUCCESS: 1, FAILURE: 2}.get(status, count)
-                ends += child(arm, states).items() if arm < count else [(status, states)]
-            return _merged(ends)
-        if count and node.builtin.startswith("Switch"):
-            ends = []
-            for index, test in enumerate(case_tests(node)):
-                yes, reach = self._split(node, test, reach)
-                ends += child(index, yes).items()
-            return _merged([*ends, *child(count - 1, reach).items()])
-        for index in range(0 if node.kind is Kind.ACTION else count):
-            child(index, self._anywhere)
-        return dict.fromkeys((SUCCESS, FAILURE, RUNNING), self._anywhere)
+    def _end(self, rule: Rule, status: Status, memory: TickMemory, reach: Reach) -> Reach:
+        """Note the memories that the rule is left with, whether it is then resumed or halted."""
+        memory.notes.pop((rule.key[0], NOT_RESET), None)
+        if _is_reactive(rule):
+            memory.running.clear()  # To keep which child is running would square the work.
+        if status in (RUNNING, SKIPPED):
+            memory.running.add(rule.key)
+            self._add_start(rule, memory)
+        rule.record(memory, status)
+        rule.halt(memory)
+        self._add_start(rule, memory)
+        is_pause = status is RUNNING and self._nodes[rule.key[0]].spec.pauses
+        return reach.stale() if is_pause else reach
 
-    def _split(self, node: Node, test: Expression | None, reach: Reach) -> tuple[Reach, Reach]:
-        holds = self.logic.where(self.logic.meaning(node, test))
-        return reach.within(holds), reach.within(~holds)
+    def _starts_of(self, rule: Rule, resumed: bool) -> list[TickState]:
+        return self._starts.setdefault((rule.key, resumed), [] if resumed else [TickState(rule.key)])
+
+    def _add_start(self, rule: Rule, memory: TickMemory) -> None:
+        starts = self._starts_of(rule, rule.key in memory.running)
+        if (start := TickState.of(rule, None, memory)) not in starts:
+            starts.append(start)
+            self._has_grown = True
 
 
-def _stale(reach: Reach) -> Reach:
-    return Reach(reach.fresh & ~reach.fresh, reach.fresh | reach.later)
+def _is_reactive(rule: Rule) -> bool:
+    return isinstance(rule, ChainRule) and not rule.resumes
 
 
-def _merged(ends: Iterable[tuple[Status, Reach]]) -> Outcomes:
-    outcomes: Outcomes = {}
+def _merged(ends: Iterable[tuple[Status, Reach]]) -> Endings:
+    endings: Endings = {}
     for status, reach in ends:
         if reach.any():
-            outcomes[status] = outcomes[status].join(reach) if status in outcomes else reach
-    return outcomes
+            endings[status] = endings[status].join(reach) if status in endings else reach
+    return endings

@@ -14,7 +14,7 @@ class TooTangledError(Exception):
 
 
 class Space:
-    """Holds every diagram. Vertex 0 is the empty set, 1 is everything, and equal sets share a vertex."""
+    """A store of diagrams. Vertex 0 is the empty set, 1 is everything, and equal sets share a vertex."""
 
     def __init__(self) -> None:
         self.vertices: list[tuple[int, tuple[int, ...]]] = [(_LEAF, ()), (_LEAF, ())]
@@ -55,7 +55,7 @@ class Space:
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """Combines as a numpy mask does."""
+    """A set of states in a `Space`. It combines as a numpy mask does."""
 
     space: Space
     vertex: int

@@ -11,7 +11,7 @@ import numpy as np
 
 from btopt.analysis.assignments import described, read_state
 from btopt.analysis.explanation import Explanation, MissingError, trace, ways
-from btopt.analysis.guesses import compared_values, with_guessed_leaves
+from btopt.analysis.logic import compared_values
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.ways import alternatives, owner
 from btopt.commands.subject import open_subject
@@ -29,6 +29,7 @@ from btopt.pipeline.options import Options
 from btopt.pipeline.studies.table import TableStudy
 from btopt.progress import silent
 from btopt.tree.branches import actions, branch_name
+from btopt.tree.guesses import with_guessed_leaves
 from btopt.tree.nodes import Node, Position, Tree
 
 State = Mapping[str, Value]

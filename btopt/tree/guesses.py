@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from btopt.tree.nodes import Kind, Node
+from btopt.tree.nodes import Kind, Node, Position
 
 _QUESTION = re.compile(
     r"(?i:is|has|can|are|was|should|would|does|check|if|not|at|in)(?![a-z])"
@@ -35,9 +35,17 @@ class _Use(Enum):
 def guess_leaves(root: Node) -> dict[str, LeafGuess]:
     """The guess for each type of undeclared leaf, in the order of the tree."""
     uses: dict[str, set[_Use]] = {}
-    for leaf, use in _uses(root, _Use.ENDS, is_branch=False):
-        uses.setdefault(leaf.type, set()).add(use)
+    for position, use in _uses(root):
+        uses.setdefault(root.at(position).type, set()).add(use)
     return {leaf_type: _guess(leaf_type, found) for leaf_type, found in uses.items()}
+
+
+def with_placed_leaves(root: Node) -> Node:
+    """The tree with a kind given only to the undeclared leaves whose place shows it. No name is read."""
+    kinds = {_Use.TESTED: Kind.CONDITION, _Use.ENDS: Kind.ACTION}
+    for position, use in _uses(root):
+        root = root.replaced(position, replace(root.at(position), kind=kinds.get(use, Kind.LEAF)))
+    return root
 
 
 def with_guessed_leaves(root: Node) -> Node:
@@ -48,6 +56,11 @@ def with_guessed_leaves(root: Node) -> Node:
     )
 
 
+def is_question(leaf: Node) -> bool:
+    """Whether the leaf is named like a condition."""
+    return bool(_QUESTION.match(leaf.type))
+
+
 def _guess(leaf_type: str, uses: set[_Use]) -> LeafGuess:
     if _QUESTION.match(leaf_type):
         return LeafGuess(Kind.CONDITION, is_clear=_Use.ENDS not in uses)
@@ -56,12 +69,14 @@ def _guess(leaf_type: str, uses: set[_Use]) -> LeafGuess:
     return LeafGuess(Kind.ACTION, is_clear=_Use.ENDS in uses and _Use.TESTED not in uses)
 
 
-def _uses(node: Node, use: _Use, is_branch: bool) -> Iterator[tuple[Node, _Use]]:
+def _uses(
+    node: Node, position: Position = (), use: _Use = _Use.ENDS, is_branch: bool = False
+) -> Iterator[tuple[Position, _Use]]:
     if node.kind is Kind.LEAF:
-        yield node, use
+        yield position, use
     offers = node.kind is Kind.SELECTOR or (is_branch and len(node.children) == 1)
     for index, child in enumerate(node.children):
-        yield from _uses(child, _use_of_child(node, index, use, is_branch), offers)
+        yield from _uses(child, (*position, index), _use_of_child(node, index, use, is_branch), offers)
 
 
 def _use_of_child(parent: Node, index: int, use: _Use, is_branch: bool) -> _Use:
@@ -69,7 +84,7 @@ def _use_of_child(parent: Node, index: int, use: _Use, is_branch: bool) -> _Use:
         return _Use.TESTED
     is_selector = parent.kind is Kind.SELECTOR
     if index == len(parent.children) - 1:
-        achieves_goal = is_selector and index > 0 and _QUESTION.match(parent.children[0].type)
+        achieves_goal = is_selector and index > 0 and is_question(parent.children[0])
         return _Use.OPEN if use is _Use.LEADS and achieves_goal else use
     if use is _Use.LEADS or (parent.kind is Kind.SEQUENCE and is_branch and index == 0):
         return _Use.LEADS

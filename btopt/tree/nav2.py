@@ -21,6 +21,23 @@ class _SelfHalting(PersistentUnlessHalted):
         return False
 
 
+class _LateResetting(Rule):
+    """A control that resets its children only when it ends, and may tick one again before that."""
+
+    def note_status(self, memory: TickMemory, result: ChildResult) -> None:
+        position, part = self.children[result.child].key
+        bare = next(rule for rule in self.children[result.child].walk() if not rule.key[1])
+        if result.status is RUNNING or (result.status is SKIPPED and isinstance(bare, _SelfHalting)):
+            memory.notes.pop((position, NOT_RESET), None)
+        elif result.status is not SKIPPED and (part or isinstance(bare, RateRule)):
+            memory.notes[position, NOT_RESET] = True  # Only guard attributes and RateController can tell.
+
+    def forget(self, memory: TickMemory) -> None:
+        super().forget(memory)
+        for child in self.children:
+            memory.notes.pop((child.key[0], NOT_RESET), None)
+
+
 @dataclass(eq=False, kw_only=True)
 class RecoveryRule(_SelfHalting):
     """RecoveryNode: the first child, and after each failure the second and then the first again.
@@ -51,7 +68,7 @@ class RecoveryRule(_SelfHalting):
 
 
 @dataclass(eq=False, kw_only=True)
-class RoundRobinRule(_SelfHalting):
+class RoundRobinRule(_LateResetting, _SelfHalting):
     """RoundRobin: tries its children in turn until one succeeds, and next time starts after that one.
 
     Its note is the child to tick, how many have failed in a row, and how many were skipped in this tick.
@@ -65,6 +82,7 @@ class RoundRobinRule(_SelfHalting):
 
     def resume(self, memory: TickMemory, result: ChildResult) -> NextStep:
         child, status, _ = result
+        self.note_status(memory, result)
         _, failed, skipped = memory.notes.pop(self.key, (0, 0, 0))
         if status is RUNNING:
             self.remember(memory, (child, failed, 0))
@@ -82,7 +100,7 @@ class RoundRobinRule(_SelfHalting):
         return following
 
 
-class PipelineRule(Rule):
+class PipelineRule(_LateResetting):
     """PipelineSequence: a sequence that ticks its earlier children again while a later one is running.
 
     Its note is the furthest child that has been running, and whether all so far in this tick were skipped.
@@ -91,20 +109,11 @@ class PipelineRule(Rule):
     def marks_itself(self, memory: TickMemory) -> bool:
         return False
 
-    def forget(self, memory: TickMemory) -> None:
-        super().forget(memory)
-        for child in self.children:
-            memory.notes.pop((child.key[0], NOT_RESET), None)
-
     def resume(self, memory: TickMemory, result: ChildResult) -> NextStep:
         child, status, _ = result
         furthest, all_skipped = memory.notes.get(self.key, (0, False))
         all_skipped = status is SKIPPED and (all_skipped or child == 0)
-        position, part = self.children[child].key
-        if status is RUNNING:
-            memory.notes.pop((position, NOT_RESET), None)
-        elif status is SUCCESS and (part or isinstance(self.children[child], RateRule)):
-            memory.notes[position, NOT_RESET] = True  # Only guard attributes and RateController can tell.
+        self.note_status(memory, result)
         if status is RUNNING and child >= furthest:
             self.remember(memory, (child, False))
             return RUNNING
@@ -117,6 +126,15 @@ class PipelineRule(Rule):
 
 class RateRule(DelayRule):
     """RateController: ticks its child at once, but after a success waits out its period, unless reset."""
+
+    def lingers(self, memory: TickMemory) -> bool:
+        return True
+
+    def resume(self, memory: TickMemory, result: ChildResult) -> NextStep:
+        child = self.children[result.child]
+        if result.status is SKIPPED and not child.key[1] and child.runs_after_skip(memory, result.resumed):
+            memory.running.add(child.key)
+        return super().resume(memory, result)
 
     def reads_clock(self, memory: TickMemory) -> bool:
         has_started = self.key in memory.running or (self.key[0], NOT_RESET) in memory.notes

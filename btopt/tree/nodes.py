@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from btopt.errors import InputError, Location
-from btopt.expressions.parser import parse_script
+from btopt.errors import Location
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import Apply, Expression, Literal, Name, count_tests
 from btopt.tree.kinds import Engine as Engine
@@ -20,6 +20,7 @@ GUARD_ATTRIBUTES = ("_failureIf", "_successIf", "_skipIf", "_while")
 """In the order in which BehaviorTree.CPP reads them."""
 TRUE_WORDS = ("true", "1")
 """How a boolean port is switched on, in lower case."""
+_NUMBER = re.compile(r"-?[0-9]{1,18}(?P<real>(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,8 @@ class Node:
     location: Location | None = field(default=None, compare=False)
     written_ports: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """The ports as the file spells them, where `ports` differs."""
+    inputs: tuple[str, ...] = field(default=(), compare=False)
+    """The keys that a model declares it only to read, in the root blackboard's names."""
 
     @property
     def spec(self) -> NodeSpec:
@@ -66,6 +69,11 @@ class Node:
         if self.kind is Kind.CHECK and self.test is not None:
             return to_text(self.test)
         return self.name or self.signature
+
+    @property
+    def is_opaque_test(self) -> bool:
+        """Whether it is a leaf that tests something that no expression spells out."""
+        return self.kind is Kind.CONDITION or (self.kind is Kind.CHECK and self.test is None)
 
     def port(self, key: str, default: str = "") -> str:
         return dict(self.ports).get(key, default)
@@ -127,17 +135,17 @@ def _port_value(text: str, port_type: PortType) -> Expression:
         return Name(text[1:-1])
     if port_type is PortType.TEXT:
         return Literal(text)
-    if port_type is PortType.BOOLEAN:
+    if port_type is PortType.BOOLEAN or text in ("true", "false"):
         return Literal(text.lower() in TRUE_WORDS)
-    try:
-        value = parse_script(text).value
-    except InputError:
-        return Literal(text)
-    return value if isinstance(value, Literal) else Literal(text)
+    if number := _NUMBER.fullmatch(text):
+        return Literal(float(text) if number["real"] else int(text))
+    return Literal(text)
 
 
 @dataclass(frozen=True, slots=True)
 class Tree:
+    """A root node, and the engine that runs it."""
+
     root: Node
     engine: Engine
     name: str = ""
@@ -147,12 +155,14 @@ class Tree:
 
 
 def selector(engine: Engine, children: Iterable[Node], *, memory: bool, name: str = "") -> Node:
+    """The engine's selector, with memory or reactive."""
     btcpp = "Fallback" if memory else "ReactiveFallback"
     tag = btcpp if engine is Engine.BTCPP else "Selector"
     return Node(Kind.SELECTOR, tag, name, children=tuple(children), builtin=tag, memory=memory)
 
 
 def sequence(engine: Engine, children: Iterable[Node], *, memory: bool, name: str = "") -> Node:
+    """The engine's sequence, with memory or reactive."""
     tag = "ReactiveSequence" if engine is Engine.BTCPP and not memory else "Sequence"
     return Node(Kind.SEQUENCE, tag, name, children=tuple(children), builtin=tag, memory=memory)
 
@@ -169,6 +179,6 @@ def tests_in(root: Node) -> int:
 
 
 def _own_tests(node: Node) -> int:
-    named = node.kind is Kind.CONDITION or (node.kind is Kind.CHECK and node.test is None)
+    named = node.is_opaque_test
     scripted = sum(count_tests(test) for test in node.expressions() if not (named and test is node.test))
     return int(named) + int(bool(node.spec.compared_ports)) + scripted

@@ -6,7 +6,7 @@ it must remember in a `TickMemory`. A tick can therefore be paused at any leaf, 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ RuleKey = tuple[Position, str]
 CLOCK = "clock"
 """The part of a timer that asks whether its time has passed."""
 NOT_RESET = "not reset"
-"""The part under which a parent notes that a child has succeeded, and will be ticked again as it is."""
+"""The part under which a parent notes that a child has ended, and will be ticked again as it is."""
 
 NextStep = int | Status
 """The child to tick next, or the status to return."""
@@ -63,6 +63,13 @@ class Rule:
     def resume(self, memory: TickMemory, result: ChildResult) -> NextStep:
         """What it does when a child returns."""
         return result.status
+
+    def walk(self) -> Iterator[Rule]:
+        """This rule and all below it, parents first."""
+        stack = [self]
+        while stack:
+            yield (rule := stack.pop())
+            stack.extend(reversed(rule.children))
 
     def acts(self) -> bool:
         """Whether it holds an action."""
@@ -265,7 +272,7 @@ class GuardedRule(Rule):
 
     def start(self, memory: TickMemory) -> NextStep:
         if (self.key[0], NOT_RESET) in memory.notes and self.key[1]:
-            return 1  # The engine reads no guard attribute of a node that has succeeded.
+            return 1  # The engine reads no guard attribute of a node that is not reset.
         return 1 if self.children[1].key in memory.running and not self.rechecks else 0
 
     def resume(self, memory: TickMemory, result: ChildResult) -> NextStep:

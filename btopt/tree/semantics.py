@@ -12,7 +12,7 @@ from btopt.tree.specs import SPECS
 CONSTANTS = {name: spec.status for name, spec in SPECS.items() if spec.kind is Kind.CONSTANT}
 RELABELS = {name: spec.relabels for name, spec in SPECS.items() if spec.relabels is not None}
 # What the script must return for the node to be ticked, and the node's status if it does not.
-ATTRIBUTES = {
+_ATTRIBUTES = {
     "_failureIf": (FAILURE, FAILURE),
     "_successIf": (FAILURE, SUCCESS),
     "_skipIf": (FAILURE, SKIPPED),
@@ -52,7 +52,7 @@ def rules_of(node: Node, position: Position = (), *, lenient: bool = False) -> R
             rule = rules.UnknownRule(key, children)
     guards = dict(node.guards)
     for attribute in filter(guards.__contains__, reversed(GUARD_ATTRIBUTES)):
-        passes, otherwise = ATTRIBUTES[attribute]
+        passes, otherwise = _ATTRIBUTES[attribute]
         rule = rules.GuardedRule(
             (position, f"under {attribute}"),
             (LeafRule((position, attribute), node=node, test=guards[attribute]), rule),
@@ -61,6 +61,13 @@ def rules_of(node: Node, position: Position = (), *, lenient: bool = False) -> R
             rechecks=attribute == "_while",
         )
     return rule
+
+
+def unknown_positions(root: Node) -> list[Position]:
+    """Where the nodes are that cannot be ticked, outermost first."""
+    return [
+        rule.key[0] for rule in rules_of(root, lenient=True).walk() if isinstance(rule, rules.UnknownRule)
+    ]
 
 
 def _control(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule:

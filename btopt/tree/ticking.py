@@ -32,18 +32,15 @@ class Ticker:
     """A tree's ticks, move by move. A tick is one pass: `tickExactlyOnce`, or py_trees' `tick_once`."""
 
     def __init__(self, tree: Tree, *, in_steps: bool = True) -> None:
-        """`in_steps` fits the rules to a world. Without it they are the engine's, pass for pass."""
+        """`in_steps` fits the rules to a world. Without it they are the engine's, clocks and all."""
         self._root = rules_of(tree.root)
         self._rules: dict[RuleKey, Rule] = {}
         self._parents: dict[RuleKey, tuple[Rule, int]] = {}
-        stack = [self._root]
-        while stack:
-            rule = stack.pop()
+        for rule in self._root.walk():
             self._rules[rule.key] = rule
+            self._parents.update((child.key, (rule, i)) for i, child in enumerate(rule.children))
             if in_steps:
                 rule.fit_to_steps()
-            self._parents.update((child.key, (rule, i)) for i, child in enumerate(rule.children))
-            stack.extend(rule.children)
         self.start = TickState(self._root.key)
 
     def question(self, point: TickState) -> LeafRule | None:

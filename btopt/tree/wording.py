@@ -1,6 +1,7 @@
 """How a node, its settings and its place among its siblings are put into words."""
 
 import re
+from collections.abc import Sequence
 
 from btopt.expressions.printer import to_text
 from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node
@@ -8,7 +9,6 @@ from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node
 _OWN_KEYS = ("type", "name", "memory", "test")
 """A port may bear one of these names too, and must not be taken for the node's own."""
 _SCRIPTS = {"_onSuccess", "_onFailure", "_onHalted", "_post", *GUARD_ATTRIBUTES}
-_BUILTIN_SCRIPTS = {*_SCRIPTS, "code", "if"}
 _SCRIPT_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[\w.@]+|\S""")
 
 
@@ -30,7 +30,7 @@ def traits(node: Node) -> dict[str, str]:
 
 def essence(node: Node, key: str, text: str) -> str:
     """A trait without the spacing that a script ignores."""
-    if key in (_BUILTIN_SCRIPTS if node.builtin else _SCRIPTS):
+    if key in _SCRIPTS or key == node.spec.script_port:
         return " ".join(_SCRIPT_TOKEN.findall(text)).removesuffix(" ;")
     return text
 
@@ -45,17 +45,14 @@ def memory(node: Node) -> str:
 def role(parent: Node, index: int) -> str:
     """What a child is to its parent: a rank from 1, a role such as "else", or nothing for a wrapped node."""
     last = index == len(parent.children) - 1
-    if parent.builtin.startswith("Switch"):
+    if parent.spec.is_switch:
         return "default" if last else f"case {parent.port(f'case_{index + 1}')}"
-    if parent.builtin == "TryCatch":
+    if parent.spec.catches:
         return "catch" if last else f"try {index + 1}"
-    if parent.builtin in _ROLES and index < 3:
-        return _ROLES[parent.builtin][index]
+    if index < len(parent.spec.roles):
+        return parent.spec.roles[index]
     wraps = parent.kind in (Kind.DECORATOR, Kind.SUBTREE) and len(parent.children) == 1
     return "" if wraps else str(index + 1)
-
-
-_ROLES = {"IfThenElse": ("if", "then", "else"), "WhileDoElse": ("while", "do", "else")}
 
 
 def printable(text: str) -> str:
@@ -66,4 +63,10 @@ def printable(text: str) -> str:
 
 
 def shortened(text: str, length: int) -> str:
+    """The text, cut to that length with an ellipsis."""
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def listed(words: Sequence[str], most: int, separator: str = ", ", rest: str = "...") -> str:
+    """The first few words, and `rest` in place of any others."""
+    return separator.join([*words[:most], rest] if len(words) > most else words)

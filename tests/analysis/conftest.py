@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import btopt_command  # noqa: F401
+from tests.support.outside import outside
 
 WORLD = """discount = 0.9
 start = "hp == 5"
@@ -59,10 +60,7 @@ def project(btopt_command):  # noqa: F811
 
 @pytest.fixture
 def real_trees():
-    folder = Path(__file__).parents[3] / "shared" / "data" / "real-trees"
-    if not folder.exists():
-        pytest.skip("the corpus of real trees is not beside the repository")
-    return sorted(folder.rglob("*.xml"))
+    return sorted(outside("data/real-trees").rglob("*.xml"))
 
 
 @pytest.fixture

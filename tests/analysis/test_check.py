@@ -4,19 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from btopt.analysis.guesses import compared_values
-from btopt.analysis.logic import SymbolicLogic
+from btopt.analysis.logic import SymbolicLogic, compared_values
 from btopt.analysis.meanings import Meanings
-from btopt.analysis.reach import Reach, Sweep
 from btopt.commands.check import check
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.parser import parse_rule
-from btopt.formats.load import load_tree
-from btopt.tree.nodes import Engine, Kind
+from btopt.tree.nodes import Engine
 from btopt.tree.nodes import check as check_node
-from btopt.tree.rules import FAILURE, RUNNING, SUCCESS
-from btopt.tree.ticking import Ticker
 
 TESTS = ["a < 1", "a >= 1", "a == 2", "a != 0", "b", "!b", "a > 0 && b", "a < 2 || b", "2 <= a"]
 
@@ -41,7 +36,11 @@ def found(project, *arguments):
         ([("hp <= 2", "Flee"), ("hp >= 3", "Fight")], []),
         ([("hp <= 2", "Flee"), ("hp > 3", "Fight")], [(1, "no-action", "warning")]),
         (['<SubTree ID="Lost"/>'], [(2, "unknown-subtree", "error")]),
-        (["<RoundRobin><Rest/><Flee/></RoundRobin>"], [(2, "unknown-control", "warning")]),
+        (["<RoundRobin><ForceSuccess><Rest/></ForceSuccess><Flee/></RoundRobin>"], []),
+        (["<RecoveryNode><AlwaysSuccess/><Flee/></RecoveryNode>"], [(2, "unreachable", "error")]),
+        (["<DoorOpen/>", "<Sequence><HasKey/><Unlock/></Sequence>"], []),
+        (['<Sequence><IsA name="x"/><Inverter><IsB name="x"/></Inverter><Rest/></Sequence>', "<Flee/>"], []),
+        (["<Shuffle><Rest/><Flee/></Shuffle>"], [(2, "unknown-control", "warning")]),
         (["<Inverter><Rest/><Flee/></Inverter>"], [(2, "does-not-load", "error")]),
         ([("a || b && c", "Flee"), "<Rest/>"], [(2, "ambiguous-script", "error")]),
     ],
@@ -92,48 +91,19 @@ def test_tests_that_combine_in_too_many_ways_are_left_with_a_warning(project, mo
     assert found(project, tree) == [(1, "not-checked", "warning")]
 
 
-def random_node(rng, depth):
-    def test():
-        return rng.choice(TESTS).replace("&", "&amp;").replace("<", "&lt;")
+def test_a_subtree_is_at_fault_only_where_every_call_of_it_is(project):
+    guarded = '<Sequence><ScriptCondition code="{}"/><Go/></Sequence>'
 
-    attribute = rng.choice(["_skipIf", "_while", "_failureIf", "_successIf"])
-    guard = f' {attribute}="{test()}"' * (rng.random() < 0.15)
-    if not depth or rng.random() < 0.2:
-        leaves = [f'ScriptCondition code="{test()}"'] * 4 + ['Action ID="Go"'] * 3 + ["AlwaysSuccess"]
-        return f"<{rng.choice(leaves)}{guard}/>"
-    chains = ["Sequence", "Fallback", "ReactiveSequence", "ReactiveFallback"] * 3
-    counts = dict.fromkeys([*chains, "IfThenElse", "WhileDoElse", "SequenceWithMemory"], 3)
-    counts |= dict.fromkeys(
-        ["Inverter", "ForceSuccess", "KeepRunningUntilFailure", f'Precondition if="{test()}"'], 1
-    )
-    tag = rng.choice([*chains, *counts])
-    children = "".join(random_node(rng, depth - 1) for _ in range(counts[tag]))
-    return f"<{tag}{guard}>{children}</{tag.split()[0]}>"
+    def findings(test, *limits):
+        head = f'<BehaviorTree ID="Sub"><Fallback>{guarded.format(test)}<Stop/></Fallback></BehaviorTree>'
+        calls = (f'<SubTree ID="Sub" n="{limit}" hp="{{hp}}"/>' for limit in limits)
+        tree = project.tree(*calls, root="Sequence", head=head)
+        return [(f.kind, f.severity) for f in check(f"{tree}:Main")]
 
-
-@pytest.mark.parametrize("fallible", [True, False])
-def test_no_action_that_a_random_run_ticks_is_called_unreachable(project, fallible):
-    rng, unreached = random.Random(0), 0
-    for _ in range(120):
-        tree = load_tree(project.tree(random_node(rng, 3), root="Sequence")).tree
-        logic = SymbolicLogic([tree.root], Meanings())
-        sweep, ticker = Sweep(tree.root, logic, fallible), Ticker(tree)
-        sweep.visit(tree.root, (), Reach(logic.everything, sweep.nothing))
-        unreached += sum(n.kind is Kind.ACTION and at not in sweep.reached for at, n in tree.root.walk())
-        state, point = {}, ticker.start
-        for _ in range(60):
-            state.update(a=rng.randrange(3), b=rng.random() < 0.5)
-            point = ticker.advance(point)
-            while question := ticker.question(point):
-                if question.test is None:
-                    assert question.key[0] in sweep.reached, Path("tree.xml").read_text()
-                    state.update(a=rng.randrange(3), b=rng.random() < 0.5)
-                    status = rng.choice([SUCCESS, FAILURE, RUNNING]) if fallible else SUCCESS
-                else:
-                    status = SUCCESS if scalar_evaluator(question.test)(state) else FAILURE
-                point = ticker.advance(point._replace(status=status))
-            point = ticker.next_tick(point)
-    assert unreached > 50
+    assert findings("n == 1", 1, 0) == findings("n == 1", 1) == []
+    assert findings("n == 1", 0) == [("switched-off", "warning")]
+    assert findings("hp > n &amp;&amp; 3 > hp", 1, 5) == []
+    assert set(findings("hp > n &amp;&amp; 3 > hp", 4, 5)) == {("never-true", "error")}
 
 
 def test_a_region_spelt_as_a_formula_holds_where_the_test_did():

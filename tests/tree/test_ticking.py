@@ -8,8 +8,9 @@ from py_trees import behaviours, common, composites, decorators
 
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.formats.load import load_tree
-from btopt.tree.rules import FAILURE, RUNNING, SUCCESS
+from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS
 from btopt.tree.ticking import Ticker
+from tests.support.outside import behaviortreepy
 
 TICKS = 12
 LEAVES = 60
@@ -108,7 +109,7 @@ def btcpp_ticks(bt, text, script):
 
 @pytest.mark.parametrize("batch", range(4))
 def test_ticks_agree_with_behaviortree_cpp(batch, tmp_path):
-    bt = pytest.importorskip("behaviortreepy")
+    bt = behaviortreepy()
     for seed in range(250 * batch, 250 * (batch + 1)):
         rng = random.Random(seed)
         body = random_xml(rng, iter([f"L{i}" for i in range(LEAVES)]), depth=1 + seed % 3)
