@@ -48,6 +48,17 @@ def test_json_with_mixed_types_missing_flags_and_nested_extras(project, rows, sa
     assert same()
 
 
+def test_json_that_writes_every_value_as_a_text(project, rows, same):
+    project.log([{key: str(value) for key, value in row.items()} for row in rows], "play.jsonl")
+    assert same()
+    steps = [
+        {"hp": hp, "id": "01", "next_hp": "1", "next_id": "01"} | rows[0] | {"reward": "1"} for hp in "12"
+    ]
+    project.log(steps, "play.jsonl")
+    hp, id_, _ = read_world(project.folder / "npc.toml").steps.states.variables
+    assert (hp.values.tolist(), id_.values.tolist()) == ([1, 2], ["01"])
+
+
 def test_several_files_whose_episode_ids_repeat(project, rows, same):
     for episode in {row["episode"] for row in rows}:
         part = [row | {"episode": 1} for row in rows if row["episode"] == episode]

@@ -73,6 +73,12 @@ def test_a_branch_that_moved_and_was_rewritten_is_still_the_same_branch(name):
     assert diff(old, new).matching[(2,)] == (0,)
 
 
+def test_a_guard_dropped_here_and_another_added_there_is_no_move():
+    old = either(steps(low("roof", 1), do("Prop"), name="repair"), do("Dig"))
+    new = either(steps(do("Prop"), name="repair"), steps(low("gold", 5), do("Dig")))
+    assert [change.kind for change in diff(old, new).changes] == ["removed", "added"]
+
+
 def test_declarations_attribute_order_script_spacing_and_origins_are_no_change():
     old = steps(do("Go", a="1", b="2", _post="x:=1;y := 'a b'"), do("Stop"))
     go = replace(do("Go", _post="x := 1; y:='a b';", b="2", a="1"), kind=Kind.LEAF, origin=(1,))

@@ -82,6 +82,7 @@ def test_idle_needs_and_end(load):
         (TABLE.replace("-50,true", "-50,WAHR"), "4: 'WAHR' under 'done' is neither"),
         ("hp,action,next_hp,reward\nFAUX,Go,VRAI,1\n", "2: 'FAUX' .* spreadsheet's own spelling"),
         ("hp,action,next_hp,reward\n(2),Go,(2),1\n", "2: .* spreadsheet's own spelling"),
+        ("hp,action,next_hp,reward\n2.5 m,Go,2.5 m,1\n", "2: '2.5 m' .* spreadsheet's own spelling"),
         ("hp,action,next_hp,reward,\n2,Go,2,1,\n2,Run,2,1,5\n", "3: '5' .* has no header"),
         ("hp,action,next_hp,reward", "1: there are no rows"),
         ("hp;action;next_hp;reward\n2;Go;2;1,250\n", "2: '1,250' .* decimals or thousands"),

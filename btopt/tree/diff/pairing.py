@@ -102,7 +102,8 @@ class Pairing:
         """Nodes that are very likely the same, since no other is like them."""
         self.landmarks += [(u, v) for u, v in names if self.old.nodes[u].name]
         for u, v in self.landmarks:
-            if self.old.is_leaf[u] or self.old.nodes[u].name:
+            is_other_test = self.old.nodes[u].kind is Kind.CHECK and self.old.label[u] != self.new.label[v]
+            if self.old.nodes[u].name or (self.old.is_leaf[u] and not is_other_test):
                 self.old.loss[u] = self.new.loss[v] = _UNPAIRED_LANDMARK
 
     def unique(self, key: Callable[[Side], Sequence[Hashable]]) -> list[tuple[int, int]]:

@@ -6,6 +6,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -168,12 +169,16 @@ def read_json_lines(path: Path) -> Sheet:
     except pa.ArrowException:
         table = None
     if table is None or any(map(pa.types.is_timestamp, table.schema.types)):
-        return Sheet(locate(0), _columns_by_line([_parsed(*line) for line in lines()], locate))
-    columns = [
-        _json_column(key, cells.combine_chunks(), locate, is_text=cells.type == pa.string())
-        for key, cells in zip(table.column_names, table.columns, strict=True)
-        if not pa.types.is_nested(cells.type)
-    ]
+        columns = list(_columns_by_line([_parsed(*line) for line in lines()], locate))
+    else:
+        columns = [
+            _json_column(key, cells.combine_chunks(), locate, is_text=cells.type == pa.string())
+            for key, cells in zip(table.column_names, table.columns, strict=True)
+            if not pa.types.is_nested(cells.type)
+        ]
+    if any(column.is_text and folded(column.header) == "reward" for column in columns):
+        # As in CSV, the quotes of a file that also quotes its numbers say nothing.
+        columns = [replace(column, is_text=bool(column.matching(r"^0\d").any())) for column in columns]
     return Sheet(locate(0), columns)
 
 

@@ -120,8 +120,7 @@ class Sheet:
         plain = column.matching(_PLAIN) & ~ambiguous
         values = np.full(len(plain), np.nan)
         values[plain] = pc.cast(pc.replace_substring(column.texts.filter(plain), ",", "."), pa.float64())
-        unusual = ~plain & column.matching(r"^[-+]?[.,]?\d")
-        values[unusual] = [self._number(text) for text in column.texts.filter(unusual).to_pylist()]
+        values[~plain] = [self._number(text) for text in column.texts.filter(~plain).to_pylist()]
         return np.where(np.isfinite(values), values, np.nan)
 
     def required_numbers(self, column: Column) -> NDArray[np.float64]:
@@ -146,16 +145,13 @@ class Sheet:
     @cached_property
     def _decimal_mark(self) -> str:
         """The one that the unambiguous numbers use, or nothing if they do not settle it."""
-        marks = {
-            mark
-            for mark, other in (".,", ",.")
-            for column in self.columns.values()
-            if not column.is_text
-            if (
-                column.matching(rf"^[-+]?(\d[\d{other}]*)?[{mark}]\d+([eE][-+]?\d+)?\s*%?$")
-                & ~column.matching(_AMBIGUOUS)
-            ).any()
-        }
+        columns = [column for column in self.columns.values() if not column.is_text]
+        marks = []
+        for mark, other in (".,", ",."):
+            decimals = rf"^[-+]?(\d[\d{other}]*)?[{mark}]\d+([eE][-+]?\d+)?\s*%?$"
+            found = (replace(c, texts=c.texts.filter(c.matching(decimals))) for c in columns)
+            if not all(column.matching(_AMBIGUOUS).all() for column in found):
+                marks.append(mark)
         return "" if len(marks) > 1 else next(iter(marks), self.default_mark)
 
     def _number(self, text: str) -> float:

@@ -19,11 +19,11 @@ from btopt.worlds.declarations import MAX_INTEGER, NAME, leaves, read_variables
 from btopt.worlds.entries import Entry
 
 _REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*")
-_LOCALISED = (
+_FORMATTED = (
     r"(?i)^(wahr|falsch|vrai|faux|verdadei?ro|vero|falso|(on)?waar"
-    r"|[(−]\d[\d.,]*\)?|-?\d+['’\pZ]\d{3}[\d.,]*)$"
+    r"|[(−]\d[\d.,]*\)?|-?\d+['’\pZ]\d{3}[\d.,]*|-?\d[\d.,]* \p{Ll}{1,3})$"
 )
-"""A spreadsheet's own spellings of booleans and numbers, which must not pass for names."""
+"""Translated booleans, and numbers such as (5), 1 000 or 2 km. They are not read, and are no names."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +147,9 @@ def _kind(sheet: Sheet, column: Column) -> str:
     head = replace(column, texts=column.texts[:100])
     if any(not np.isnan(sheet.numbers(part)).all() for part in (head, column)):
         return "f"
-    if (localised := column.matching(_LOCALISED)).all():
+    if (formatted := column.matching(_FORMATTED)).all():
         fix = "Write true, false or a plain number, or list the variable's texts under [variables]."
-        column.refuse(localised, f"is a spreadsheet's own spelling. {fix}")
+        column.refuse(formatted, f"is a spreadsheet's own spelling. {fix}")
     return "b" if column.matching("(?i)^(true|false)$").all() else "U"
 
 
