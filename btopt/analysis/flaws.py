@@ -108,6 +108,11 @@ class Flaws:
         if not certain:
             return None  # A fallback for when an action fails.
         parent = self._root.at(position[:-1])
+        handles_failure = parent.spec.catches or parent.spec.recovers
+        if self._logic.has_world and handles_failure and position[-1] == len(parent.children) - 1:
+            cause = "this world has none. Say with `needs` where an action fails"
+            message = f"{_quoted(branch)} runs only after a failure, and {cause}."
+            return Finding("unreachable", message, branch.location, is_fault=False)
         tried = [index for index in range(position[-1]) if (*position[:-1], index) in self._runs]
         is_offered = parent.kind is Kind.SELECTOR and position[:-1] in self._runs and self._logic.has_world
         if position in self._runs or is_offered:
@@ -118,13 +123,15 @@ class Flaws:
             cause = "what comes before it rules it out"
         return Finding("unreachable", f"{_quoted(branch)} never runs{self._scope}: {cause}.", branch.location)
 
-    def _never_entered(self, position: Position, certain: bool) -> Finding | None:
+    def _never_entered(self, position: Position, certain: bool) -> Finding:
         """For a branch whose guard holds in no one state."""
         branch = self._root.at(position)
         guard = guard_of(branch)
         if not certain:
             cause = f"its guard {_code(guard)} passes only if an answer changes between its tests"
-            return Finding("never-true", f"{_quoted(branch)} may not run: {cause}.", branch.location, False)
+            return Finding(
+                "never-true", f"{_quoted(branch)} may not run: {cause}.", branch.location, is_fault=False
+            )
         if guard == FALSE:
             cause = "its guard is `false`"
         elif self._is_argument(position, guard):
@@ -132,7 +139,9 @@ class Flaws:
         else:
             cause = f"its guard {_code(guard)} is never true{self._scope}. Correct it"
             return Finding("never-true", f"{_quoted(branch)} never runs: {cause}.", branch.location)
-        return Finding("switched-off", f"{_quoted(branch)} never runs: {cause}.", branch.location, False)
+        return Finding(
+            "switched-off", f"{_quoted(branch)} never runs: {cause}.", branch.location, is_fault=False
+        )
 
     def _shadowed(self, position: Position, takers: list[Position], certain: bool) -> Finding | None:
         """For a branch whose states are all taken by earlier ones."""
@@ -146,8 +155,12 @@ class Flaws:
             kind, cause = "shadowed", f"{where}, {above} is taken first"
         if certain:
             fix = "Move it up, or narrow the guards above it."
+            if self._logic.has_world and guard == TRUE:
+                fix += " If it is a fallback, say with `needs` where an action fails."
             message = f"{_quoted(branch)} never runs{self._scope}: {cause}. {fix}"
-            return Finding(kind, message, branch.location, not self._is_argument(position, guard_of(first)))
+            return Finding(
+                kind, message, branch.location, is_fault=not self._is_argument(position, guard_of(first))
+            )
         is_guard_guessed = guard != guard_of(self._written.at(position))
         may_be_goal = any(self._written.at(taker).kind is Kind.LEAF for taker in takers)
         if guard == TRUE or (may_be_goal and is_guard_guessed):

@@ -13,7 +13,7 @@ from btopt.expressions.syntax import TRUE, Apply, Expression, Literal, Name, nam
 from btopt.expressions.types import Types
 from btopt.methods.formulas import short_formula
 from btopt.tree.branches import nodes_in
-from btopt.tree.guesses import guess_leaves, with_guessed_leaves
+from btopt.tree.guesses import with_placed_leaves
 from btopt.tree.nodes import Engine, Kind, Node, Tree
 
 ASK = "ask"
@@ -111,17 +111,19 @@ class ExportLeaves:
         return substitute(test, {**self._vocabulary.definitions, **self._vocabulary.conditions})
 
     def _guessed(self, tree: Tree) -> Tree:
-        guesses = guess_leaves(tree.root)
-        if unclear := [leaf_type for leaf_type, guess in guesses.items() if not guess.is_clear]:
+        placed = with_placed_leaves(tree.root)
+        leaves = [placed.at(position) for position, node in tree.root.walk() if node.kind is Kind.LEAF]
+        if unclear := [leaf for leaf in leaves if leaf.kind is Kind.LEAF]:
+            types = ", ".join(dict.fromkeys(leaf.type for leaf in unclear))
             raise InputError(
-                f"with no world, these may be conditions or actions: {', '.join(unclear)}. "
-                f"Name a world with --world, or say so, as in --node {unclear[0]}=condition.",
-                next(node.location for _, node in tree.root.walk() if node.type == unclear[0]),
+                f"with no world, these may be conditions or actions: {types}. "
+                f"Name a world with --world, or say so, as in --node {unclear[0].type}=condition.",
+                unclear[0].location,
             )
         self.notes.append("There is no world, so no action's `needs` is written in. Name one with --world.")
-        if taken := ", ".join(f"{leaf_type} ({guess.kind.value})" for leaf_type, guess in guesses.items()):
+        if taken := ", ".join(dict.fromkeys(f"{leaf.type} ({leaf.kind.value})" for leaf in leaves)):
             self.notes.append(f"Taken from their places, unless --node says otherwise: {taken}.")
-        return tree.with_root(with_guessed_leaves(tree.root))
+        return tree.with_root(placed)
 
     def _check_writes(self, node: Node) -> None:
         """The game itself runs an action, and any leaf that its world describes, but not their scripts."""

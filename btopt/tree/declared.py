@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from btopt.errors import InputError, suggest
-from btopt.tree.kinds import Kind
+from btopt.tree.kinds import Engine, Kind
 from btopt.tree.specs import CUSTOM, NAV2, SPECS
 
 _CONTROLS = {kind.value: kind for kind in (Kind.SELECTOR, Kind.SEQUENCE)}
@@ -12,13 +12,13 @@ _OWN_WORDS = {"own": Kind.UNKNOWN} | {f"own {word}": kind for word, kind in _CON
 """For a user's own node that has the name of one of Nav2's."""
 
 
-def declared_kinds(words: Mapping[str, str] | None) -> dict[str, Kind]:
-    """The kind of each declared node, but for those that `overruled` tells of."""
+def declared_kinds(words: Mapping[str, str] | None, engine: Engine = Engine.BTCPP) -> dict[str, Kind]:
+    """The kind of each declared node, but for those that `overruled` tells of. py_trees has none such."""
     kinds = {}
     for name, word in (words or {}).items():
         if (kind := (_WORDS | _OWN_WORDS).get(word.lower())) is None:
             raise InputError(f"'{name}' cannot be declared a '{word}'.{suggest(word, _WORDS)}")
-        if not _is_overruled(name, word):
+        if engine is Engine.PY_TREES or not _is_overruled(name, word):
             kinds[name] = kind
     return kinds
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum, auto
-from typing import NamedTuple
 
 from btopt.tree.nodes import Kind, Node, Position
 
@@ -12,14 +11,6 @@ _QUESTION = re.compile(
     r"(?i:is|has|can|are|was|should|would|does|check|if|not|at|in)(?![a-z])"
     r"|.*(Condition|Updated|Reached|Detected|Visible|\?)$"
 )
-
-
-class LeafGuess(NamedTuple):
-    """What the leaves of one type are taken for."""
-
-    kind: Kind
-    is_clear: bool
-    """False if the tree would make as much sense with the other kind."""
 
 
 class _Use(Enum):
@@ -32,14 +23,6 @@ class _Use(Enum):
     ENDS = auto()
 
 
-def guess_leaves(root: Node) -> dict[str, LeafGuess]:
-    """The guess for each type of undeclared leaf, in the order of the tree."""
-    uses: dict[str, set[_Use]] = {}
-    for position, use in _uses(root):
-        uses.setdefault(root.at(position).type, set()).add(use)
-    return {leaf_type: _guess(leaf_type, found) for leaf_type, found in uses.items()}
-
-
 def with_placed_leaves(root: Node) -> Node:
     """The tree with a kind given only to the undeclared leaves whose place shows it. No name is read."""
     kinds = {_Use.TESTED: Kind.CONDITION, _Use.ENDS: Kind.ACTION}
@@ -49,24 +32,23 @@ def with_placed_leaves(root: Node) -> Node:
 
 
 def with_guessed_leaves(root: Node) -> Node:
-    """The tree with each undeclared leaf given the kind that is guessed for it."""
-    guesses = guess_leaves(root)
-    return root.transformed(
-        lambda node: replace(node, kind=guesses[node.type].kind) if node.kind is Kind.LEAF else node
-    )
+    """The tree with a kind for every undeclared leaf.
+
+    A type is a condition if it is named like one, or only ever stands where a test does.
+    """
+    leaves = ((root.at(position), use) for position, use in _uses(root))
+    acting = {leaf.type for leaf, use in leaves if use in (_Use.OPEN, _Use.ENDS) and not is_question(leaf)}
+
+    def guessed(node: Node) -> Node:
+        kind = Kind.ACTION if node.type in acting else Kind.CONDITION
+        return replace(node, kind=kind) if node.kind is Kind.LEAF else node
+
+    return root.transformed(guessed)
 
 
 def is_question(leaf: Node) -> bool:
     """Whether the leaf is named like a condition."""
     return bool(_QUESTION.match(leaf.type))
-
-
-def _guess(leaf_type: str, uses: set[_Use]) -> LeafGuess:
-    if _QUESTION.match(leaf_type):
-        return LeafGuess(Kind.CONDITION, is_clear=_Use.ENDS not in uses)
-    if uses <= {_Use.TESTED, _Use.LEADS}:
-        return LeafGuess(Kind.CONDITION, is_clear=_Use.TESTED in uses)
-    return LeafGuess(Kind.ACTION, is_clear=_Use.ENDS in uses and _Use.TESTED not in uses)
 
 
 def _uses(

@@ -71,6 +71,8 @@ class NodeSpec:
     """Whether it is a decorator that ticks its child if `Node.test` holds."""
     catches: bool = False
     """Whether its last child runs when one of the others fails."""
+    recovers: bool = False
+    """Whether its last child runs when its first fails, which is then tried again."""
     rechecks: bool = False
     """Whether it makes its tests again while a child is running: a reactive node."""
     pauses: bool = False
@@ -220,6 +222,7 @@ _TABLE = {
         ports=(PortSpec("number_of_retries", PortType.INTEGER, "1"),),
         children=(2, 2),
         roles=("try", "recover"),
+        recovers=True,
     ),
     "PipelineSequence": _NAV2_CONTROL,
     "RoundRobin": replace(

@@ -69,6 +69,14 @@ def test_in_a_world(project, children, expected):
     assert found(project, project.tree(*children)) == [(*finding, "error") for finding in expected]
 
 
+def test_a_recovery_that_a_world_never_needs_is_no_fault(project):
+    project.world()
+    assert found(project, project.tree("<Rest/>", "<Flee/>", root="RecoveryNode")) == [
+        (3, "unreachable", "warning")
+    ]
+    assert found(project, project.tree("<Fight/>", "<Rest/>", root="RecoveryNode")) == []
+
+
 def test_the_text_gives_the_place_the_cause_and_an_example(project):
     project.world()
     run = project.run("check", project.tree(("hp > 2", "Rest"), ("hp > 3", "Fight")))

@@ -55,6 +55,14 @@ def test_an_unknown_control_is_listed_and_refused_until_it_is_described(project)
     assert project.json("evaluate", tree)["return"] == 0
 
 
+def test_a_world_that_calls_recovery_a_selector_does_not_get_it_reordered(project):
+    Path(project.world()).write_text(Path("tree.toml").read_text() + '[nodes]\nRecoveryNode = "selector"\n')
+    tree = project.tree("<Flee/>", "<Fight/>", root="RecoveryNode")
+    assert not project.json("optimize", tree, "--method", "reorder", "--learner", "exact")["changed"]
+    Path("tree.toml").write_text(Path("tree.toml").read_text().replace('"selector"', '"own selector"'))
+    assert project.json("optimize", tree, "--method", "reorder", "--learner", "exact", "-o", "own")["changed"]
+
+
 def test_every_nav2_tree_is_checked_explained_and_drafted(real_trees, tmp_path):
     paths = [
         path for path in real_trees if "navigation2" in str(path) and path.parent.name == "behavior_trees"
