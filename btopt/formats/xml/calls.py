@@ -22,6 +22,7 @@ from btopt.formats.xml.library import Library, is_call_tag, tree_id
 from btopt.formats.xml.markup import Element
 from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import TRUE_WORDS, Node
+from btopt.tree.specs import CUSTOM
 
 _KEY = re.compile(r"(?!(?i:true|false)$)[^\W\d]\w*")
 _ENUM_MEMBER = re.compile(r"k?[A-Z]\w*")
@@ -161,7 +162,7 @@ class SubtreeCalls:
         return [key for script in self.scripts_of(element).values() for key in script.assigns] + keys
 
     def keys_in(self, definition: Element, only_written: bool) -> set[str]:
-        """The keys that a tree and its subtrees write, or else all those that a port may write too."""
+        """The keys that a tree and its subtrees write, or also those that a custom node's port may write."""
         if (keys := self._keys.get((definition, only_written))) is not None:
             return keys
         keys = self._keys[definition, only_written] = set()
@@ -172,7 +173,7 @@ class SubtreeCalls:
                 inner = self.keys_in(called, only_written)
                 keys.update(key for port, key in pointers.items() if port in inner)
                 keys.update(inner - element.attributes.keys() if self.shares_keys(element) else ())
-            elif not only_written:
+            elif not only_written and btcpp_spec(element) is CUSTOM:
                 keys.update(pointers.values())
         return keys
 

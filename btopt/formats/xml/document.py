@@ -8,10 +8,10 @@ from pathlib import Path
 
 from btopt.errors import InputError, Location, suggest
 from btopt.formats.document import Defect, Document, LoadOptions
+from btopt.formats.xml.checks.defects import defects_in, faults_in
 from btopt.formats.xml.library import Library, path_attribute, tree_id
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import Reader
-from btopt.formats.xml.verification import defects_in, faults_in
 from btopt.formats.xml.writer import rewrite
 from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import Kind, Node, Tree

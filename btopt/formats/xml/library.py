@@ -11,9 +11,9 @@ from btopt.errors import InputError, Location
 from btopt.files import decode, read_bytes
 from btopt.formats.document import LoadOptions
 from btopt.formats.xml import markup
+from btopt.formats.xml.checks.objections import Objection
 from btopt.formats.xml.dialects import CALL_TAG, FORMAT_3_CALL_TAG, dialect_of, is_include
 from btopt.formats.xml.markup import Element
-from btopt.formats.xml.objections import Objection
 from btopt.tree.kinds import Dialect
 
 LIMITS = {"bytes": 16 << 20, "tags": 100_000, "attributes and entities": 300_000}

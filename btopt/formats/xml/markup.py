@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from btopt.errors import InputError, Location
 from btopt.formats.document import MAX_DEPTH
-from btopt.formats.xml.objections import Objection
+from btopt.formats.xml.checks.objections import Objection
 
 NAME = r"[A-Za-z_:\x80-\U0010ffff][-.0-9A-Za-z_:\x80-\U0010ffff]*+"
 ATTRIBUTE = re.compile(rf"""(\s*+)({NAME})\s*+=\s*+("[^"]*+"|'[^']*+')""", re.ASCII)

@@ -24,7 +24,7 @@ from btopt.tree.specs import CUSTOM, SPECS, NodeSpec
 
 
 class Reader:
-    """Reads the trees of a library. It reads whatever it is given, and verification.py says what is wrong."""
+    """Reads the trees of a library. It reads whatever it is given, and `checks` says what is wrong."""
 
     def __init__(self, library: Library, kinds: Mapping[str, Kind]) -> None:
         self.library = library

@@ -8,15 +8,19 @@ from collections.abc import Iterator
 
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import Literal
+from btopt.expressions.syntax import Literal, Name
 from btopt.formats.document import Defect
-from btopt.formats.xml import creation, structure
-from btopt.formats.xml.blackboard import key_in
+from btopt.formats.xml.blackboard import BlackboardScope, key_in
+from btopt.formats.xml.checks import ports, scripts, structure
+from btopt.formats.xml.checks.objections import V3, V4, V4_10, VERSIONS, Objection
 from btopt.formats.xml.library import path_attribute
 from btopt.formats.xml.markup import Element
-from btopt.formats.xml.objections import V3, V4, VERSIONS, Objection
 from btopt.formats.xml.reader import Reader
-from btopt.tree.kinds import Dialect
+from btopt.tree.kinds import Dialect, Kind
+from btopt.tree.nodes import GUARD_ATTRIBUTES
+from btopt.tree.specs import CUSTOM, PortType
+
+_NUMBERS = (PortType.INTEGER, PortType.UNSIGNED)
 
 
 def faults_in(definition: Element, reader: Reader) -> list[InputError]:
@@ -26,7 +30,7 @@ def faults_in(definition: Element, reader: Reader) -> list[InputError]:
     objections = [
         found
         for element in elements
-        for found in creation.in_scripts(element, reader.identify(element)[2], reader.dialect)
+        for found in scripts.in_spelling(element, reader.identify(element)[2], reader.dialect)
     ]
     objections += [found for tree in trees for found in structure.in_tree(tree, reader)]
     faults = [InputError(found.cause, found.location) for found in objections if found.is_fault]
@@ -48,12 +52,42 @@ def defects_in(reader: Reader, main: Element | None) -> list[Defect]:
     for definition, instances in reader.instances.items():
         if definition is main or definition not in called:
             is_created = main in (None, definition)
-            created = creation.in_instances(instances, reader)
+            created = _on_creation(instances, reader)
             objections += (found if is_created else found._replace(is_sure=False) for found in created)
             defects += [*_in_doubt(definition, reader), *_ambiguous_scripts(definition, reader)]
     possible = VERSIONS if library.is_unversioned else V3 if reader.dialect is Dialect.BTCPP_3 else V4
     defects += filter(None, (found.as_defect(possible) for found in _merged(objections)))
     return list(dict.fromkeys(defects))
+
+
+def _on_creation(instances: list[tuple[Element, BlackboardScope]], reader: Reader) -> Iterator[Objection]:
+    """The objections to the nodes of one expanded tree."""
+    elements = dict.fromkeys(element for element, _ in instances)
+    for element in elements:
+        yield from scripts.in_spelling(element, reader.identify(element)[2], reader.dialect)
+        yield from ports.in_node(element, reader)
+    yield from ports.in_models(elements, reader)
+    yield from ports.in_keys(instances, reader)
+    call_names: set[tuple[int, str]] = set()
+    after_custom: set[int] = set()  # The scopes in which the game's code may have set any key by now.
+    for element, scope in instances:
+        kind, _, spec = reader.identify(element)
+        if kind is Kind.SUBTREE and (name := element.attributes.get("name")):
+            if (id(scope), name) in call_names:
+                cause = f"two subtree calls in one tree are named '{name}'. Rename one."
+                yield Objection(element.location, cause, V4_10)
+            call_names.add((id(scope), name))
+        read = []
+        for attribute, script in reader.calls.scripts_of(element).items():
+            is_test = attribute in (*GUARD_ATTRIBUTES, spec.test_port)
+            yield from scripts.in_types(element, script.value, scope, is_test)
+            read.append(script.value)
+        for port in (port.name for port in spec.ports if port.required and port.type in _NUMBERS):
+            read += map(Name, filter(None, [key_in(port, element.attributes.get(port, ""))]))
+        for expression in read:
+            yield from scripts.in_names(element, expression, scope, is_sure=id(scope) not in after_custom)
+        if spec is CUSTOM or kind is Kind.SUBTREE:
+            after_custom.add(id(scope))
 
 
 def _merged(objections: list[Objection]) -> list[Objection]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from btopt.formats.xml.calls import PORT_TAGS
+from btopt.formats.xml.checks.objections import V3, V4, V4_8, V4_10, Objection
 from btopt.formats.xml.dialects import CALL_TAG, FORMAT_3_CALL_TAG, FORMAT_3_SPELLINGS, LONG_FORMS
 from btopt.formats.xml.library import XmlFile, tree_id
 from btopt.formats.xml.markup import Element
-from btopt.formats.xml.objections import V3, V4, V4_8, V4_10, Objection
 from btopt.formats.xml.reader import Reader
 from btopt.tree.kinds import Dialect, Kind
 from btopt.tree.specs import CUSTOM, NodeSpec, specs_in

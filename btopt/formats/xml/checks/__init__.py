@@ -1,0 +1,1 @@
+"""The checks that BehaviorTree.CPP makes of a tree, in each of its versions."""

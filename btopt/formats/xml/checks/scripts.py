@@ -1,0 +1,88 @@
+"""The scripts that BehaviorTree.CPP cannot parse, and those that throw whatever the state of the game."""
+
+from collections.abc import Iterator
+
+from btopt.expressions.evaluator import as_number
+from btopt.expressions.parser import BEFORE_4_9, SINCE_4_9
+from btopt.expressions.printer import to_text
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names, walk
+from btopt.formats.xml.blackboard import BlackboardScope, is_text, key_in, literal
+from btopt.formats.xml.calls import compared_names, parsed
+from btopt.formats.xml.checks.objections import V4_8, V4_10, VERSIONS, Objection
+from btopt.formats.xml.dialects import SCRIPT_ATTRIBUTES
+from btopt.formats.xml.markup import Element
+from btopt.tree.kinds import Dialect
+from btopt.tree.specs import NodeSpec
+
+_PARSERS = {BEFORE_4_9: V4_8, SINCE_4_9: V4_10}
+_NUMERIC = ("&&", "||", "!", "~", "-", "*", "/", "&", "|", "^")
+"""The operators that take no text."""
+
+
+def in_spelling(element: Element, spec: NodeSpec, dialect: Dialect) -> Iterator[Objection]:
+    """The objections to how a node's scripts are spelt."""
+    place, own = element.location, spec.script_port
+    if own and not (text := element.attributes.get(own)) and (text is None or spec.test_port):
+        yield Objection(place, f"'{own}' is missing. Give it a script.", on_tick=text == "", is_fault=True)
+    for attribute in (own,) if dialect is Dialect.PY_TREES else (own, *SCRIPT_ATTRIBUTES):
+        text = element.attributes.get(attribute)
+        if text is None or (attribute == own and (not text or key_in(attribute, text))):
+            continue  # A node's own script may come from the blackboard.
+        if not text.strip():
+            yield Objection(place, f"'{attribute}' is empty. Remove it.", is_fault=attribute == own)
+        elif isinstance(script := parsed(text), str):
+            yield Objection(place, script, is_fault=True)
+        elif script.refusals and dialect is not Dialect.PY_TREES:
+            causes = " ".join(dict.fromkeys(script.refusals.values()))
+            versions = VERSIONS if len(script.refusals) > 1 else _PARSERS[next(iter(script.refusals))]
+            yield Objection(place, f'in "{text}", {causes}', versions)
+
+
+def in_types(
+    element: Element, script: Expression, scope: BlackboardScope, is_test: bool
+) -> Iterator[Objection]:
+    """The texts that stand where a number or a truth value is needed. A call's constant is such a text."""
+    operands = [(script, False)] if is_test else []
+    for operand, converts in (*operands, *_needing_numbers(script)):
+        value = scope.resolve(operand.id) if isinstance(operand, Name) else operand
+        if not isinstance(value, Literal):
+            continue
+        if isinstance(value.value, str) and not (converts and as_number(value.value) is not None):
+            cause = (
+                f"in `{to_text(script)}`, {to_text(value)} is text, and a number or truth value is needed."
+            )
+            fix, versions = "Correct it.", VERSIONS
+            if isinstance(operand, Name):
+                fix = f"A call passes a constant as text: compare it, as in {operand.id} == {to_text(value)}."
+                # From 4.9.1, a call passes a constant that is a number as one.
+                versions = V4_8 if type(literal(value.value).value) in (int, float) else VERSIONS
+            yield Objection(element.location, f"{cause} {fix}", versions, on_tick=True)
+        elif operand is script and value.value not in (0, 1):
+            yield Objection(
+                element.location, f"{to_text(value)} is no truth value. Compare it.", on_tick=True
+            )
+
+
+def in_names(
+    element: Element, script: Expression, scope: BlackboardScope, is_sure: bool
+) -> Iterator[Objection]:
+    """The keys that a node of a subtree reads, though nothing passes them to it or sets them."""
+    may_be_enums = {name for part in walk(script) for name in compared_names(part) or ()}
+    for key in names(script):
+        if scope.resolve(key) == Name(f"{scope.owner}/{key}") and key not in scope.own_keys:
+            cause = f"'{key}' is private to the subtree, and nothing there sets it."
+            fix = f'Unless it is an enum, pass it in the call, as {key}="{{{key}}}".'
+            is_key = key not in may_be_enums and not key[0].isupper()
+            yield Objection(element.location, f"{cause} {fix}", on_tick=True, is_sure=is_sure and is_key)
+
+
+def _needing_numbers(script: Expression) -> Iterator[tuple[Expression, bool]]:
+    """The operands that must be numbers, each with whether the engine converts a text that reads as one."""
+    for part in walk(script):
+        if not isinstance(part, Apply):
+            continue
+        has_number = any(isinstance(operand, Literal) and not is_text(operand) for operand in part.operands)
+        if part.operator == "?":
+            yield part.operands[0], True
+        elif part.operator in _NUMERIC or (has_number and part.operator in ("+", *COMPARISONS)):
+            yield from ((operand, part.operator in COMPARISONS) for operand in part.operands)
