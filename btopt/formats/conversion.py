@@ -7,7 +7,7 @@ from pathlib import Path
 
 from btopt.errors import InputError, Location
 from btopt.expressions.syntax import names
-from btopt.formats.document import Document
+from btopt.formats.document import Document, LoadOptions
 from btopt.formats.translation import translated
 from btopt.formats.xml.dialects import BTCPP_SPECS, SCRIPT_ATTRIBUTES
 from btopt.formats.xml.document import XmlDocument
@@ -49,7 +49,7 @@ def as_xml(document: Document, notify: Notify = print) -> bytes:
     tree_id = next(n for n in numbered(tree.name if _is_free(tree.name) else "Main") if n not in types)
     path = Path("tree.xml")
     empty = _EMPTY.format(quoted(tree_id)).encode()
-    return XmlDocument(path, None, {}, (), {path: empty}).rewritten(root).content
+    return XmlDocument(path, LoadOptions(), {path: empty}).rewritten(root).content
 
 
 def _is_free(name: str) -> bool:

@@ -13,6 +13,7 @@ from btopt.tree.declared import declared_kinds, overruled
 
 FORMATS = {
     ".xml": "btopt.formats.xml.document",
+    ".py": "btopt.formats.python.document",
 }
 """The module that reads each suffix, by its `read_document(path, options)`. Any other suffix is XML."""
 
@@ -50,17 +51,11 @@ def load_tree(
         subtrees=tuple(map(Path, [subtrees] if isinstance(subtrees, str | os.PathLike) else subtrees)),
         btcpp=btcpp,
     )
-    if path.suffix.lower() == ".py":
-        from btopt.formats.python.document import PythonDocument
-
-        return PythonDocument.from_file(path, options.main, options.kinds)
+    refuse_foreign(path)
     module = import_module(FORMATS.get(path.suffix.lower(), FORMATS[".xml"]))
-    try:
-        document: Document = module.read_document(path, options)
-    except InputError:
-        refuse_foreign(path)
-        raise
-    document.notes += tuple(overruled(kinds))
+    document: Document = module.read_document(path, options)
+    if notes := overruled(kinds):
+        document.notes += tuple(notes)
     return document
 
 

@@ -159,7 +159,7 @@ def _switch(cases: int) -> NodeSpec:
 
 def _loop(item: PortType) -> NodeSpec:
     queue = PortSpec("queue", item, required=True, is_list=True)
-    ports = (queue, PortSpec("if_empty", PortType.STATUS, "SUCCESS"), PortSpec("value", PortType.KEY))
+    ports = (queue, PortSpec("if_empty", PortType.STATUS, "SUCCESS"), PortSpec("value", item))
     return NodeSpec(Kind.DECORATOR, _V4, ports, written_port="value")
 
 

@@ -14,6 +14,7 @@ from btopt.errors import InputError, Location
 from btopt.expressions.parser import parse_rule, parse_script
 from btopt.expressions.printer import to_text
 from btopt.formats.conversion import as_python
+from btopt.formats.document import LoadOptions
 from btopt.formats.load import load_tree
 from btopt.formats.python.grafting import graft
 from btopt.formats.python.overlay import parse_overlay
@@ -21,7 +22,7 @@ from btopt.formats.xml.document import XmlDocument
 from tests.support.xml_trees import random_rewrite
 
 fuzzing = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150)), deadline=None, derandomize=True)
-XML = """<root main_tree_to_execute="M"> <BehaviorTree ID="M"> <Fallback> <!--c-->
+XML = """<root BTCPP_format="4" main_tree_to_execute="M"> <BehaviorTree ID="M"> <Fallback> <!--c-->
  <Action ID="A" _while="a<1" />
  <SubTree ID="S" x="{y}" /> <Repeat num_cycles="2" > <B/> </Repeat> </Fallback> </BehaviorTree>
  <BehaviorTree ID="S"> <Sequence> <ScriptCondition code="x" /> <C/> </Sequence> </BehaviorTree> </root>"""
@@ -65,10 +66,16 @@ def test_xml_that_is_read_is_written_back_unchanged(edits):
     for index, removed, piece in edits:
         words[index % len(words) : index % len(words) + removed] = [piece]
     content = " ".join(words).encode()
-    with suppress(InputError):
-        document = XmlDocument(path, None, {}, (), {path: content})
-        assert document.rewritten(document.tree.root).content == content
-        document.rewritten(random_rewrite(document.tree, random.Random(0), 3))
+    try:
+        document = XmlDocument(path, LoadOptions(), {path: content})
+        assert all(defect.location.line for defect in document.defects)
+        tree = document.tree
+    except InputError:
+        assert edits
+        return
+    assert document.rewritten(tree.root).content == content
+    document.rewritten(random_rewrite(tree, random.Random(0), 3, document.takes_scripts))
+    with suppress(InputError):  # Not every node has an equivalent in py_trees.
         compile(as_python(document), "tree.py", "exec")
 
 

@@ -9,6 +9,9 @@ from py_trees.parsers.behaviour_tree_xml import parse_behaviour_tree_xml
 from py_trees.ports import PortsMixin
 
 import btopt
+from btopt.errors import InputError
+from btopt.formats.load import load_tree
+from tests.support.outside import behaviortreepy
 
 WORLD = """discount = 0.5
 [variables]
@@ -57,8 +60,8 @@ def optimised(folder, inputs):
     return output
 
 
-def run_in_btcpp(path, hp, night):
-    bt = pytest.importorskip("behaviortreepy")
+def run_in_btcpp(path, hp, night, registered=()):
+    bt = behaviortreepy()
     factory, board, ran = bt.BehaviorTreeFactory(), bt.Blackboard.create(), []
     for name in ("Flee", "Fight"):
         factory.register_simple_action(name, lambda *_, name=name: ran.append(name) or bt.NodeStatus.SUCCESS)
@@ -66,7 +69,10 @@ def run_in_btcpp(path, hp, night):
     factory.register_simple_condition("Hurt", lambda *_: status)
     board.set_int("hp", hp)
     board.set_bool("night", night)
-    factory.create_tree_from_file(str(path), board).tick_exactly_once()
+    for file in (*registered, path) if registered else ():
+        factory.register_behavior_tree_from_text(file.read_text())
+    tree = factory.create_tree("M", board) if registered else factory.create_tree_from_file(str(path), board)
+    tree.tick_exactly_once()
     return ran
 
 
@@ -81,6 +87,41 @@ def test_a_subtree_reaches_the_best_choices_in_behaviortree_cpp(tmp_path, call, 
     output = optimised(tmp_path, inputs)
     for hp, night in product(range(5), (False, True)):
         assert run_in_btcpp(output, hp, night) == ["Flee" if hp < (3 if night else 1) else "Fight"]
+
+
+def part_file(part):
+    return f'<root BTCPP_format="4">{part}</root>'
+
+
+@pytest.mark.parametrize("folder", ["npc", "common"], ids=["beside the tree", "apart"])
+def test_the_output_works_for_a_game_that_registers_a_folder(tmp_path, folder):
+    outer = '<BehaviorTree ID="Outer"><SubTree ID="Part" life="{hp}"/></BehaviorTree>'
+    parts = {"outer.xml": outer, "deep/part.xml": PART.format(CALLS["renamed port"][1])}
+    registered = [write(tmp_path / folder / name, part_file(part)) for name, part in parts.items()]
+    write(tmp_path / folder / "package.xml", "<package><name>npc</name></package>")
+    main = write(tmp_path / "npc/tree.xml", main_file('<SubTree ID="Outer" _autoremap="true"/>', ""))
+    world = write(tmp_path / "world.toml", WORLD)
+    outputs = []
+    for _ in range(2):  # The second run must not take the first one's output for an input.
+        result = btopt.optimize(load_tree(main, subtrees=tmp_path / folder), world, tolerance=0)
+        output = Path(result.save(tmp_path / folder / "out")["tree"])
+        outputs.append(output.read_text())
+    assert outputs[0] == outputs[1]
+    copies = [path for path in output.parent.rglob("*.xml") if path != output]
+    assert {path.read_text() for path in (*registered, *copies)} == set(map(part_file, parts.values()))
+    for files, hp, night in product((registered, copies), range(5), (False, True)):
+        assert run_in_btcpp(output, hp, night, files) == ["Flee" if hp < (3 if night else 1) else "Fight"]
+
+
+def test_a_registered_tree_that_two_files_define_is_not_guessed(tmp_path):
+    main = write(tmp_path / "tree.xml", main_file('<SubTree ID="Part"/>', ""))
+    files = [write(tmp_path / f"parts/{leaf}.xml", part_file(PART.format(f"<{leaf}/>"))) for leaf in "AB"]
+    with pytest.raises(InputError, match=r"defined both at \S*A\.xml:1 and \S*B\.xml:1"):
+        load_tree(main, subtrees=[tmp_path / "parts"])
+    document = load_tree(main, subtrees=files[1:])
+    assert (document.tree.root.at((0, 0, 0)).type, document.inputs) == ("B", (main, files[1]))
+    with pytest.raises(InputError, match="nowhere: cannot be read"):
+        load_tree(main, subtrees=[tmp_path / "nowhere"])
 
 
 def run_in_py_trees(path, hp):

@@ -88,12 +88,6 @@ class PythonDocument(Document):
         self._hold(Overlay(root, root))
 
     @classmethod
-    def from_file(cls, path: Path, name: str | None, kinds: Mapping[str, Kind]) -> PythonDocument:
-        """The tree of that name in a Python file, or else the file's only one."""
-        name, source = _find_source(path, name)
-        return cls(source, kinds, path, (path, name))
-
-    @classmethod
     def from_object(cls, source: object, kinds: Mapping[str, Kind]) -> PythonDocument:
         """The tree of a root, a BehaviourTree, a function or a Game."""
         module = sys.modules.get(getattr(source, "__module__", ""))
@@ -219,7 +213,8 @@ class PythonDocument(Document):
 
 def read_document(path: Path, options: LoadOptions) -> PythonDocument:
     """The tree that `options.main` names in a Python file, or else the file's only one."""
-    return PythonDocument.from_file(path, options.main, options.kinds)
+    name, source = _find_source(path, options.main)
+    return PythonDocument(source, options.kinds, path, (path, name))
 
 
 def is_game(source: object) -> bool:

@@ -41,6 +41,10 @@ class BlackboardScope:
             return self.parent.resolve(key)
         return Name(f"{self.owner}/{key}")
 
+    def chain(self) -> list[BlackboardScope]:
+        """This scope and those of its callers, without the root's."""
+        return [self, *self.parent.chain()] if self.parent else []
+
     def key_for(self, name: str) -> str:
         """The key that reaches the root's `name` from here."""
         owner, _, own_key = name.rpartition("/")

@@ -21,7 +21,7 @@ _MOST_NAMES = 12
 
 def read_document(path: Path, options: LoadOptions) -> XmlDocument:
     """Read an XML file in any of the three dialects."""
-    return XmlDocument(path, options.main, options.kinds, options.models, options=options)
+    return XmlDocument(path, options, {})
 
 
 class XmlDocument(Document):
@@ -30,18 +30,10 @@ class XmlDocument(Document):
     path: Path
     has_tree_ids = True
 
-    def __init__(
-        self,
-        path: Path,
-        picked: str | None,
-        kinds: Mapping[str, Kind],
-        models: tuple[Path, ...],
-        contents: Mapping[Path, bytes] | None = None,
-        options: LoadOptions | None = None,
-    ) -> None:
+    def __init__(self, path: Path, options: LoadOptions, contents: Mapping[Path, bytes]) -> None:
         self.path = path
-        self._options = options = options or LoadOptions(picked, kinds, models)
-        self._library = library = Library(path, options, contents or {})
+        self._options = options
+        self._library = library = Library(path, options, contents)
         self._reader = reader = Reader(library, options.kinds)
         own = library.main_file.trees
         self._definition = self._find_main(own)
@@ -141,14 +133,11 @@ class XmlDocument(Document):
         fix = "The game must then name one." if self.main else f"Pick one, as in {self.path}:{likely}."
         return Defect("no-main-tree", f"{cause}. {fix}", root.location, is_error=False)
 
-    def with_root_keys(self) -> Tree:
-        return self.tree
-
     def rewritten(self, root: Node) -> XmlDocument:
         original = self.tree.root
         assert self._definition is not None
         contents = rewrite(self._reader, self._definition, original, root)
-        return XmlDocument(self.path, None, {}, (), contents, self._options)
+        return XmlDocument(self.path, self._options, contents)
 
     def files(self, folder: Path) -> dict[Path, bytes]:
         return self._library.copied_to(folder)

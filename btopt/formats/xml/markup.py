@@ -22,7 +22,7 @@ _TAG = re.compile(
     rf"""<\s*+(/?)({NAME})((?:\s*+{NAME}\s*+=\s*+(?:"[^"]*+"|'[^']*+'))*+)\s*+(/?)>""", re.ASCII
 )
 _SKIPPED = {"<!--": "-->", "<![CDATA[": "]]>", "<?": "?>"}
-_DECLARATION = re.compile(r"<![^<>]*")  # A DOCTYPE's own declarations begin before its first '>'.
+_DECLARATION = re.compile(r"<![^<>]*>?")  # A DOCTYPE's own declarations begin before its first '>'.
 _HEADER = re.compile(r"(?:\s*+<\?.*?\?>)++", re.DOTALL)
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _REFERENCE = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#([0-9]{1,7})|#x([0-9a-fA-F]{1,6}));|\r\n?")
@@ -83,6 +83,8 @@ def parse(text: str, file: str) -> tuple[Element, list[Objection]]:
             continue
         closing, tag, attributes, empty = match.groups()
         end = match.end()
+        if closing and empty:
+            raise InputError(f"</{tag}/> has two slashes. Remove one.", location)
         if closing:
             element = stack.pop()
             if element.tag != tag:

@@ -69,7 +69,7 @@ def _on_creation(instances: list[tuple[Element, BlackboardScope]], reader: Reade
     yield from ports.in_models(elements, reader)
     yield from ports.in_keys(instances, reader)
     call_names: set[tuple[int, str]] = set()
-    after_custom: set[int] = set()  # The scopes in which the game's code may have set any key by now.
+    after_custom: set[str] = set()
     for element, scope in instances:
         kind, _, spec = reader.identify(element)
         if kind is Kind.SUBTREE and (name := element.attributes.get("name")):
@@ -85,9 +85,9 @@ def _on_creation(instances: list[tuple[Element, BlackboardScope]], reader: Reade
         for port in (port.name for port in spec.ports if port.required and port.type in _NUMBERS):
             read += map(Name, filter(None, [key_in(port, element.attributes.get(port, ""))]))
         for expression in read:
-            yield from scripts.in_names(element, expression, scope, is_sure=id(scope) not in after_custom)
-        if spec is CUSTOM or kind is Kind.SUBTREE:
-            after_custom.add(id(scope))
+            yield from scripts.in_names(element, expression, scope, after_custom)
+        if spec is CUSTOM:
+            after_custom.update(outer.owner for outer in scope.chain())
 
 
 def _merged(objections: list[Objection]) -> list[Objection]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 
 from btopt.errors import suggest
 from btopt.expressions.syntax import Expression, Literal
@@ -18,8 +19,8 @@ from btopt.tree.specs import CUSTOM, NodeSpec, PortSpec, PortType
 _VERSIONS_OF = {Dialect.BTCPP_3: V3, Dialect.BTCPP_4: V4}
 _VALUES = {
     # The engine reads a number as far as it goes, and ignores the rest.
-    PortType.INTEGER: r"-?[0-9]",
-    PortType.UNSIGNED: r"[0-9]",
+    PortType.INTEGER: r"-?[0-9]{1,20}",
+    PortType.UNSIGNED: r"[0-9]{1,20}",
     PortType.REAL: r"\s*[-+]?(\.?[0-9]|(?i:inf|nan))",
     PortType.BOOLEAN: r"(0|1|true|True|TRUE|false|False|FALSE)\Z",
     PortType.STATUS: r"(SUCCESS|FAILURE|RUNNING|SKIPPED|IDLE|[0-4])\Z",
@@ -31,6 +32,9 @@ _CPP_TYPES = {
     "bool": PortType.BOOLEAN,
     "std::string": PortType.TEXT,
 }
+_RANGES = {PortType.INTEGER: range(-(2**31), 2**31), PortType.UNSIGNED: range(2**32)}
+_NEARLY = 0.7
+"""How alike two names must be for one to pass for a misspelling of the other."""
 _CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
@@ -58,8 +62,8 @@ def in_node(element: Element, reader: Reader) -> Iterator[Objection]:
 def in_models(elements: Iterable[Element], reader: Reader) -> Iterator[Objection]:
     """The attributes that a custom node's model does not list, each where it is first used.
 
-    The engine goes by the node's code, and models are often out of date. So only a lone mismatch, in a node
-    that leaves a port of its model unset, is sure to be a slip.
+    The engine goes by the node's code, and models are often out of date. So only a lone mismatch that is
+    spelt nearly as a port which the node leaves unset is sure to be a slip.
     """
     strays: dict[tuple[str, str], tuple[Element, list[str]]] = {}
     for element in elements:
@@ -70,8 +74,9 @@ def in_models(elements: Iterable[Element], reader: Reader) -> Iterator[Objection
             strays.setdefault((node_type, name), (element, unset))
     for (node_type, name), (element, unset) in strays.items():
         cause = f"the model of '{node_type}' has no port '{name}', and the engine refuses an unknown port."
-        fix = suggest(name, unset) or " Remove it, or update the model."
-        yield Objection(element.location, cause + fix, is_sure=len(strays) == 1 and bool(unset))
+        near = get_close_matches(name, unset, n=1, cutoff=_NEARLY)
+        fix = f"Did you mean '{near[0]}'?" if near else "Remove it, or update the model."
+        yield Objection(element.location, f"{cause} {fix}", is_sure=len(strays) == 1 and bool(near))
 
 
 def in_keys(instances: Iterable[tuple[Element, BlackboardScope]], reader: Reader) -> Iterator[Objection]:
@@ -86,7 +91,8 @@ def in_keys(instances: Iterable[tuple[Element, BlackboardScope]], reader: Reader
                     cause = f"'{port.name}' takes {port.type.value}, and the call passes '{meaning.value}'."
                     yield Objection(element.location, f"{cause} Correct it.", on_tick=True)
             elif port.type in _CPP_TYPES.values() and not reader.identify(element)[2].compared_ports:
-                if (first := types.setdefault(meaning, port.type)) not in (port.type, PortType.TEXT):
+                first = types.setdefault(meaning, port.type)
+                if first not in (port.type, PortType.TEXT):
                     cause = f"'{key}' is {port.type.value} here, and {first.value} in an earlier port."
                     yield Objection(element.location, f"{cause} Use two keys.")
 
@@ -110,7 +116,8 @@ def _stray_attributes(element: Element, ports: dict[str, PortSpec]) -> list[str]
 
 
 def _takes(port_type: PortType, value: str) -> bool:
-    return re.match(_VALUES.get(port_type, ""), value) is not None
+    match = re.match(_VALUES.get(port_type, ""), value)
+    return match is not None and (port_type not in _RANGES or int(match[0]) in _RANGES[port_type])
 
 
 def _in_values(
@@ -121,7 +128,7 @@ def _in_values(
         if (port := ports.get(name)) is None:
             continue
         if re.fullmatch(r"\{.+\}", value):
-            if name == spec.written_port and spec.kind is Kind.SCRIPT:
+            if name == spec.written_port and spec.kind is Kind.SCRIPT and dialect is Dialect.BTCPP_4:
                 cause = f"with braces, '{name}' looks up the key's name on the blackboard. Drop them."
                 yield Objection(place, cause, versions, on_tick=True, is_sure=False)
             continue

@@ -1,6 +1,6 @@
 """The scripts that BehaviorTree.CPP cannot parse, and those that throw whatever the state of the game."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from btopt.expressions.evaluator import as_number
 from btopt.expressions.parser import BEFORE_4_9, SINCE_4_9
@@ -42,8 +42,8 @@ def in_types(
     element: Element, script: Expression, scope: BlackboardScope, is_test: bool
 ) -> Iterator[Objection]:
     """The texts that stand where a number or a truth value is needed. A call's constant is such a text."""
-    operands = [(script, False)] if is_test else []
-    for operand, converts in (*operands, *_needing_numbers(script)):
+    for operand, operator in ([(script, "&&")] if is_test else []) + list(_needing_numbers(script)):
+        converts = operator in ("?", *COMPARISONS)
         value = scope.resolve(operand.id) if isinstance(operand, Name) else operand
         if not isinstance(value, Literal):
             continue
@@ -57,32 +57,39 @@ def in_types(
                 # From 4.9.1, a call passes a constant that is a number as one.
                 versions = V4_8 if type(literal(value.value).value) in (int, float) else VERSIONS
             yield Objection(element.location, f"{cause} {fix}", versions, on_tick=True)
-        elif operand is script and value.value not in (0, 1):
+        elif operator in ("&&", "||") and value.value not in (0, 1):
             yield Objection(
                 element.location, f"{to_text(value)} is no truth value. Compare it.", on_tick=True
             )
 
 
 def in_names(
-    element: Element, script: Expression, scope: BlackboardScope, is_sure: bool
+    element: Element, script: Expression, scope: BlackboardScope, in_doubt: Set[str]
 ) -> Iterator[Objection]:
-    """The keys that a node of a subtree reads, though nothing passes them to it or sets them."""
+    """The private keys that a node reads, though nothing sets them.
+
+    `in_doubt` are the owners of the scopes in which the game's own code may have set any key by now.
+    """
     may_be_enums = {name for part in walk(script) for name in compared_names(part) or ()}
-    for key in names(script):
-        if scope.resolve(key) == Name(f"{scope.owner}/{key}") and key not in scope.own_keys:
-            cause = f"'{key}' is private to the subtree, and nothing there sets it."
+    for name in names(script):
+        meaning = scope.resolve(name)
+        owner, _, key = meaning.id.rpartition("/") if isinstance(meaning, Name) else ("", "", "")
+        if any(outer.owner == owner and key not in outer.own_keys for outer in scope.chain()):
+            cause = (
+                f"'{key}' is private to the subtree '{owner.partition('[')[0]}', and nothing there sets it."
+            )
             fix = f'Unless it is an enum, pass it in the call, as {key}="{{{key}}}".'
-            is_key = key not in may_be_enums and not key[0].isupper()
-            yield Objection(element.location, f"{cause} {fix}", on_tick=True, is_sure=is_sure and is_key)
+            is_sure = owner not in in_doubt and name not in may_be_enums and not name[0].isupper()
+            yield Objection(element.location, f"{cause} {fix}", on_tick=True, is_sure=is_sure)
 
 
-def _needing_numbers(script: Expression) -> Iterator[tuple[Expression, bool]]:
-    """The operands that must be numbers, each with whether the engine converts a text that reads as one."""
+def _needing_numbers(script: Expression) -> Iterator[tuple[Expression, str]]:
+    """The operands that must be numbers, each with its operator."""
     for part in walk(script):
         if not isinstance(part, Apply):
             continue
         has_number = any(isinstance(operand, Literal) and not is_text(operand) for operand in part.operands)
         if part.operator == "?":
-            yield part.operands[0], True
+            yield part.operands[0], part.operator
         elif part.operator in _NUMERIC or (has_number and part.operator in ("+", *COMPARISONS)):
-            yield from ((operand, part.operator in COMPARISONS) for operand in part.operands)
+            yield from ((operand, part.operator) for operand in part.operands)

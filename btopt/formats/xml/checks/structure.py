@@ -50,14 +50,20 @@ def in_tree(definition: Element, reader: Reader) -> Iterator[Objection]:
     name = tree_id(definition)
     yield from _in_count(definition, f"the tree '{name}'", 1, 1)
     yield from _in_name(definition, name)
-    model = reader.library.models.get(name)
-    if name in _BUILT_IN or (model and model.tag in LONG_FORMS):
-        yield Objection(definition.location, f"the tree '{name}' has the name of a node. Rename it.", V4)
+    yield from _in_tree_id(definition, name, reader)
     for element in definition.descendants():
         kind, node_type, spec = reader.identify(element)
         yield from _in_children(element, kind, node_type, spec, reader)
         yield from _in_name(element, node_type)
+        if kind is Kind.SUBTREE and node_type not in reader.library.trees:
+            yield from _in_tree_id(element, node_type, reader)
         yield from _in_tag(element, kind, node_type, spec, reader)
+
+
+def _in_tree_id(element: Element, name: str, reader: Reader) -> Iterator[Objection]:
+    model = reader.library.models.get(name)
+    if name in _BUILT_IN or (model and model.tag in LONG_FORMS):
+        yield Objection(element.location, f"the tree '{name}' has the name of a node. Rename it.", V4)
 
 
 def _in_name(element: Element, name: str) -> Iterator[Objection]:
@@ -116,7 +122,7 @@ def _in_children(
             cause = f"<{child.tag} ID=...> cannot stand directly under a {node_type}, from 4.7 on."
             yield Objection(child.location, f"{cause} Write <{child.attributes.get('ID', 'Name')}/>.", V4)
         specs = [reader.identify(child)[2] for child in element.children]
-        if sum(child.pauses and not child.keeps_place for child in specs) > 1:
+        if sum(own.kind is Kind.SEQUENCE and own.pauses and not own.keeps_place for own in specs) > 1:
             cause = f"a {node_type} may have only one asynchronous child. Put them in a Sequence."
             yield Objection(element.location, cause, V4)
 
