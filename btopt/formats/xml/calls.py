@@ -24,6 +24,10 @@ from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import TRUE_WORDS, Node
 from btopt.tree.specs import CUSTOM
 
+INPUT_TAG = "input_port"
+OUTPUT_TAGS = ("output_port", "inout_port")
+PORT_TAGS = (INPUT_TAG, *OUTPUT_TAGS)
+
 _KEY = re.compile(r"(?!(?i:true|false)$)[^\W\d]\w*")
 _ENUM_MEMBER = re.compile(r"k?[A-Z]\w*")
 _COPY_SUFFIX = re.compile(r"_[0-9]+$")
@@ -153,13 +157,23 @@ class SubtreeCalls:
 
     def written_by(self, element: Element) -> list[str]:
         """The keys that a node writes, by its scripts and by its output ports, as it names them."""
+        keys = [key for script in self.scripts_of(element).values() for key in script.assigns]
+        if value := element.attributes.get(port := btcpp_spec(element).written_port):
+            keys.append(key_in(port, value) or value)
+        return keys + self.declared_keys(element, OUTPUT_TAGS)
+
+    def declared_keys(self, element: Element, tags: tuple[str, ...]) -> list[str]:
+        """The keys that a node points to by the ports which its model declares with these tags."""
         model = self.library.models.get(self.callee(element) or type_of(element))
-        outputs = [btcpp_spec(element).written_port]
-        if model and not self.called(element):
-            outputs += [port.attributes.get("name", "") for port in model.children if port.tag in OUTPUT_TAGS]
-        values = port_defaults(model) | element.attributes
-        keys = [key_in(port, values[port]) or values[port] for port in outputs if values.get(port)]
-        return [key for script in self.scripts_of(element).values() for key in script.assigns] + keys
+        if model is None or self.called(element):
+            return []
+        values = port_defaults(model, tags)
+        values |= {port: element.attributes[port] for port in values.keys() & element.attributes}
+        # Format 3 takes an output port's value for a key even without braces.
+        is_bare_key = tags == OUTPUT_TAGS and self.dialect is Dialect.BTCPP_3
+        return [
+            key for port, value in values.items() if (key := key_in(port, value) or (is_bare_key and value))
+        ]
 
     def keys_in(self, definition: Element, only_written: bool) -> set[str]:
         """The keys that a tree and its subtrees write, or also those that a custom node's port may write."""
@@ -222,13 +236,9 @@ class SubtreeCalls:
         return f"{name}[{','.join(passed)}]" if passed else name
 
 
-OUTPUT_TAGS = ("output_port", "inout_port")
-PORT_TAGS = ("input_port", *OUTPUT_TAGS)
-
-
-def port_defaults(model: Element | None) -> dict[str, str]:
+def port_defaults(model: Element | None, tags: tuple[str, ...] = PORT_TAGS) -> dict[str, str]:
     """The ports of a node model, each with its default, which is empty if it has none."""
-    ports = [port.attributes for port in model.children if port.tag in PORT_TAGS] if model else []
+    ports = [port.attributes for port in model.children if port.tag in tags] if model else []
     return {port["name"]: port.get("default", "") for port in ports if "name" in port}
 
 

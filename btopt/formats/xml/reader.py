@@ -7,7 +7,7 @@ from btopt.expressions.parser import Script
 from btopt.expressions.syntax import Expression, Name
 from btopt.formats.document import MAX_NODES
 from btopt.formats.xml.blackboard import BlackboardScope, key_in
-from btopt.formats.xml.calls import SubtreeCalls, parsed, port_defaults
+from btopt.formats.xml.calls import INPUT_TAG, SubtreeCalls, parsed, port_defaults
 from btopt.formats.xml.dialects import (
     CALL_TAG,
     FORMAT_3_SPELLINGS,
@@ -84,7 +84,6 @@ class Reader:
         test, guards = self._take_tests(element, spec, ports, scope)
         written = tuple((self._respelled(spec, ports) | self.former_ports(element, spec)).items())
         resolved = self._resolved(element, spec, dict(written), scope)
-        targets = map(scope.resolve, self.calls.written_by(element))
         return Node(
             kind,
             node_type,
@@ -95,9 +94,10 @@ class Reader:
             memory=memory,
             test=test,
             guards=guards,
-            writes=tuple(dict.fromkeys(target.id for target in targets if isinstance(target, Name))),
+            writes=_in_root_names(self.calls.written_by(element), scope),
             origin=position,
             location=element.location,
+            inputs=_in_root_names(self.calls.declared_keys(element, (INPUT_TAG,)), scope),
             written_ports=() if written == resolved else written,
         )
 
@@ -179,3 +179,8 @@ class Reader:
                 if key_in(port, value) and scope.port_to_root(port, value) != value:
                     ports.setdefault(port, value)
         return tuple((port, scope.port_to_root(port, value, spec)) for port, value in ports.items())
+
+
+def _in_root_names(keys: list[str], scope: BlackboardScope) -> tuple[str, ...]:
+    meanings = map(scope.resolve, keys)
+    return tuple(dict.fromkeys(meaning.id for meaning in meanings if isinstance(meaning, Name)))

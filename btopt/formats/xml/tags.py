@@ -12,6 +12,7 @@ from btopt.expressions.syntax import Expression, Name, names, substitute
 from btopt.formats.xml import markup
 from btopt.formats.xml.blackboard import BlackboardScope, key_in
 from btopt.formats.xml.calls import SubtreeCalls, parsed
+from btopt.formats.xml.checks.structure import FORBIDDEN_IN_NAMES
 from btopt.formats.xml.dialects import (
     AFTER_ATTRIBUTES,
     CALL_TAG,
@@ -21,7 +22,6 @@ from btopt.formats.xml.dialects import (
     SCRIPT_ATTRIBUTES,
 )
 from btopt.formats.xml.markup import Element
-from btopt.formats.xml.structure import FORBIDDEN_IN_NAMES
 from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import Kind, Node, selector, sequence
 

@@ -5,7 +5,9 @@ from typing import NamedTuple
 from btopt.errors import Location
 from btopt.formats.document import Defect
 
-V3, V4_8, V4_10 = ("3.8",), ("4.8",), ("4.10",)
+V3: tuple[str, ...] = ("3.8",)
+V4_8: tuple[str, ...] = ("4.8",)
+V4_10: tuple[str, ...] = ("4.10",)
 V4 = V4_8 + V4_10
 VERSIONS = V3 + V4
 
