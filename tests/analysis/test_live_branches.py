@@ -11,8 +11,10 @@ from btopt.analysis.flaws import Flaws
 from btopt.analysis.logic import SymbolicLogic
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.reach import Reachability
+from btopt.expressions.evaluator import scalar_evaluator
 from btopt.formats.load import load_tree
-from btopt.tree.nodes import Kind
+from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS, Kind
+from btopt.tree.ticking import Ticker
 from tests.support.outside import behaviortreepy
 
 TREES, TICKS = 100, 80
@@ -28,7 +30,7 @@ def findings(root):
     return list(Flaws(root, logic_of(root)).in_branches())
 
 
-def random_xml(rng, names, depth):
+def random_xml(rng, names, depth, others=()):
     """One node a line, so that a finding's line says which node it is about."""
 
     def test():
@@ -50,9 +52,10 @@ def random_xml(rng, names, depth):
     wrappers = ["Inverter", "ForceSuccess", "ForceFailure", "KeepRunningUntilFailure", "RunOnce"]
     wrappers += ['Repeat num_cycles="2"', 'RetryUntilSuccessful num_attempts="900"']
     counts |= dict.fromkeys([*wrappers, f'Precondition if="{test()}" else="SKIPPED"'], 1)
-    tag = rng.choice([*CHAINS, *counts])
+    counts |= dict(others)
+    tag = rng.choice([*CHAINS, *counts, *list(others) * 4])
     first = f'<ScriptCondition code="{test()}"/>\n' if tag.endswith("Else") else ""
-    children = "".join(random_xml(rng, names, depth - 1) for _ in range(counts[tag]))
+    children = "".join(random_xml(rng, names, depth - 1, others) for _ in range(counts[tag]))
     return f"<{tag}{guard}>\n{first}{children}</{tag.split()[0]}>\n"
 
 
@@ -106,6 +109,38 @@ def test_in_behaviortree_cpp(tmp_path, declared):
             elif "runs only if an action fails" in finding.message:
                 assert inside.isdisjoint(ran_unfailing), text
     assert called_dead > TREES / 4
+
+
+def test_under_nav2s_controls_and_the_timers(tmp_path):
+    """No engine at hand has these, so the ticks are btopt's own."""
+    others = {"RecoveryNode": 2, "PipelineSequence": 2, "RoundRobin": 2, 'RoundRobin wrap_around="1"': 3}
+    others |= {"RateController": 1, 'Timeout msec="9"': 1, 'Delay delay_msec="9"': 1}
+    unreached = 0
+    for seed in range(TREES):
+        rng, names = random.Random(seed), []
+        body = random_xml(rng, names, 3, others)
+        (tmp_path / "t.xml").write_text(
+            f'<root BTCPP_format="4"><BehaviorTree ID="M">{body}</BehaviorTree></root>'
+        )
+        tree = load_tree(tmp_path / "t.xml", kinds=dict.fromkeys(names, "action")).tree
+        reached = Reachability(tree.root, logic_of(tree.root), cautious=True).reached
+        unreached += sum(node.kind is Kind.ACTION and at not in reached for at, node in tree.root.walk())
+        state, ticker = {}, Ticker(tree, in_steps=False)
+
+        def answer(question, rng=rng, state=state, reached=reached, body=body):
+            if question.test is not None:
+                return SUCCESS if scalar_evaluator(question.test)(state) else FAILURE
+            if not question.acts():
+                return rng.choice([SUCCESS, FAILURE])
+            assert question.key[0] in reached, body
+            state.update(a=rng.randrange(3), b=rng.random() < 0.5)
+            return rng.choice([SUCCESS, FAILURE, RUNNING])
+
+        point = ticker.start
+        for _ in range(TICKS):
+            state.update(a=rng.randrange(3), b=rng.random() < 0.5, m=rng.randrange(3))
+            point = ticker.next_tick(ticker.tick(point, answer))
+    assert unreached > TREES / 4
 
 
 KEY_TESTS = [
