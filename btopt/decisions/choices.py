@@ -22,11 +22,14 @@ class Offer(NamedTuple):
 
 
 class Chooser:
+    """Lists the choices of a gated tree."""
+
     def __init__(self, gated: GatedTree) -> None:
         self.gated = gated
         self.flow = gated.flow(gated.blanks())
 
     def offer(self, place: Place, facts: Facts, states: Mask) -> Offer:
+        """The choices at a place, in those states."""
         routes, gates = self.flow.routes(place), self.gated.gates
         opened: dict[Expression | None, Mask | None] = {g.blank: facts.where(g.written) for g in gates}
         written = route(routes, facts, states, opened)

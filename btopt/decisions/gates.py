@@ -1,4 +1,4 @@
-"""A tree with a blank, a *gate*, wherever an allow-list may go.
+"""A tree with a *gate*, a blank test, wherever a rewrite may put a new guard.
 
 The learner is free to find any gate open or shut. A rewrite then fills each one with an expression.
 """
@@ -7,50 +7,84 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
+from btopt.decisions.dataflow import Dataflow
 from btopt.domain.binding import Binding
 from btopt.expressions.syntax import TRUE, Apply, Expression, Name, all_of, negate
-from btopt.tree.branches import NODE, WHOLE, GuardPart, branch_indices, guard_parts, has_action, is_condition
-from btopt.tree.edit import is_rechecked, part_test, with_guard, with_part, without_part
+from btopt.tree.branches import (
+    NODE,
+    SKIPS,
+    WHOLE,
+    GuardPart,
+    branch_indices,
+    guard_parts,
+    has_action,
+    is_condition,
+    is_within,
+)
+from btopt.tree.edit import guard_site, part_test, with_guard, with_parts_replaced
 from btopt.tree.flow import Flow
-from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
+from btopt.tree.nodes import Kind, Node, Position, Tree
 from btopt.tree.scope import EditScope
+
+_EXIT = "!"
+"""Starts the name of an exit mark."""
 
 
 @dataclass(frozen=True)
 class Gate:
+    """A place in the input for a new guard."""
+
     owner: Position
     """The input's node that it guards: a branch, a skipped child or a conditional."""
     parts: tuple[GuardPart, ...]
     """The input's conditions that it replaces, relative to the owner."""
     written: Expression
     """What those tested, over the world's variables."""
+    unreadable: frozenset[str] = frozenset()
+    """The variables that the tree writes, but has not yet written when it comes to this guard."""
 
     @property
     def blank(self) -> Name:
+        """The name that stands for the guard until it is chosen."""
         return Name(f"?{self.owner}{self.parts}")
 
 
 @dataclass(frozen=True)
 class GatedTree:
+    """A tree with its gates, and the limits of a rewrite."""
+
     source: Tree
     """The input, bound to the world."""
     scope: EditScope
-    gates: tuple[Gate, ...]
+    gates: tuple[Gate, ...] = ()
     """Outer ones first, in the input's order."""
-    kept: tuple[Node, ...]
+    kept: tuple[Node, ...] = ()
     """The conditions in guards that stay only because the world does not let them be replaced."""
+    ahead_of_guards: frozenset[Position | None] = frozenset()
+    """The leaves that a new guard goes behind."""
+    written_keys: frozenset[str] = frozenset()
+    """The blackboard keys that the tree itself writes."""
+
+    @cached_property
+    def by_owner(self) -> dict[Position, Gate]:
+        """The outermost gate of each node that has one."""
+        return {gate.owner: gate for gate in reversed(self.gates)}
 
     def filled(self, tests: Mapping[Gate, Expression]) -> Node:
         """The input, in its order, with those gates' conditions replaced by those tests."""
-        root = self.source.root
-        for gate in reversed(self.gates):
-            if gate in tests:
-                owner = _replace_guard(root.at(gate.owner), gate, tests[gate], self.source.engine)
-                root = root.replaced(gate.owner, owner)
+        root, engine = self.source.root, self.source.engine
+        for gate in filter(tests.__contains__, reversed(self.gates)):
+            if gate.parts:
+                owner = with_parts_replaced(root.at(gate.owner), gate.parts, tests[gate], engine)
+            else:
+                owner = with_guard(root.at(gate.owner), tests[gate], engine, self.ahead_of_guards)
+            root = root.replaced(gate.owner, owner)
         return root
 
     def blanks(self) -> Node:
+        """The input with a blank in each gate."""
         return self.filled({gate: gate.blank for gate in self.gates})
 
     def flow(self, root: Node) -> Flow:
@@ -74,30 +108,40 @@ def blank_in(test: Expression | None) -> tuple[Expression | None, bool]:
 
 
 def exit_mark(selector: Position | None) -> Name:
-    return Name(f"!{selector}")
+    """The test that marks the end of a selector's branches."""
+    return Name(f"{_EXIT}{selector}")
 
 
 def is_exit(test: Expression | None) -> bool:
     """Whether a test is the mark after a selector's last branch. Every tick passes it."""
-    return isinstance(test, Name) and test.id.startswith("!")
+    return isinstance(test, Name) and test.id.startswith(_EXIT)
 
 
 def open_gates(tree: Tree, binding: Binding, scope: EditScope) -> GatedTree:
-    finder = _GateFinder(binding, scope)
+    """A bound tree with a gate wherever the scope and the tree's own writers allow one."""
+    dataflow = Dataflow(tree.root, binding)
+    finder = _GateFinder(binding, dataflow.restricted(scope), dataflow)
     finder.visit(tree.root, ())
-    return GatedTree(tree, scope, tuple(finder.gates), tuple(finder.kept))
+    return GatedTree(
+        source=tree,
+        scope=finder.scope,
+        gates=tuple(finder.gates),
+        kept=tuple(finder.kept),
+        ahead_of_guards=dataflow.ahead_of_guards,
+        written_keys=dataflow.written,
+    )
 
 
 class _GateFinder:
-    def __init__(self, binding: Binding, scope: EditScope) -> None:
-        self.binding, self.scope = binding, scope
+    def __init__(self, binding: Binding, scope: EditScope, dataflow: Dataflow) -> None:
+        self.binding, self.scope, self.dataflow = binding, scope, dataflow
         self.gates: list[Gate] = []
         self.kept: list[Node] = []
 
     def visit(self, node: Node, position: Position) -> None:
         if node.kind in WHOLE:
             return
-        if node.builtin in ("IfThenElse", "WhileDoElse") and _has_two_arms(node):
+        if node.spec.is_if and _has_two_arms(node):
             self.add(node, position, [GuardPart((0,), NODE)], needs_part=True)
         branches, skipped = branch_indices(node), _skipped_children(node)
         for index, child in enumerate(node.children):
@@ -108,26 +152,39 @@ class _GateFinder:
             self.visit(child, (*position, index))
 
     def add(self, owner: Node, position: Position, parts: list[GuardPart], needs_part: bool) -> None:
+        """One test replaces all the parts, so none that is ahead of a writer joins one that is behind it."""
         if not self.scope.allows(position):
             return
-        replaced = tuple(part for part in parts if self.replaceable(owner, part, position))
-        if replaced or not needs_part:
-            written = all_of(part_test(owner, part, self.binding.meaning) for part in replaced)
-            self.gates.append(Gate(position, replaced, written))
+        parts = [part for part in parts if self.replaceable(owner, part, position)]
+        if not parts and needs_part:
+            return
+        ahead = self.dataflow.ahead_of_guards
+        last = position + (parts[-1].position if parts else guard_site(owner, ahead))
+        if not parts and last == position and "_failureIf" in dict(owner.guards):
+            return
+        writer = max((p for p in ahead if p is not None and position <= p < last), default=None)
+        parts = [part for part in parts if writer is None or position + part.position > writer]
+        if any(is_within(needed, position) and needed >= last for needed in self.dataflow.needed):
+            return
+        written = all_of(part_test(owner, part, self.binding.meaning) for part in parts)
+        self.gates.append(Gate(position, tuple(parts), written, self.dataflow.unreadable(last)))
 
     def replaceable(self, owner: Node, part: GuardPart, position: Position) -> bool:
         pinned = self.scope.holds_pin if part.form == NODE else self.scope.pins
-        if pinned(position + part.position):
+        if pinned(at := position + part.position) or at in self.scope.sealed:
             return False
-        count = len(self.kept)
+        count, unreadable = len(self.kept), self.dataflow.unreadable(at)
+        readers = []
 
-        def note_kept(node: Node, test: Expression | None) -> Expression:
+        def note(node: Node, test: Expression | None) -> Expression:
             if not self.binding.replaces(node, test):
                 self.kept.append(node)
+            readers.append(node)
             return TRUE
 
-        part_test(owner, part, note_kept)
-        return len(self.kept) == count
+        part_test(owner, part, note)
+        is_stale = unreadable and any(unreadable & self.dataflow.reads(node) for node in readers)
+        return len(self.kept) == count and not is_stale
 
 
 def _has_two_arms(node: Node) -> bool:
@@ -140,20 +197,6 @@ def _skipped_children(node: Node) -> dict[int, list[GuardPart]]:
     found = {
         index: parts
         for index, child in enumerate(node.children if node.kind is Kind.SEQUENCE else ())
-        if (parts := [GuardPart((), form) for form, _ in child.guards if form in ("_skipIf", "_while")])
-        and has_action(child)
+        if (parts := [GuardPart((), form) for form, _ in child.guards if form in SKIPS]) and has_action(child)
     }
     return found if len(found) > 1 else {}
-
-
-def _replace_guard(owner: Node, gate: Gate, test: Expression, engine: Engine) -> Node:
-    """The test takes the place and form of one replaced part, and the other parts go."""
-    if not gate.parts:
-        return with_guard(owner, test, engine)
-    host = next((p for p in gate.parts if is_rechecked(owner, p)), gate.parts[0])
-    is_needed = test != TRUE or (owner.kind is Kind.CONDITIONAL and host.form == NODE)
-    for part in reversed(gate.parts):
-        owner = (
-            with_part(owner, part, test, engine) if part == host and is_needed else without_part(owner, part)
-        )
-    return owner

@@ -15,11 +15,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from btopt.decisions.choices import Chooser, Offer
-from btopt.decisions.gates import GatedTree
+from btopt.decisions.gates import Gate, GatedTree
 from btopt.decisions.mdp import Indices, Mask, Mdp
 from btopt.decisions.routing import Choice, Facts, no_action
 from btopt.decisions.table import TransitionTable, reachable
 from btopt.domain.binding import Binding
+from btopt.domain.spelling import Spelling
 from btopt.errors import InputError
 from btopt.tree.flow import Place
 
@@ -28,7 +29,9 @@ STUCK = -1
 """The choice of a tree that runs no action in a world with no idle step."""
 
 
-class Distinct(NamedTuple):
+class DistinctPairs(NamedTuple):
+    """A process without the pairs that repeat another's action and next place."""
+
     mdp: Mdp
     pairs: Indices | slice
     """Picks its pairs out of the whole process's."""
@@ -38,7 +41,7 @@ class Distinct(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Process:
-    """The first decisions are the tree's start in each possible state, in the world's order."""
+    """A gated tree in a world, as an MDP. The first decisions are the tree's start in each possible state."""
 
     world: TransitionTable
     facts: Facts
@@ -60,20 +63,34 @@ class Process:
         return slice(0, int(np.count_nonzero(self.world.possible)))
 
     @cached_property
-    def distinct(self) -> Distinct:
-        """With one pair for all the leaves that run the same action and lead to the same place."""
+    def distinct(self) -> DistinctPairs:
+        """The process with one pair for all the leaves that have the same action and next place."""
         kinds: dict[tuple[int, Place], int] = {}
         kind = [kinds.setdefault((choice.action, choice.then), len(kinds)) for choice in self.choices]
         mdp, width = self.mdp, len(kinds) + 1
         if len(kinds) == len(self.choices):
-            return Distinct(mdp, slice(None), slice(None))
+            return DistinctPairs(mdp, slice(None), slice(None))
         keys = mdp.owners * width + np.array([*kind, len(kinds)])[self.choice]
         cells = np.full(len(mdp) * width, -1)
         cells[keys] = np.arange(len(keys))
         pairs, counts = cells[cells >= 0], np.cumsum(cells >= 0)
         first = np.append(0, counts[width - 1 :: width])
         smaller = replace(mdp, first=first, transitions=mdp.transitions[pairs], rewards=mdp.rewards[pairs])
-        return Distinct(smaller, pairs, counts[keys] - 1)
+        return DistinctPairs(smaller, pairs, counts[keys] - 1)
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        """How the tree's scripts write tests of the world's variables."""
+        return Spelling(self.gated.source, self.world.states.variables)
+
+    @cached_property
+    def unspellable(self) -> frozenset[str]:
+        """The variables that the tree's scripts cannot compare with each of their values."""
+        return frozenset(v.name for v in self.world.states.variables if not self.spelling.can_test(v))
+
+    def unreadable(self, gate: Gate) -> frozenset[str]:
+        """The variables that a new test in the gate may not read: stale there, or not to be spelt."""
+        return gate.unreadable | self.unspellable
 
     def pairs_of(self, place: Place) -> Iterator[tuple[Choice, Indices]]:
         """Each choice that is offered at a place, with its pairs."""
@@ -96,14 +113,17 @@ class Process:
 
 
 def facts_of(world: TransitionTable) -> Facts:
+    """The facts of all a world's states."""
     return Facts(Binding(world.vocabulary, world.states.variables), world.states, world.rows >= 0)
 
 
 def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> Process:
-    offers = _offers(Chooser(gated), world, facts)
+    """The decisions and pairs that the tree's gates give it in the world."""
+    offers = offers_of(Chooser(gated), world, facts)
     choices = tuple(dict.fromkeys(choice for offer in offers.values() for choice in offer.allowed))
     slot, choice, is_written = _pairs(offers, choices, world.possible)
-    size, places = len(world.states), {place: index for index, place in enumerate(offers)}
+    size = len(world.states)
+    places = {place: index for index, place in enumerate(offers)}
 
     # A slot is place * size + state. Steps lead to slots, and the slots that are reached become decisions.
     action = np.array([c.action for c in choices] + [0])[choice]
@@ -131,11 +151,21 @@ def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> P
     )
     place, state = np.divmod(decisions, size)
     return Process(
-        world, facts, gated, offers, choices, mdp, place, state, choice, np.flatnonzero(is_written)
+        world=world,
+        facts=facts,
+        gated=gated,
+        offers=offers,
+        choices=choices,
+        mdp=mdp,
+        place=place,
+        state=state,
+        choice=choice,
+        written=np.flatnonzero(is_written),
     )
 
 
-def _offers(chooser: Chooser, world: TransitionTable, facts: Facts) -> dict[Place, Offer]:
+def offers_of(chooser: Chooser, world: TransitionTable, facts: Facts) -> dict[Place, Offer]:
+    """The choices at every place that the tree can come to, the start first."""
     offers: dict[Place, Offer] = {}
     waiting = [chooser.flow.start]
     for place in waiting:
@@ -155,7 +185,8 @@ def _pairs(
     offers: dict[Place, Offer], choices: tuple[Choice, ...], states: Mask
 ) -> tuple[Indices, Indices, Mask]:
     """Each pair's slot, its choice, and whether the input makes it, in the order of the slots."""
-    numbers, nowhere = {choice: index for index, choice in enumerate(choices)}, np.zeros_like(states)
+    numbers = {choice: index for index, choice in enumerate(choices)}
+    nowhere = np.zeros_like(states)
     parts = []
     for place, offer in enumerate(offers.values()):
         stuck = states & ~np.any([nowhere, *offer.written.values()], axis=0)

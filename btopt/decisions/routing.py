@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,11 @@ from btopt.tree.nodes import Node, Position, Tree
 IDLE = -1
 """The idle step, as an action's index."""
 
+GateStates = Mapping[Expression | None, Mask | None]
+"""Where each gate is open, by its blank. None leaves a gate free, so that states go both ways."""
+
 _CACHE_BYTES = 200_000_000
+_LEAST_ENTRY_BYTES = 10_000
 
 
 class Choice(NamedTuple):
@@ -31,7 +36,7 @@ class Choice(NamedTuple):
 
 
 class Facts:
-    """What holds in each of some states."""
+    """The truth of a tree's tests, and the actions that are available, in each of some states."""
 
     def __init__(self, binding: Binding, states: States, available: Mask) -> None:
         """`available` is [action, state], with the idle step last."""
@@ -40,27 +45,28 @@ class Facts:
 
     def holds(self, node: Node, test: Expression | None) -> Mask:
         """Where one of the node's tests passes, or the node itself if it is a condition."""
-        key = (node.name, node.type, node.ports, test)
+        key = (node.name, node.type, node.ports, node.written_ports, test)
         if key not in self._truths:
-            if len(self._truths) * max(self.available.shape[1], 10_000) > _CACHE_BYTES:
+            if len(self._truths) * max(self.available.shape[1], _LEAST_ENTRY_BYTES) > _CACHE_BYTES:
                 self._truths.clear()
             self._truths[key] = self.where(self.binding.meaning(node, test))
         return self._truths[key]
 
     def where(self, meaning: Expression) -> Mask:
+        """Where a resolved expression holds."""
         return self.states.holds(meaning)
-
-    def choice(self, vertex: Act | Idle) -> Choice:
-        return choice_at(vertex, self.binding)
 
 
 def choice_at(vertex: Act | Idle, binding: Binding) -> Choice:
+    """The choice that a vertex makes if its action is available."""
     if isinstance(vertex, Idle):
         return Choice(None, IDLE, vertex.then)
     return Choice(vertex.node.origin, binding.action(vertex.node), vertex.then)
 
 
 class Routing(NamedTuple):
+    """The states that come to each vertex, choice and failure."""
+
     arrivals: dict[Vertex, Mask]
     choices: dict[Choice, Mask]
     """The states in which each choice is taken, or may be. A state under none of them is stuck."""
@@ -69,7 +75,7 @@ class Routing(NamedTuple):
 
 
 def failure_of(vertex: Vertex) -> Hashable | None:
-    """What gives up at this vertex, under a key that does not change when branches move."""
+    """A key for what gives up at this vertex, which does not change when branches move."""
     if isinstance(vertex, Fork):
         return vertex.test if is_exit(vertex.test) else None
     return vertex.node.origin if isinstance(vertex, Act) else IDLE
@@ -79,13 +85,12 @@ def route(
     routes: list[Vertex],
     facts: Facts,
     states: Mask,
-    gates: Mapping[Expression | None, Mask | None],
+    gates: GateStates = MappingProxyType({}),
     failures: Mapping[Hashable, Mask] | None = None,
 ) -> Routing:
     """Follow `states` through `routes`.
 
-    `gates` says where each gate is open; None leaves it free, and states go both ways. With `failures`,
-    nothing may give up but where that says so: we rely on a failure only where the input did.
+    With `failures`, nothing may give up but where that says so, which is where the input did.
     """
     routing = Routing({routes[0]: states}, {}, {})
 
@@ -99,9 +104,10 @@ def route(
         if (here := routing.arrivals.get(vertex)) is None:
             continue
         if isinstance(vertex, Idle):
-            _add(routing.choices, facts.choice(vertex), giving_up(vertex, here) & facts.available[IDLE])
+            idles = giving_up(vertex, here) & facts.available[IDLE]
+            _add(routing.choices, choice_at(vertex, facts.binding), idles)
         elif isinstance(vertex, Act):
-            choice = facts.choice(vertex)
+            choice = choice_at(vertex, facts.binding)
             _add(routing.choices, choice, here & facts.available[choice.action])
             _add(routing.arrivals, vertex.refused, giving_up(vertex, here & ~facts.available[choice.action]))
         elif is_exit(vertex.test):
@@ -113,7 +119,7 @@ def route(
     return routing
 
 
-def passing(fork: Fork, facts: Facts, gates: Mapping[Expression | None, Mask | None]) -> Mask | None:
+def passing(fork: Fork, facts: Facts, gates: GateStates) -> Mask | None:
     """Where the fork's test passes. None for a free gate."""
     blank, inverted = blank_in(fork.test)
     if blank not in gates:
@@ -123,6 +129,7 @@ def passing(fork: Fork, facts: Facts, gates: Mapping[Expression | None, Mask | N
 
 
 def no_action(state: str, tree: Tree) -> InputError:
+    """The error for a tree that does nothing in a world with no idle step."""
     return InputError(
         f"no action runs when {state}. Add a last branch with no condition, or name the action for doing "
         'nothing: idle = "..." in the world.',

@@ -1,22 +1,48 @@
 """Which of a world's actions and conditions each of a tree's nodes is."""
 
-import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from btopt.domain.checking import resolve
 from btopt.domain.states import Variable
-from btopt.domain.vocabulary import Vocabulary
+from btopt.domain.vocabulary import Vocabulary, leaf_ports
 from btopt.errors import InputError, suggest
-from btopt.expressions.syntax import TRUE, Expression
-from btopt.tree.nodes import Engine, Kind, Node, Tree
-from btopt.tree.semantics import rule_for
+from btopt.expressions.printer import to_text
+from btopt.expressions.syntax import TRUE, Expression, split
+from btopt.tree.branches import guard_parts, nodes_in
+from btopt.tree.edit import part_test
+from btopt.tree.nodes import Kind, Node, Tree
+from btopt.tree.semantics import rules_of
 
 _CUSTOM = (Kind.LEAF, Kind.ACTION, Kind.CONDITION)
+_LEAVES = (*_CUSTOM, Kind.SCRIPT)
+
+
+def entry_for(node: Node, entries: Collection[str]) -> str | None:
+    """The entry that describes a node: by its name, then its type with the most of its ports, then its type.
+
+    Ports match as they resolve, or else as the file spells them. A name that repeats the type is no name.
+    """
+    if node.name != node.type and node.name in entries:
+        return node.name
+    if node.ports and node.signature in entries:
+        return node.signature
+    named = {entry: leaf_ports(entry).items() for entry in entries if entry.startswith(f"{node.type}(")}
+    fitting = [
+        entry
+        for ports in (node.ports, node.written_ports)
+        for entry, some in named.items()
+        if some and some <= set(ports)
+    ]
+    bare = node.type if node.type in entries else None
+    return max(fitting, key=lambda entry: len(named[entry]), default=bare)
 
 
 class Binding:
+    """A world's vocabulary, applied to the nodes of trees. Every expression that it gives is resolved."""
+
     def __init__(self, vocabulary: Vocabulary, variables: tuple[Variable, ...]) -> None:
         self.vocabulary, self.variables = vocabulary, variables
         self._actions = {name: index for index, name in enumerate(vocabulary.actions)}
@@ -34,17 +60,20 @@ class Binding:
 
     def bind(self, tree: Tree) -> Tree:
         """The tree with each custom leaf marked as the action or condition that the world says it is."""
-        return tree.with_root(self._bind(tree.root, tree.engine))
+        root = self._bind(tree.root, taken=self._entries_of_leaves(tree.root))
+        self._refuse_namesakes(root)
+        return tree.with_root(root)
 
     def action(self, node: Node) -> int:
-        return self._actions[str(_find(node, self._actions))]
+        """The index of the world's action that a bound node runs."""
+        return self._actions[str(entry_for(node, self._actions))]
 
     def condition(self, node: Node) -> str | None:
-        """The name under which the world describes the node as a condition."""
-        return _find(node, self.vocabulary.conditions)
+        """The entry under which the world describes the node as a condition."""
+        return entry_for(node, self.vocabulary.conditions)
 
     def meaning(self, node: Node, test: Expression | None) -> Expression:
-        """What one of the node's tests, or the node itself if it is a condition, says of the variables."""
+        """One of the node's tests, or the node itself if it is a condition, over the world's variables."""
         described = self.condition(node) if test is node.test else None
         try:
             if test is not None:
@@ -61,42 +90,101 @@ class Binding:
         return resolve(self.vocabulary.conditions[described], self.variables, self.vocabulary)
 
     def replaces(self, node: Node, test: Expression | None) -> bool:
-        """Whether an allow-list may stand in for that test."""
+        """Whether a new guard may stand in for that test."""
         if node.writes and test is node.test:
             return False
-        try:
+        with suppress(InputError):
             if test is not None:
                 resolve(test, self.variables, self.vocabulary)
                 return True
-        except InputError:
-            pass
         holds_script = node.kind is not Kind.DECORATOR or node.type == node.builtin
         return test is node.test and holds_script and self.condition(node) in self.vocabulary.replaceable
 
-    def _bind(self, node: Node, engine: Engine) -> Node:
-        described = self._described(node)
-        if described and (node.kind in (*_CUSTOM, Kind.SCRIPT) or described.kind is Kind.SCRIPT):
-            return described
-        if node.builtin == "Sleep":
-            return replace(node, kind=Kind.SCRIPT)
-        if node.kind in _CUSTOM:
-            raise self._undescribed(node)
-        if described and (node.kind, len(node.children), described.kind) == (Kind.UNKNOWN, 1, Kind.CONDITION):
-            node, described = replace(node, kind=Kind.DECORATOR, builtin="EternalGuard"), None
+    def _entries_of_leaves(self, root: Node) -> set[str]:
+        leaves = (node for _, node in root.walk() if node.kind in _LEAVES and not node.children)
+        return {entry for leaf in leaves if (entry := entry_for(leaf, self._kinds))}
+
+    def _bind(self, node: Node, taken: Collection[str]) -> Node:
+        """`taken` are the entries that describe leaves. A composite that has such a name is a namesake."""
+        entry = entry_for(node, self._kinds)
+        if node.kind in _LEAVES:
+            if entry:
+                return replace(node, kind=self._kinds[entry])
+            if node.spec.uses_clock:
+                return replace(node, kind=Kind.SCRIPT)
+            if node.kind in _CUSTOM:
+                raise self._undescribed(node)
+        is_wrapper = node.kind is Kind.UNKNOWN and len(node.children) == 1
+        if is_wrapper and entry in self.vocabulary.conditions and (entry != node.name or entry not in taken):
+            return self._bind_parts(replace(node, kind=Kind.DECORATOR, builtin="EternalGuard"), taken)
+        if entry is None or entry in taken or node.kind is Kind.CHECK:
+            return self._bind_parts(node, taken)
         try:
-            self._refuse_writes(node)
-            bound = node.with_children([self._bind(child, engine) for child in node.children])
-            if node.kind in (Kind.UNKNOWN, Kind.SUBTREE, Kind.DECORATOR):
-                rule_for(bound, engine)  # Refuses a node whose meaning is not known.
-        except InputError:
-            if described is None:
-                raise
-            return described  # The world speaks of this part as a whole.
+            bound = self._bind_parts(node, taken)
+            for _, part in nodes_in(bound):
+                for test in part.tests():
+                    self.meaning(part, test)
+        except InputError as error:
+            return self._bind_whole(node, entry, error)
         return bound
 
-    def _described(self, node: Node) -> Node | None:
-        name = _find(node, self._kinds)
-        return None if name is None else replace(node, kind=self._kinds[name])
+    def _bind_parts(self, node: Node, taken: Collection[str]) -> Node:
+        if written := [variable.name for variable in self.variables if variable.name in node.writes]:
+            raise InputError(
+                f"'{node.label}' sets '{written[0]}', which only the world's actions and events may change. "
+                "Give the node a name, and describe it in the world as an action.",
+                node.location,
+            )
+        bound = node.with_children([self._bind(child, taken) for child in node.children])
+        if node.kind in (Kind.UNKNOWN, Kind.SUBTREE, Kind.DECORATOR):
+            rules_of(bound)  # Refuses a node whose meaning is not known.
+        return bound
+
+    def _bind_whole(self, node: Node, entry: str, obstacle: InputError) -> Node:
+        """A composite as one leaf, unless the world also describes parts that the whole would hide."""
+        parts = sorted(self._entries_of_leaves(node))
+        if parts and node.kind not in (Kind.SUBTREE, Kind.UNKNOWN):
+            raise InputError(
+                f"{obstacle.message} Or, if '{entry}' is meant as a whole, move it into a subtree of that "
+                f"ID: the world also describes '{parts[0]}' inside it.",
+                obstacle.location,
+            )
+        needs = self.needs[self._actions[entry]] if entry in self._actions else TRUE
+        guard = self._inner_guard(node) if self._kinds[entry] is not Kind.CONDITION else []
+        if hidden := [test for test in guard if test not in split(needs, "&&")]:
+            raise InputError(
+                f"the world describes '{entry}' as a whole, but not that it fails unless "
+                f"{to_text(hidden[0])}. Put that test in the action's `needs`, or describe its leaves one by one.",
+                node.location,
+            )
+        return replace(node, kind=self._kinds[entry])
+
+    def _inner_guard(self, node: Node) -> list[Expression]:
+        """The leading tests inside a composite, as far as the world can read them."""
+
+        def classified(part: Node) -> Node:
+            entry = entry_for(part, self._kinds) if part.kind in _CUSTOM else None
+            return replace(part, kind=self._kinds[entry]) if entry else part
+
+        inside, tests = replace(node, guards=()).transformed(classified), list[Expression]()
+        for part in guard_parts(inside):
+            with suppress(InputError):
+                tests += split(part_test(inside, part, self.meaning), "&&")
+        return tests
+
+    def _refuse_namesakes(self, root: Node) -> None:
+        """Conditions with different settings test different things, whatever name they share."""
+        first: dict[str, Node] = {}
+        for _, node in nodes_in(root):
+            is_condition = node.kind in (Kind.CONDITION, Kind.CHECK, Kind.DECORATOR) and node.test is None
+            if is_condition and node.name != node.type and self.condition(node) == node.name:
+                other = first.setdefault(node.name, node)
+                if other.signature != node.signature:
+                    raise InputError(
+                        f"two different conditions are named '{node.name}'. Name them apart, or describe "
+                        f"them as '{other.signature}' and '{node.signature}' under [conditions].",
+                        node.location,
+                    )
 
     def _undescribed(self, node: Node) -> InputError:
         table = {Kind.ACTION: "[actions]", Kind.CONDITION: "[conditions]"}
@@ -106,21 +194,3 @@ class Binding:
             f"step.{suggest(node.signature, self._kinds)}",
             node.location,
         )
-
-    def _refuse_writes(self, node: Node) -> None:
-        if written := [variable.name for variable in self.variables if variable.name in node.writes]:
-            raise InputError(
-                f"'{node.label}' sets '{written[0]}', which only the world's actions and events may change. "
-                "Give the node a name, and describe it in the world as an action.",
-                node.location,
-            )
-
-
-def _find(node: Node, known: Collection[str]) -> str | None:
-    """By its name, then by its type with the most of its ports, then by its bare type."""
-    if exact := next((name for name in (node.name, node.signature) if name in known), None):
-        return exact
-    ports, start = {f"{key}={value}" for key, value in node.ports}, f"{node.type}("
-    named = {name: re.split(r", (?=\w+=)", name[len(start) : -1]) for name in known if name.startswith(start)}
-    fitting = [name for name, some in named.items() if ports.issuperset(some)]
-    return max(fitting, key=lambda name: len(named[name]), default=node.type if node.type in known else None)

@@ -1,4 +1,4 @@
-"""The names by which a tree and a world meet."""
+"""The names under which a world describes the leaves of a tree."""
 
 import re
 from collections.abc import Mapping
@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 
 from btopt.expressions.syntax import Expression
 
+_SIGNATURE = re.compile(r"([^()]+)\(\s*(\w+\s*=.*)?\)", re.DOTALL)
+_QUOTED = re.compile(r"""^(['"])(.*)\1$""")
+
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The names by which a tree and a world meet. Expressions here read only the variables.
+    """A world's entries for the leaves of a tree, and the definitions that its scripts may read.
 
-    A leaf is looked up by its name, then its signature (`Patrol(speed=2)`), then its bare type.
+    An entry is a leaf's name, its signature (`Patrol(speed=2)`) or its type. `Binding` looks them up.
     """
 
     actions: tuple[str, ...]
@@ -21,7 +24,7 @@ class Vocabulary:
     definitions: Mapping[str, Expression] = field(default_factory=dict)
     """Constants, derived values and bare enum values, which a tree's scripts may read."""
     replaceable: frozenset[str] = frozenset()
-    """The conditions that an allow-list may replace."""
+    """The conditions that a new guard may replace."""
     instant: frozenset[str] = frozenset()
     """The leaves that take no step and always succeed, such as one that reads the sensors."""
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -30,9 +33,15 @@ class Vocabulary:
 
 def leaf_name(text: str) -> str:
     """A leaf as `Node.signature` writes it: `Patrol(speed = 2,a='b')` is `Patrol(a=b, speed=2)`."""
-    if not (leaf := re.fullmatch(r"([^()]+)\(\s*(\w+\s*=.*)?\)", text.strip(), re.DOTALL)):
+    if not (leaf := _SIGNATURE.fullmatch(text.strip())):
         return text.strip()
-    ports = [port.partition("=") for port in re.split(r",(?=\s*\w+\s*=)", leaf[2] or "") if port]
-    unquoted = [(key, re.sub(r"""^(['"])(.*)\1$""", r"\2", value.strip())) for key, _, value in ports]
-    written = ", ".join(sorted(f"{key.strip()}={value}" for key, value in unquoted))
-    return leaf[1].strip() + f"({written})" * bool(ports)
+    unquoted = (key + "=" + _QUOTED.sub(r"\2", value) for key, value in leaf_ports(text).items())
+    ports = ", ".join(sorted(unquoted))
+    return f"{leaf[1].strip()}({ports})" if ports else leaf[1].strip()
+
+
+def leaf_ports(text: str) -> dict[str, str]:
+    """The ports in a leaf's signature."""
+    leaf = _SIGNATURE.fullmatch(text.strip())
+    ports = re.split(r",(?=\s*\w+\s*=)", leaf[2]) if leaf and leaf[2] else []
+    return {key.strip(): value.strip() for key, _, value in (port.partition("=") for port in ports)}

@@ -12,22 +12,30 @@ import numpy as np
 
 from btopt.decisions.gates import Gate, blank_in, is_exit
 from btopt.decisions.mdp import Floats, Mask
-from btopt.decisions.routing import failure_of, passing, route
+from btopt.decisions.routing import choice_at, failure_of, passing, route
 from btopt.expressions.syntax import TRUE, Expression, count_tests
 from btopt.learn.exact import occupancy
 from btopt.methods.formulas import short_formula
 from btopt.methods.problem import Problem
 from btopt.tree.flow import Act, Fork, Place, Vertex
 
+_SPENT_ALLOWANCE = 0.99
+_RUIN = 1e3
+"""The loss of a choice that is not allowed, as a multiple of the range of the returns."""
+_LEAST_VISITS = 1e-12
+
 
 def allow_lists(problem: Problem) -> dict[Gate, Expression]:
     """Guards that make the best choice in every state, for the gates whose own guards do not."""
-    states, lists = problem.process.world.states, _AllowLists(problem)
-    slack = 0.99 * problem.allowance * (1 - problem.process.mdp.discount)
+    states = problem.process.world.states
+    lists = _AllowLists(problem)
+    slack = _SPENT_ALLOWANCE * problem.allowance * (1 - problem.process.mdp.discount)
     tests = {}
     for gate in lists.gates:
         wanted, barred = lists.lists(gate, slack)
-        test = short_formula(states, wanted, barred) if wanted.any() or barred.any() or gate.parts else TRUE
+        test: Expression = TRUE
+        if wanted.any() or barred.any() or gate.parts:
+            test = short_formula(states, wanted, barred, problem.process.unreadable(gate))
         opened = states.holds(gate.written)
         is_right = opened[wanted].all() and not opened[barred].any()
         if not is_right or count_tests(gate.written) > count_tests(test):
@@ -37,15 +45,16 @@ def allow_lists(problem: Problem) -> dict[Gate, Expression]:
 
 
 class _AllowLists:
-    """Ask for the gates in the order of `gates`."""
+    """The lists of each gate, which must be asked for and settled in the order of `gates`."""
 
     def __init__(self, problem: Problem) -> None:
         process = problem.process
         flow = process.gated.flow(process.gated.blanks())
-        self._problem, self._size = problem, len(process.world.states)
+        self._problem = problem
+        self._size = len(process.world.states)
         self._routes = {place: flow.routes(place) for place in process.offers}
         self._opened: dict[Expression | None, Mask | None] = {g.blank: None for g in process.gated.gates}
-        self._ruin = 1e3 * (float(np.ptp(problem.target[1])) + float(np.abs(process.mdp.rewards).max()) + 1)
+        self._ruin = _RUIN * (float(np.ptp(problem.target[1])) + float(np.abs(process.mdp.rewards).max()) + 1)
         self._weights = self._place_weights()
         self._losses = {place: self._least_losses(place) for place in self._routes}
         by_blank: dict[Expression | None, Gate] = {gate.blank: gate for gate in process.gated.gates}
@@ -54,13 +63,15 @@ class _AllowLists:
 
     def lists(self, gate: Gate, slack: float) -> tuple[Mask, Mask]:
         """The wanted and the barred states, when a loss of `slack` at each decision is accepted."""
-        wanted, barred, stake = np.zeros(self._size, bool), np.zeros(self._size, bool), np.zeros(self._size)
+        wanted, barred = np.zeros(self._size, bool), np.zeros(self._size, bool)
+        gain = np.zeros(self._size)
+        process = self._problem.process
         for place, routes in self._routes.items():
             forks = [v for v in routes if isinstance(v, Fork) and blank_in(v.test)[0] == gate.blank]
             if not forks:
                 continue
             before = routes[: routes.index(forks[-1])] or routes[:1]
-            process, present = self._problem.process, self._weights[place] > 0
+            present = self._weights[place] > 0
             arrivals = route(
                 before, process.facts, present, self._opened, process.offers[place].failures
             ).arrivals
@@ -70,9 +81,9 @@ class _AllowLists:
                 accepted = np.maximum(np.minimum(if_open, if_shut) + self._problem.noise, slack)
                 wanted |= arrivals[fork] & (if_shut > accepted)
                 barred |= arrivals[fork] & (if_open > accepted)
-                stake += arrivals[fork] * self._weights[place] * (if_shut - if_open)
+                gain += arrivals[fork] * self._weights[place] * (if_shut - if_open)
         # One guard serves every place in the tree. Where they disagree, the weightier wins.
-        return wanted & (~barred | (stake > 0)), barred & (~wanted | (stake <= 0))
+        return wanted & (~barred | (gain > 0)), barred & (~wanted | (gain <= 0))
 
     def settle(self, gate: Gate, opened: Mask) -> None:
         self._opened[gate.blank] = opened
@@ -83,7 +94,7 @@ class _AllowLists:
         visits = np.ones(len(mdp))
         if len(process.offers) > 1:
             start = mdp.start + (process.place == 0) / len(mdp)
-            visits = np.maximum(occupancy(replace(mdp, start=start), self._problem.target[0]), 1e-12)
+            visits = np.maximum(occupancy(replace(mdp, start=start), self._problem.target[0]), _LEAST_VISITS)
         weights = np.zeros((len(process.offers), self._size))
         weights[process.place, process.state] = visits
         return dict(zip(process.offers, weights, strict=True))
@@ -91,7 +102,8 @@ class _AllowLists:
     def _least_losses(self, place: Place) -> dict[Vertex, Floats]:
         """The least regret that can be reached from each vertex, if every later gate is set well."""
         process, facts = self._problem.process, self._problem.process.facts
-        failures, ruin = process.offers[place].failures, np.full(self._size, self._ruin)
+        failures = process.offers[place].failures
+        ruin = np.full(self._size, self._ruin)
         regrets = {}
         for choice, pairs in process.pairs_of(place):
             regrets[choice] = ruin.copy()
@@ -101,7 +113,7 @@ class _AllowLists:
         for vertex in reversed(self._routes[place]):
             may_fail = failures.get(failure_of(vertex), False)
             if not isinstance(vertex, Fork):
-                choice = facts.choice(vertex)
+                choice = choice_at(vertex, facts.binding)
                 refused = (
                     np.where(may_fail, losses[vertex.refused], ruin) if isinstance(vertex, Act) else ruin
                 )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
 from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.domain.states import HIDDEN, States, Variable
+from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import (
     FALSE,
     TRUE,
@@ -28,34 +29,37 @@ _DEEPEST = 16
 
 
 class Cut(NamedTuple):
-    """One variable's code is at most, or exactly, `code`."""
+    """The test that one variable's code is at most, or exactly, `code`."""
 
     variable: int
     code: int
     exact: bool
 
     def holds(self, states: States, among: Indices) -> Mask:
+        """Whether it holds in each of those states."""
         codes = states.codes[self.variable][among]
         return np.asarray(codes == self.code if self.exact else codes <= self.code)
 
 
-def short_formula(states: States, wanted: Mask, barred: Mask) -> Expression:
+def short_formula(states: States, wanted: Mask, barred: Mask, unreadable: Container[str] = ()) -> Expression:
+    """A short test that passes the wanted states and no barred one, if what it may read tells them apart."""
+    shown = [i for i, v in enumerate(states.variables) if not is_hidden(v) and v.name not in unreadable]
+    if len(shown) < len(states.variables):
+        states = States(tuple(states.variables[index] for index in shown), states.codes[shown])
     yes, no = np.flatnonzero(wanted), np.flatnonzero(barred)
     return min(_cover(states, yes, no), negate(_cover(states, no, yes)), key=count_tests)
 
 
 def _cover(states: States, yes: Indices, no: Indices) -> Expression:
-    """Terms, each the best single test and what it still needs, until every `yes` state is covered."""
+    """A disjunction for the `yes` states. Each term is the best single test, and what it still needs."""
     terms: list[Expression] = []
     while len(yes) and len(no):
         if not (found := _best_cut(states, yes, no)):  # Only hidden facts tell these states apart.
             return TRUE if len(yes) > len(no) else any_of(terms)
         cut, inside = found
         takes, lets_in = cut.holds(states, yes) == inside, cut.holds(states, no) == inside
-        test, rest = (
-            cut_test(states.variables[cut.variable], cut, inside),
-            _cover(states, yes[takes], no[lets_in]),
-        )
+        test = cut_test(states.variables[cut.variable], cut, inside)
+        rest = _cover(states, yes[takes], no[lets_in])
         deep = _depth(rest) > _DEEPEST
         terms += [all_of([test, part]) for part in (split(rest, "||") if deep else [rest])]
         yes = yes[~takes]
@@ -66,12 +70,11 @@ def _best_cut(states: States, yes: Indices, no: Indices) -> tuple[Cut, bool] | N
     """The cut that tells the two sets apart best, and the side of it that is richer in `yes`."""
     cuts, yes_in, no_in = [], [], []
     for index, (variable, codes) in enumerate(zip(states.variables, states.codes, strict=True)):
-        if is_hidden(variable):
-            continue
         counts = [np.bincount(codes[among], minlength=len(variable.values)) for among in (yes, no)]
         present = np.flatnonzero(counts[0] + counts[1])
-        kind = variable.values.dtype.kind
-        for exact in [False] * (kind in "if") + [True] * (kind != "f" and variable.edges is None):
+        for exact, applies in ((False, is_ordered(variable)), (True, is_discrete(variable))):
+            if not applies:
+                continue
             cuts.append(np.stack([np.full_like(present, index), present, np.full_like(present, exact)], 1))
             yes_in.append((counts[0] if exact else counts[0].cumsum())[present])
             no_in.append((counts[1] if exact else counts[1].cumsum())[present])
@@ -96,10 +99,22 @@ def _entropy(a: Indices, b: Indices) -> Floats:
 
 
 def is_hidden(variable: Variable) -> bool:
+    """Whether the variable is a fact that no guard can test."""
     return variable.name.startswith(HIDDEN)
 
 
+def is_ordered(variable: Variable) -> bool:
+    """Whether the variable may be tested against a threshold."""
+    return variable.values.dtype.kind in "if"
+
+
+def is_discrete(variable: Variable) -> bool:
+    """Whether the variable may be tested for one value."""
+    return variable.values.dtype.kind != "f" and variable.edges is None
+
+
 def cut_test(variable: Variable, cut: Cut, inside: bool) -> Expression:
+    """The simplest test for one side of a cut."""
     name, values = variable.name, variable.values.tolist()
     value = values[cut.code]
     if isinstance(value, bool):
@@ -118,17 +133,9 @@ def cut_test(variable: Variable, cut: Cut, inside: bool) -> Expression:
 
 
 def digits(number: float) -> float:
-    """How many significant digits a number has. A last 5 counts as half of one."""
+    """The number of significant digits. A last 5 counts as half of one."""
     figures = f"{abs(number):.12e}".partition("e")[0].replace(".", "").rstrip("0")
-    return max(len(figures) - 0.5 * figures.endswith("5"), 1)
-
-
-def roundest(low: float, high: float) -> float:
-    """The number with the fewest digits that lies above `low`, and not above `high`."""
-    for places in range(-math.ceil(math.log10(max(abs(low), abs(high)))) - 1, 18):
-        if low < (rounded := round((low + high) / 2, places)) <= high:
-            return rounded + 0.0
-    return high
+    return max(len(figures) - (0.5 if figures.endswith("5") else 0), 1)
 
 
 def _depth(expression: Expression) -> int:

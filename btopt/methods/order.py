@@ -1,12 +1,13 @@
-"""Moving branches, within what the user's pins and the tree's interruptions allow."""
+"""Moving branches, within what pins, writers and interruptions allow."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from btopt.decisions.gates import GatedTree
-from btopt.tree.branches import branch_indices, is_brief, nodes_in
+from btopt.tree.branches import branch_indices, inner_branches, is_brief, nodes_in
 from btopt.tree.edit import can_recheck, rechecked
 from btopt.tree.nodes import Node, Position
 
@@ -14,23 +15,23 @@ Order = Mapping[Position, tuple[Position, ...]]
 """For some of the input's selectors, the children that each now has, all by their positions in the input."""
 
 
-class Freedom(NamedTuple):
+class OrderConstraints(NamedTuple):
     """How one selector's children may move."""
 
     children: tuple[Position, ...]
-    fixed: frozenset[Position]
+    pinned: frozenset[Position]
     """Nothing passes these, and they pass nothing."""
-    held: frozenset[Position]
+    uninterruptible: frozenset[Position]
     """These would not give way once running, so all that is above them stays above."""
 
     def may_pass(self, later: Position, earlier: Position) -> bool:
-        return later not in self.held and not self.fixed & {later, earlier}
+        """Whether a child may move above an earlier one."""
+        return later not in self.uninterruptible and not self.pinned & {later, earlier}
 
     def permits(self, order: Sequence[Position]) -> bool:
-        return not (self.fixed or self.held) or all(
-            above < below or self.may_pass(above, below)
-            for rank, above in enumerate(order)
-            for below in order[rank + 1 :]
+        """Whether the children may stand in this order."""
+        return not (self.pinned or self.uninterruptible) or all(
+            above < below or self.may_pass(above, below) for above, below in combinations(order, 2)
         )
 
     def sorted(self, key: Callable[[Position], float]) -> tuple[Position, ...]:
@@ -44,26 +45,31 @@ class Freedom(NamedTuple):
         return tuple(order)
 
 
-def freedoms(gated: GatedTree, root: Node, long_branches_move: bool) -> dict[Position, Freedom]:
-    """For each selector that may be reordered. `root` is the input, with or without new guards."""
+def order_constraints(gated: GatedTree, long_branches_move: bool) -> dict[Position, OrderConstraints]:
+    """The constraints of each selector that may be reordered."""
     found = {}
-    for _, node in nodes_in(root):
-        if node.origin is None or not gated.scope.allows(node.origin) or not (free := branch_indices(node)):
+    for position, node in nodes_in(gated.source.root):
+        if not gated.scope.allows(position) or not (free := branch_indices(node)):
             continue
-        children = {(*node.origin, index): child for index, child in enumerate(node.children)}
-        fixed = {
-            position
-            for position, child in children.items()
-            if position[-1] not in free
-            or position in gated.scope.anchored
-            or not (long_branches_move or is_brief(child))
-        }
-        held = {position for position, child in children.items() if not (node.memory or can_recheck(child))}
-        found[node.origin] = Freedom(tuple(children), frozenset(fixed), frozenset(held))
+        children = {(*position, index): child for index, child in enumerate(node.children)}
+        pinned = frozenset(
+            at
+            for at, child in children.items()
+            if at[-1] not in free or at in gated.scope.anchored or not (long_branches_move or is_brief(child))
+        )
+        latching = frozenset(at for at, child in children.items() if not (node.memory or can_recheck(child)))
+        found[position] = OrderConstraints(tuple(children), pinned, latching)
     return found
 
 
-def moves(free: Mapping[Position, Freedom], order: Order) -> Iterator[tuple[Order, Position, Position]]:
+def written_order(constraints: Mapping[Position, OrderConstraints]) -> dict[Position, tuple[Position, ...]]:
+    """The order of the input."""
+    return {position: selector.children for position, selector in constraints.items()}
+
+
+def moves(
+    constraints: Mapping[Position, OrderConstraints], order: Order
+) -> Iterator[tuple[Order, Position, Position]]:
     """Each order that is one move away, with the branch that moved and the last one that it passed.
 
     Moves to the top come first, since the first branches decide the most.
@@ -73,14 +79,14 @@ def moves(free: Mapping[Position, Freedom], order: Order) -> Iterator[tuple[Orde
             for source in range(len(before) if target < len(before) else 0):
                 children = list(before)
                 children.insert(target, children.pop(source))
-                if source not in (target, target - 1) and free[at].permits(children):
+                if source not in (target, target - 1) and constraints[at].permits(children):
                     yield {**order, at: tuple(children)}, before[source], before[target]
 
 
 def arranged(
     root: Node, order: Order, finish: Callable[[Node, Position], Node] = lambda node, _: node
 ) -> Node:
-    """`root`, which is in the input's order, put in this one. `finish` has the last word on each child."""
+    """`root`, which is in the input's order, put in this one. `finish` is applied to each child."""
     selectors = {node.origin: node for _, node in root.walk() if node.origin in order}
 
     def build(node: Node) -> Node:
@@ -98,20 +104,21 @@ def interruptible(
 ) -> Node:
     """`root` in the new order, with the guards re-checked that would otherwise hide a choice.
 
-    In a reactive selector those are the guards of a branch that has passed another, which could
+    In a reactive selector those are the guards, at any depth, of a branch that has passed one which could
     interrupt it, and the new guards (`guarded`) of brief branches, which now give way to later ones.
     """
     source = gated.source
-    passing = {
-        child
-        for children in order.values()
-        for rank, child in enumerate(children)
-        if any(below < child for below in children[rank + 1 :])
-    }
+
+    def is_reactive(branch: Position) -> bool:
+        return not source.root.at(branch[:-1]).memory
+
+    pairs = (pair for children in order.values() for pair in combinations(children, 2))
+    passing = list(filter(is_reactive, {above for above, below in pairs if below < above}))
+    for position in passing:
+        passing += (position + inner for inner in inner_branches(source.root.at(position)))
 
     def finish(branch: Node, position: Position) -> Node:
         gives_way = position in passing or (position in guarded and is_brief(branch))
-        reactive = not source.root.at(position[:-1]).memory
-        return rechecked(branch, source.engine) if reactive and gives_way else branch
+        return rechecked(branch, source.engine) if gives_way and is_reactive(position) else branch
 
     return arranged(root, order, finish)

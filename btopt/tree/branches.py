@@ -4,20 +4,20 @@ A branch is a child of a selector that contains an action. Its guard is its lead
 whatever form they are held, and its body is the rest.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
+from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS
 from btopt.tree.nodes import Kind, Node, Position
-from btopt.tree.rules import RUNNING
-from btopt.tree.semantics import CONSTANTS, RELABELS
 
-NODE, TEST = "node", "test"
+NODE, TEST, INSTANT, BODY = "node", "test", "instant", "body"
 WHOLE = (Kind.ACTION, Kind.CONDITION, Kind.SCRIPT)
-"""A node of these kinds is a leaf to the world, whatever it holds."""
-_TRANSPARENT = frozenset(name for name, changes in RELABELS.items() if not changes)
-UNEVEN = frozenset({"AsyncSequence", "AsyncFallback", "SequenceWithMemory", "SequenceStar", "TryCatch"})
-"""Composites that pause between their children, or keep their place after they end."""
+"""A node of these kinds is a leaf to the world, whatever it holds. Nothing inside it may change."""
+SKIPS = ("_skipIf", "_while")
+"""The attributes that skip a node."""
+_NAMED_ACTIONS = 3
+"""The most actions that a branch with no name is called after."""
 
 
 class GuardPart(NamedTuple):
@@ -28,8 +28,18 @@ class GuardPart(NamedTuple):
     """NODE for a condition in a sequence, TEST for a decorator's own test, or else an attribute's name."""
 
 
+def is_within(position: Position | None, part: Position) -> bool:
+    """Whether `position` is that of `part`, or of a node below it."""
+    return position is not None and position[: len(part)] == part
+
+
+def identity(root: Node) -> Hashable:
+    """A key for a rewrite. Unlike node equality, it tells apart leaves that only look alike."""
+    return root, tuple(node.origin for _, node in root.walk())
+
+
 def nodes_in(root: Node, position: Position = ()) -> Iterator[tuple[Position, Node]]:
-    """Depth first, but not into a part that the world describes as a whole."""
+    """The nodes in depth-first order, without those inside a part that the world describes as a whole."""
     yield position, root
     if root.kind not in WHOLE:
         for index, child in enumerate(root.children):
@@ -37,22 +47,25 @@ def nodes_in(root: Node, position: Position = ()) -> Iterator[tuple[Position, No
 
 
 def actions(root: Node) -> Iterator[tuple[Position, Node]]:
+    """The actions, in depth-first order."""
     return ((position, node) for position, node in nodes_in(root) if node.kind is Kind.ACTION)
 
 
 def has_action(node: Node) -> bool:
+    """Whether the node is an action, or holds one."""
     return any(actions(node))
 
 
 def branch_indices(node: Node) -> list[int]:
-    """Which children are branches to choose among. "Goal met, else achieve it" offers no choice."""
-    if node.kind is not Kind.SELECTOR or node.builtin in UNEVEN:
+    """The children that are branches to choose among. "Goal met, else achieve it" offers no choice."""
+    if node.kind is not Kind.SELECTOR or node.spec.is_uneven:
         return []
     indices = [index for index, child in enumerate(node.children) if has_action(child)]
     return indices if len(indices) > 1 else []
 
 
 def branches(root: Node) -> Iterator[tuple[Position, Node]]:
+    """The branches of every selector, outer ones first."""
     for position, node in nodes_in(root):
         yield from (((*position, index), node.children[index]) for index in branch_indices(node))
 
@@ -62,58 +75,78 @@ def branch_name(branch: Node) -> str:
     if branch.name or branch.kind is Kind.SUBTREE:
         return branch.name or branch.type
     labels = [action.label for _, action in actions(branch)]
-    return " + ".join(labels[:3]) + " + ..." * (len(labels) > 3) if labels else branch.label
+    if len(labels) > _NAMED_ACTIONS:
+        labels[_NAMED_ACTIONS:] = ["..."]
+    return " + ".join(labels) or branch.label
+
+
+def branch_origin(branch: Node) -> Position:
+    """The position that a branch had in the input, even if it has been wrapped since."""
+    return next(node.origin for _, node in branch.walk() if node.origin is not None and has_action(node))
 
 
 def is_condition(node: Node) -> bool:
     """Whether the node only tests: a condition, or conditions joined and inverted."""
-    if node.kind in (Kind.CHECK, Kind.CONDITION):
-        return not node.guards
-    joins = node.kind in (Kind.SEQUENCE, Kind.SELECTOR, Kind.SUBTREE) and node.builtin not in UNEVEN
-    plain = (joins or node.builtin == "Inverter") and bool(node.children) and not node.guards
+    if node.kind in (Kind.CHECK, *WHOLE):
+        return node.kind in (Kind.CHECK, Kind.CONDITION) and not node.guards
+    joins = node.kind in (Kind.SEQUENCE, Kind.SELECTOR, Kind.SUBTREE) and not node.spec.is_uneven
+    plain = (joins or node.spec.inverts) and bool(node.children) and not node.guards
     return plain and all(map(is_condition, node.children))
 
 
-def guard_parts(node: Node, position: Position = (), skip_declines: bool = True) -> Iterator[GuardPart]:
-    """The branch's guard, outermost part first.
+def guard_parts(branch: Node) -> Iterator[GuardPart]:
+    """The parts of the branch's guard, outermost first."""
+    return (part for part in opening(branch) if part.form not in (INSTANT, BODY))
+
+
+def opening(node: Node, position: Position = (), skip_declines: bool = True) -> Iterator[GuardPart]:
+    """What a branch ticks first: its guard's parts, the INSTANT leaves among them, and then its BODY.
 
     A skip turns a branch down only if it reaches the selector: in a sequence the next child runs.
     """
     guards = dict(node.guards)
-    yield from (GuardPart(position, form) for form in ["_failureIf"] if form in guards)
-    if "_successIf" in guards or (not skip_declines and guards.keys() & {"_skipIf", "_while"}):
+    if "_failureIf" in guards:
+        yield GuardPart(position, "_failureIf")
+    if "_successIf" in guards or (not skip_declines and guards.keys() & SKIPS):
         return
-    yield from (GuardPart(position, form) for form in ("_skipIf", "_while") if form in guards)
+    yield from (GuardPart(position, form) for form in SKIPS if form in guards)
     inner = 0
+    declining = ("FAILURE", "SKIPPED") if skip_declines else ("FAILURE",)
     if node.kind is Kind.SEQUENCE:
         for child in takewhile(lambda child: is_condition(child) or child.kind is Kind.SCRIPT, node.children):
-            if child.kind is not Kind.SCRIPT:
-                yield GuardPart((*position, inner), NODE)
+            yield GuardPart((*position, inner), INSTANT if child.kind is Kind.SCRIPT else NODE)
             inner += 1
         skip_declines &= len(node.children) == 1
-    elif node.builtin in ("Precondition", "EternalGuard"):
-        if node.port("else", "FAILURE") not in ("FAILURE", "SKIPPED" if skip_declines else ""):
-            return
+    elif node.kind is Kind.DECORATOR and node.spec.is_guard and node.port("else", "FAILURE") in declining:
         yield GuardPart(position, TEST)
-    elif node.kind is not Kind.SUBTREE and node.builtin not in _TRANSPARENT:
+    elif node.kind in WHOLE or not (node.kind is Kind.SUBTREE or node.spec.is_transparent):
+        yield GuardPart(position, BODY)
         return
     if inner < len(node.children):
-        yield from guard_parts(node.children[inner], (*position, inner), skip_declines)
+        yield from opening(node.children[inner], (*position, inner), skip_declines)
+
+
+def inner_branches(branch: Node) -> list[Position]:
+    """The branches of the selector with which the branch's body begins, if it does."""
+    bodies = (part.position for part in opening(branch) if part.form == BODY)
+    return [(*body, index) for body in bodies for index in branch_indices(branch.at(body))]
 
 
 def is_brief(node: Node) -> bool:
     """Whether the node runs at most one action, succeeds if it has, and remembers nothing."""
+    spec = node.spec
     if node.kind in WHOLE or not node.children:
-        return CONSTANTS.get(node.builtin) is not RUNNING
-    if node.builtin in UNEVEN or not all(map(is_brief, node.children)):
+        return spec.status is not RUNNING
+    if spec.is_uneven or not all(map(is_brief, node.children)):
         return False
     acting = [index for index, child in enumerate(node.children) if has_action(child)]
-    match node.kind:
-        case Kind.SEQUENCE:
-            return not acting or all(child.kind is Kind.SCRIPT for child in node.children[acting[0] + 1 :])
-        case Kind.CONDITIONAL:
-            return node.builtin.startswith("Switch") or 0 not in acting
-        case Kind.DECORATOR if node.builtin in ("Inverter", "ForceFailure", "SuccessIsFailure"):
-            return not acting
-    decorators = {"Precondition", "EternalGuard", "ForceSuccess", "FailureIsSuccess", *_TRANSPARENT}
-    return node.kind in (Kind.SELECTOR, Kind.SUBTREE) or node.builtin in decorators
+    if node.kind is Kind.SEQUENCE:
+        return not acting or all(child.kind is Kind.SCRIPT for child in node.children[acting[0] + 1 :])
+    if spec.is_if:
+        return 0 not in acting
+    if spec.relabels and spec.relabels.get(SUCCESS) is FAILURE:
+        return not acting
+    only_tests = spec.is_guard or bool(spec.compared_ports)
+    return (
+        node.kind in (Kind.SELECTOR, Kind.SUBTREE) or only_tests or spec.relabels in ({}, {FAILURE: SUCCESS})
+    )

@@ -1,34 +1,43 @@
-"""Edits to one branch's guard."""
+"""Reading and changing one branch's guard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Name, all_of, any_of, negate
-from btopt.tree.branches import NODE, TEST, UNEVEN, GuardPart, guard_parts
-from btopt.tree.nodes import Engine, Kind, Node, check, sequence
+from btopt.tree.branches import (
+    INSTANT,
+    NODE,
+    SKIPS,
+    TEST,
+    GuardPart,
+    guard_parts,
+    inner_branches,
+    opening,
+)
+from btopt.tree.nodes import Engine, Kind, Node, Position, check, sequence
 
 _NEGATED = ("_skipIf", "_failureIf")
 
 
 def guard_of(branch: Node) -> Expression:
     """The branch's whole guard as one expression, in which a custom condition stands as its label."""
-    return all_of(guard_part(branch, part) for part in guard_parts(branch))
+    return all_of(part_test(branch, part) for part in guard_parts(branch))
 
 
-def guard_part(branch: Node, part: GuardPart) -> Expression:
-    return part_test(branch, part, _own_test)
+def _as_labelled(node: Node, test: Expression | None) -> Expression:
+    return Name(node.label) if test is None else test
 
 
 def part_test(
-    branch: Node, part: GuardPart, read: Callable[[Node, Expression | None], Expression]
+    branch: Node, part: GuardPart, read: Callable[[Node, Expression | None], Expression] = _as_labelled
 ) -> Expression:
-    """What the part lets through. `read` gives the meaning of one node's test, or of a condition."""
+    """The test that one part of a guard makes. `read` gives that of a single script or condition."""
 
     def condition(node: Node) -> Expression:
         if node.kind in (Kind.CHECK, Kind.CONDITION):
             return read(node, node.test)
         tests = [condition(child) for child in node.children]
-        if node.builtin == "Inverter":
+        if node.spec.inverts:
             return negate(tests[0])
         return any_of(tests) if node.kind is Kind.SELECTOR else all_of(tests)
 
@@ -39,50 +48,20 @@ def part_test(
     return negate(test) if part.form in _NEGATED else test
 
 
-def _own_test(node: Node, test: Expression | None) -> Expression:
-    return Name(node.label) if test is None else test
-
-
 def with_part(branch: Node, part: GuardPart, test: Expression, engine: Engine) -> Node:
     """The branch with `test` in the place and the form of one part of its guard."""
     node = branch.at(part.position)
     if part.form not in (NODE, TEST):
-        guards = dict(node.guards) | {part.form: negate(test) if part.form in _NEGATED else test}
-        return branch.replaced(part.position, replace(node, guards=tuple(guards.items())))
-    new = check(engine, test)
-    reused = part.form == TEST or (node.builtin == new.builtin and not node.name)
-    return branch.replaced(part.position, replace(node, test=test) if reused else new)
-
-
-def with_guard(branch: Node, test: Expression, engine: Engine) -> Node:
-    """The branch with one more test, after the conditions that it has."""
-    if test == TRUE:
-        return branch
-    conditions = [part.position for part in guard_parts(branch) if part.form == NODE]
-    if conditions:
-        host, index = conditions[-1][:-1], conditions[-1][-1] + 1
-    elif _may_skip(branch):  # Behind a condition in a sequence, its skip would read as success.
-        guards = dict(branch.guards)
-        guards["_failureIf"] = any_of([guards.get("_failureIf", FALSE), negate(test)])
-        return replace(branch, guards=tuple(guards.items()))
-    elif branch.builtin == "Sequence" and branch.memory and "_successIf" not in dict(branch.guards):
-        host, index = (), 0
+        new = _with_attribute(node, part.form, negate(test) if part.form in _NEGATED else test)
     else:
-        return sequence(engine, (check(engine, test), branch), memory=True)
-    children = branch.at(host).children
-    guarded = (*children[:index], check(engine, test), *children[index:])
-    return branch.replaced(host, branch.at(host).with_children(guarded))
-
-
-def _may_skip(node: Node) -> bool:
-    if dict(node.guards).keys() & {"_skipIf", "_while"} or node.builtin == "RunOnce":
-        return True
-    skipping = [_may_skip(child) for child in node.children]
-    passes_on = any(skipping) if node.kind is Kind.CONDITIONAL else bool(skipping) and all(skipping)
-    return passes_on or node.port("else") == "SKIPPED"
+        new = check(engine, test)
+        if part.form == TEST or (node.spec is new.spec and not node.name):
+            new = replace(node, test=test)
+    return branch.replaced(part.position, new)
 
 
 def without_part(branch: Node, part: GuardPart) -> Node:
+    """The branch without one part of its guard."""
     node = branch.at(part.position)
     if part.form == NODE:
         parent, index = branch.at(part.position[:-1]), part.position[-1]
@@ -90,26 +69,78 @@ def without_part(branch: Node, part: GuardPart) -> Node:
         return branch.replaced(part.position[:-1], parent.with_children(children))
     if part.form == TEST:
         return branch.replaced(part.position, replace(node, test=TRUE))
-    return branch.replaced(
-        part.position, replace(node, guards=tuple(g for g in node.guards if g[0] != part.form))
-    )
+    guards = tuple((form, test) for form, test in node.guards if form != part.form)
+    return branch.replaced(part.position, replace(node, guards=guards))
 
 
-def can_recheck(branch: Node) -> bool:
-    """Whether every part of the guard can be read on each tick without changing its form."""
-    return all(
-        branch.at(part.position[:-1]).builtin not in UNEVEN
-        if part.form == NODE
-        else is_rechecked(branch, part)
-        for part in guard_parts(branch)
-    )
+def with_parts_replaced(branch: Node, parts: Sequence[GuardPart], test: Expression, engine: Engine) -> Node:
+    """The branch with `test` in the place and the form of one of the parts, and without the others."""
+    host = next((part for part in parts if _is_rechecked(branch, part)), parts[0])
+    is_needed = test != TRUE or (branch.kind is Kind.CONDITIONAL and host.form == NODE)
+    for part in reversed(parts):
+        is_host = part == host and is_needed
+        branch = with_part(branch, part, test, engine) if is_host else without_part(branch, part)
+    return branch
 
 
-def is_rechecked(branch: Node, part: GuardPart) -> bool:
+def guard_site(branch: Node, behind: Container[Position | None]) -> Position:
+    """The node in front of which a new test goes: behind the conditions and the leaves from `behind`."""
+    for position, form in reversed(list(opening(branch))):
+        if form == NODE or (form == INSTANT and branch.at(position).origin in behind):
+            return (*position[:-1], position[-1] + 1)
+    is_plain = branch.kind is Kind.SEQUENCE and branch.memory and not branch.spec.is_uneven
+    return (0,) if is_plain and not _may_skip(branch) and "_successIf" not in dict(branch.guards) else ()
+
+
+def with_guard(branch: Node, test: Expression, engine: Engine, behind: Container[Position | None]) -> Node:
+    """The branch with one more test, at its `guard_site`."""
+    if test == TRUE:
+        return branch
+    if site := guard_site(branch, behind):
+        host, index = branch.at(site[:-1]), site[-1]
+        children = (*host.children[:index], check(engine, test), *host.children[index:])
+        return branch.replaced(site[:-1], host.with_children(children))
+    if _may_skip(branch):  # Behind a condition in a sequence, its skip would read as success.
+        failing = any_of([dict(branch.guards).get("_failureIf", FALSE), negate(test)])
+        return _with_attribute(branch, "_failureIf", failing)
+    return sequence(engine, (check(engine, test), branch), memory=True)
+
+
+def with_rechecked_guard(
+    branch: Node, test: Expression, engine: Engine, behind: Container[Position | None]
+) -> Node:
+    """The branch with one more test, which is read on every tick if its form allows that."""
+    if test != TRUE and not guard_site(branch, behind) and _may_skip(branch):
+        return _with_attribute(branch, "_while", all_of([dict(branch.guards).get("_while", TRUE), test]))
+    return rechecked(with_guard(branch, test, engine, behind), engine)
+
+
+def _with_attribute(node: Node, attribute: str, test: Expression) -> Node:
+    return replace(node, guards=tuple((dict(node.guards) | {attribute: test}).items()))
+
+
+def _may_skip(node: Node) -> bool:
+    if dict(node.guards).keys() & SKIPS or node.spec.may_skip:
+        return True
+    skipping = [_may_skip(child) for child in node.children]
+    passes_on = any(skipping) if node.kind is Kind.CONDITIONAL else bool(skipping) and all(skipping)
+    return passes_on or node.port("else") == "SKIPPED"
+
+
+def _is_rechecked(branch: Node, part: GuardPart) -> bool:
     """Whether the part is read again while the body is running."""
     if part.form == NODE:
         return not branch.at(part.position[:-1]).memory
-    return part.form == "_while" or (part.form == TEST and branch.at(part.position).builtin == "EternalGuard")
+    return part.form == "_while" or (part.form == TEST and branch.at(part.position).spec.rechecks)
+
+
+def can_recheck(branch: Node) -> bool:
+    """Whether `rechecked` can have every guard read on each tick, and those of the inner branches too."""
+    return (
+        all(part.form == NODE or _is_rechecked(branch, part) for part in guard_parts(branch))
+        and all(_can_restart(branch.at(host), count) for host, count in _latches(branch).items())
+        and all(not branch.at(p[:-1]).memory and can_recheck(branch.at(p)) for p in inner_branches(branch))
+    )
 
 
 def rechecked(branch: Node, engine: Engine) -> Node:
@@ -117,10 +148,8 @@ def rechecked(branch: Node, engine: Engine) -> Node:
 
     A body of several nodes moves into a sequence of its own, so that it does not start over.
     """
-    counts = {part.position[:-1]: part.position[-1] + 1 for part in guard_parts(branch) if part.form == NODE}
-    for position, count in reversed(counts.items()):
-        host = branch.at(position)
-        if host.memory and host.builtin not in UNEVEN:
+    for position, count in reversed(_latches(branch).items()):
+        if _can_restart(host := branch.at(position), count):
             guard, body = host.children[:count], host.children[count:]
             body = (sequence(engine, body, memory=True),) if len(body) > 1 else body
             reactive = sequence(engine, guard + body, memory=False)
@@ -130,3 +159,21 @@ def rechecked(branch: Node, engine: Engine) -> Node:
             )
             branch = branch.replaced(position, changed)
     return branch
+
+
+def _latches(branch: Node) -> dict[Position, int]:
+    """The sequences whose memory keeps a guard from being read, and how many children each must run again.
+
+    Those include the instant leaves ahead of a condition, which may write what it reads.
+    """
+    leading = [part for part in opening(branch) if part.form in (NODE, INSTANT)]
+    while leading and leading[-1].form == INSTANT:
+        leading.pop()
+    return {position[:-1]: position[-1] + 1 for position, _ in leading if branch.at(position[:-1]).memory}
+
+
+def _can_restart(host: Node, count: int) -> bool:
+    """A script would assign again on every tick, and a timer would never let the body run."""
+    leading = (node for child in host.children[:count] for _, node in child.walk())
+    repeatable = not any(node.spec.kind is Kind.SCRIPT or node.spec.uses_clock for node in leading)
+    return repeatable and not host.spec.is_uneven

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
 from btopt.tree.nodes import Node, Tree
-from btopt.tree.rules import FAILURE, SUCCESS, RuleKey
+from btopt.tree.rules import FAILURE, RUNNING, SUCCESS, RuleKey
 from btopt.tree.ticking import Ticker, TickState
 
 MAX_PLACES, MAX_VERTICES = 3000, 100_000
@@ -41,6 +41,7 @@ class Act:
     node: Node
     then: Place
     refused: Vertex
+    point: TickState
 
 
 @dataclass(eq=False, slots=True)
@@ -66,6 +67,11 @@ class Flow:
         if place not in self._routes:
             self._routes[place] = self._explore(place)
         return self._routes[place]
+
+    def while_running(self, act: Act) -> Place | None:
+        """The start of the next tick if the action returns RUNNING. None if that does not end the tick."""
+        point = self._ticker.advance(act.point._replace(status=RUNNING))
+        return Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else None
 
     def _explore(self, place: Place) -> list[Vertex]:
         finished: dict[Place, Vertex] = {}
@@ -107,4 +113,4 @@ class Flow:
             return Fork(question.key, question.node, question.test, *successors)
         point = self._ticker.unwind(here.point._replace(status=SUCCESS))
         then = Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else Place(point, True)
-        return Act(question.key, question.node, then, *successors)
+        return Act(question.key, question.node, then, successors[0], here.point)

@@ -1,41 +1,49 @@
-"""Which parts of a tree the user lets us change."""
+"""Which parts of a tree a rewrite may change."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from btopt.errors import InputError, suggest
-from btopt.tree.branches import branches, has_action
+from btopt.tree.branches import WHOLE, branches, has_action, is_within, nodes_in
 from btopt.tree.nodes import Node, Position
 
 
 @dataclass(frozen=True)
 class EditScope:
-    """Positions are those of the input tree."""
+    """The limits of a rewrite, by positions in the input tree."""
 
     kept: frozenset[Position] = frozenset()
+    """The nodes that `--keep` pins."""
     only: frozenset[Position] = frozenset({()})
     anchored: frozenset[Position] = frozenset()
-    """The pinned branches and all that contain one: none of these changes places with a sibling."""
+    """The nodes that never change places with a sibling, such as all that hold a pinned branch."""
+    sealed: frozenset[Position] = frozenset()
+    """The nodes whose own tests and ports stay, since they decide when a variable is written."""
 
     def pins(self, position: Position | None) -> bool:
-        return position is not None and _within(position, self.kept)
+        """Whether the node is pinned, or inside one that is."""
+        return any(is_within(position, kept) for kept in self.kept)
 
     def allows(self, position: Position) -> bool:
-        return _within(position, self.only) and not self.pins(position)
+        """Whether the node may be changed."""
+        is_chosen = any(is_within(position, part) for part in self.only)
+        return is_chosen and not self.pins(position) and position not in self.sealed
 
     def holds_pin(self, position: Position) -> bool:
         """Whether anything at or under `position` is pinned."""
-        return self.pins(position) or any(kept[: len(position)] == position for kept in self.kept)
+        return self.pins(position) or any(is_within(kept, position) for kept in self.kept)
 
 
 def scope_of(root: Node, keep: Iterable[str] = (), only: Iterable[str] = ()) -> EditScope:
-    """Naming an action, or a part of a body, names the branch that it is in."""
+    """The scope that `--keep` and `--only` give. Naming a part of a body names the branch that it is in."""
     starts = [position for position, _ in branches(root)]
+    leaves = [position for position, node in nodes_in(root) if node.kind in WHOLE]
 
     def widened(position: Position) -> Position:
-        if not has_action(root.at(position)) or any(_within(start, [position]) for start in starts):
+        position = next((leaf for leaf in leaves if is_within(position, leaf)), position)
+        if not has_action(root.at(position)) or any(is_within(start, position) for start in starts):
             return position
-        return max((start for start in starts if _within(position, [start])), key=len, default=position)
+        return max((start for start in starts if is_within(position, start)), key=len, default=position)
 
     kept, chosen = (
         frozenset(widened(position) for word in words for position in find(root, word))
@@ -59,7 +67,3 @@ def find(root: Node, word: str) -> list[Position]:
         known = [name for _, node in nodes for name in (node.label, node.type)]
         raise InputError(f"the tree has no node '{word}'.{suggest(word, known)}")
     return found
-
-
-def _within(position: Position, parts: Iterable[Position]) -> bool:
-    return any(position[: len(part)] == part for part in parts)

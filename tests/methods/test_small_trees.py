@@ -7,7 +7,7 @@ import pytest
 
 import btopt
 from btopt.errors import InputError
-from btopt.methods.anneal import annealer
+from btopt.methods.anneal import tuning
 from btopt.methods.problem import Problem
 from btopt.methods.registry import METHODS, propose
 from btopt.tree.nodes import Kind
@@ -144,8 +144,8 @@ def test_no_method_acts_on_a_choice_without_evidence(method, tmp_path):
 
 @pytest.mark.parametrize("method", ["guards", "rebuild"])
 def test_a_large_world_is_searched_by_samples(method, tmp_path, monkeypatch):
-    monkeypatch.setattr(annealer, "LARGE", 50)
-    monkeypatch.setattr(annealer, "SAMPLE", 60)
+    monkeypatch.setattr(tuning, "LARGE_WORLD", 50)
+    monkeypatch.setattr(tuning, "SAMPLE_SIZE", 60)
     result = optimize(quiz(tmp_path, "<A/><B/>", {"A": "x > 6 && y > 2 ? 2 : 0", "B": "1"}), method=method)
     assert (result.tests, result.after) == (2, pytest.approx(result.optimal))
 

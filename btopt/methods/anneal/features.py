@@ -1,4 +1,4 @@
-"""The tests that a guard may be made of, and their way to and from expressions."""
+"""The tests that a guard may be made of, and their translation to and from expressions."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from btopt.decisions.dataflow import port_keys
 from btopt.decisions.gates import Gate
-from btopt.decisions.mdp import Mask
+from btopt.decisions.mdp import Indices, Mask
 from btopt.decisions.process import Process
 from btopt.domain.states import States, Variable
 from btopt.expressions.syntax import (
@@ -19,17 +20,23 @@ from btopt.expressions.syntax import (
     Name,
     all_of,
     any_of,
+    compare,
     count_tests,
+    names,
     negate,
 )
 from btopt.methods.anneal.kernels import EXACT, ORDERED, RARE, Codes
-from btopt.methods.anneal.plans import ALWAYS, NEVER, Join, Plan, Test, join, opposite
-from btopt.methods.formulas import Cut, cut_test, is_hidden
+from btopt.methods.anneal.plans import ALWAYS, NEVER, FeatureTest, Join, Plan, join, opposite
+from btopt.methods.formulas import Cut, cut_test, is_discrete, is_hidden, is_ordered
 from btopt.tree.edit import part_test
 from btopt.tree.nodes import Kind, Node
 
 MAX_DIFFERENCES = 12
 """The most pairs of variables that are tried against each other."""
+_LEAST_OVERLAP = 0.5
+"""The share of their joint range that two variables must have in common to be compared."""
+_FEW_VALUES = 3
+"""A variable with no more values is compared only with constants."""
 
 
 class Feature(NamedTuple):
@@ -44,19 +51,30 @@ class Feature(NamedTuple):
 
 
 class Features:
+    """The features of one world and tree."""
+
     def __init__(self, process: Process) -> None:
-        self._process, states = process, process.world.states
+        self._process = process
+        states = process.world.states
         self.named: dict[Expression, Node] = {}
         """The user's conditions, by the names that stand for them in expressions."""
-        self._own: dict[Test, Expression] = {}
-        shown = [(v, c) for v, c in zip(states.variables, states.codes, strict=True) if not is_hidden(v)]
+        self._own: dict[FeatureTest, Expression] = {}
+        columns = [(v, c) for v, c in zip(states.variables, states.codes, strict=True) if not is_hidden(v)]
+        shown = [(v, codes) for v, codes in columns if v.name not in process.unspellable]
         self.all = [Feature(v, codes, len(v.values), _traits(v)) for v, codes in shown]
-        self._variables = {Name(v.name): index for index, (v, _) in enumerate(shown)}
+        self._variables: dict[Expression, int] = {Name(v.name): index for index, (v, _) in enumerate(shown)}
         self.all += _differences(shown)
+        for variable in (
+            v for v, _ in columns if v.name in process.unspellable and v.values.dtype.kind == "U"
+        ):
+            for text in variable.values.tolist():
+                if process.spelling.can_write(test := compare(variable.name, "==", text)):
+                    self._feature_for(test)
         self.written = {gate: self.plan(self._as_written(gate), own=True) for gate in process.gated.gates}
         """The guard that the user gave each gate."""
         self.sizes = [feature.size for feature in self.all]
         self.traits = np.array([feature.traits for feature in self.all], np.int64)
+        self._traits_by_unreadable: dict[frozenset[str], Indices] = {}
         self.offsets = np.cumsum([0, *(feature.span for feature in self.all)])
         self.codes = np.zeros((len(states), len(self.all)), np.int32)
         """[state, feature]."""
@@ -64,22 +82,37 @@ class Features:
             self.codes[:, index] = feature.codes
 
     @property
-    def own(self) -> list[Test]:
+    def own(self) -> list[FeatureTest]:
         """The user's own tests."""
         return list(self._own)
 
+    def traits_in(self, gate: Gate) -> Indices:
+        """The traits of each feature, but none for those that a new test in the gate may not read."""
+
+        def is_readable(subject: Variable | tuple[str, str] | Expression) -> bool:
+            if isinstance(subject, Variable | tuple):
+                return gate.unreadable.isdisjoint(subject if isinstance(subject, tuple) else [subject.name])
+            is_private = subject in self.named and any("/" in key for key in port_keys(self.named[subject]))
+            return not is_private and gate.unreadable.isdisjoint(names(self.meaning(subject)))
+
+        if gate.unreadable not in self._traits_by_unreadable:
+            readable = [is_readable(feature.subject) for feature in self.all]
+            self._traits_by_unreadable[gate.unreadable] = np.where(readable, self.traits, 0)
+        return self._traits_by_unreadable[gate.unreadable]
+
     def holds(self, guard: Plan) -> Mask:
+        """The states in which a guard passes."""
         if isinstance(guard, Join):
             found = np.full(len(self.codes), guard.needs_all)
             for inner in guard.parts:
                 found = found & self.holds(inner) if guard.needs_all else found | self.holds(inner)
             return found
-        assert isinstance(guard, Test)
+        assert isinstance(guard, FeatureTest)
         codes = self.all[guard.feature].codes
         return np.asarray(((guard.low <= codes) & (codes <= guard.high)) == guard.inside)
 
     def plan(self, guard: Expression, own: bool = False) -> Plan:
-        """Only the user's `own` guards may hold more than tests of one variable against a constant."""
+        """A guard as a plan. The spelling of the user's `own` tests is remembered."""
         match guard:
             case Literal(value):
                 return ALWAYS if value else NEVER
@@ -93,9 +126,10 @@ class Features:
         return test
 
     def expression(self, guard: Plan) -> Expression:
+        """A guard's plan as an expression."""
         if isinstance(guard, Join):
             return (all_of if guard.needs_all else any_of)(map(self.expression, guard.parts))
-        assert isinstance(guard, Test)
+        assert isinstance(guard, FeatureTest)
         if guard in self._own:
             return self._own[guard]
         subject = self.all[guard.feature].subject
@@ -110,7 +144,7 @@ class Features:
         return test if guard.inside else negate(test)
 
     def meaning(self, test: Expression) -> Expression:
-        """What one test says of the variables."""
+        """One test, over the world's variables."""
         binding = self._process.facts.binding
         if node := self.named.get(test):
             return binding.meaning(node, node.test)
@@ -118,22 +152,27 @@ class Features:
 
     def _as_written(self, gate: Gate) -> Expression:
         def read(node: Node, test: Expression | None) -> Expression:
-            described = test is node.test and self._process.facts.binding.condition(node)
+            described = test is node.test and binding.condition(node)
             if test is not None and not described:
                 return test
-            self.named.setdefault(name := Name(f"<{described}:{node.signature}>"), node)
+            if node.kind is Kind.DECORATOR:  # It cannot stand as a leaf.
+                return binding.meaning(node, test)
+            self.named.setdefault(name := Name(f"<{described}:{node.signature}:{test}>"), node)
             return name
 
+        binding = self._process.facts.binding
         owner = self._process.gated.source.root.at(gate.owner)
         return all_of(part_test(owner, part, read) for part in gate.parts)
 
-    def _range(self, test: Expression) -> Test | None:
+    def _range(self, test: Expression) -> FeatureTest | None:
         """The test as a threshold or an equality on one variable, if it is that."""
-        plain = isinstance(test, Apply) and test.operator in COMPARISONS and count_tests(test) == 1
-        read = next(filter(self._variables.__contains__, test.operands if plain else [test]), None)  # type: ignore[union-attr]
-        if read is None:
+        sides: tuple[Expression, ...] = (test,)
+        if isinstance(test, Apply) and test.operator in COMPARISONS and count_tests(test) == 1:
+            sides = test.operands
+        if (
+            index := next((self._variables[side] for side in sides if side in self._variables), None)
+        ) is None:
             return None
-        index = self._variables[read]  # type: ignore[index]
         variable, _, count, traits, _ = self.all[index]
         assert isinstance(variable, Variable)
         holds = States((variable,), np.arange(count, dtype=np.int32)[None]).holds(self.meaning(test))
@@ -141,40 +180,43 @@ class Features:
             codes = np.flatnonzero(holds == inside).tolist()
             is_prefix = 0 < len(codes) < count and codes[-1] == len(codes) - 1
             if traits & ORDERED and is_prefix:
-                return Test(index, 0, codes[-1], inside)
+                return FeatureTest(index, 0, codes[-1], inside)
         for inside in (True, False):
             if traits & EXACT and len(codes := np.flatnonzero(holds == inside).tolist()) == 1:
-                return Test(index, codes[0], codes[0], inside)
+                return FeatureTest(index, codes[0], codes[0], inside)
         return None
 
-    def _feature_for(self, test: Expression) -> Test:
+    def _feature_for(self, test: Expression) -> FeatureTest:
         if not any(feature.subject == test for feature in self.all):
             codes = self._process.world.states.holds(self.meaning(test)).astype(np.int32)
-            self.all.append(Feature(test, codes, 2, EXACT, count_tests(test)))
-        return Test([feature.subject for feature in self.all].index(test), 1, 1)
+            self.all.append(Feature(test, codes, span=2, traits=EXACT, size=count_tests(test)))
+        return FeatureTest([feature.subject for feature in self.all].index(test), 1, 1)
 
 
 def _traits(variable: Variable) -> int:
-    kind = variable.values.dtype.kind
-    return ORDERED * (kind in "if") + EXACT * (kind != "f" and variable.edges is None)
+    return (ORDERED if is_ordered(variable) else 0) | (EXACT if is_discrete(variable) else 0)
 
 
 def _differences(variables: list[tuple[Variable, Codes]]) -> list[Feature]:
     """For the pairs of numbers whose ranges are most alike, whether the first is less, equal or more."""
-    numbers = [(v, c) for v, c in variables if _traits(v) & ORDERED and v.edges is None and len(v.values) > 3]
+    numbers = [
+        (v, c) for v, c in variables if is_ordered(v) and v.edges is None and len(v.values) > _FEW_VALUES
+    ]
 
     def overlap(pair: tuple[tuple[Variable, Codes], ...]) -> float:
         lows, highs = ([float(v.values[end]) for v, _ in pair] for end in (0, -1))
         return (min(highs) - max(lows)) / (max(highs) - min(lows))
 
-    alike = sorted((p for p in combinations(numbers, 2) if overlap(p) > 0.5), key=overlap, reverse=True)
+    alike = sorted(
+        (p for p in combinations(numbers, 2) if overlap(p) > _LEAST_OVERLAP), key=overlap, reverse=True
+    )
     return [
         Feature(
-            (a.name, b.name),
-            np.sign(a.values[a_codes] - b.values[b_codes]).astype(np.int32) + 1,
-            3,
-            ORDERED | RARE | (_traits(a) & _traits(b)),
-            2,
+            subject=(a.name, b.name),
+            codes=np.sign(a.values[a_codes] - b.values[b_codes]).astype(np.int32) + 1,
+            span=3,
+            traits=ORDERED | RARE | (_traits(a) & _traits(b)),
+            size=2,
         )
         for (a, a_codes), (b, b_codes) in alike[:MAX_DIFFERENCES]
     ]

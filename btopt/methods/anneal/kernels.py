@@ -18,8 +18,21 @@ Unsigned = NDArray[np.uint32]
 
 FAILS, BARRED = -1, -2
 AT_HOLE = -3
+NOWHERE = -1
+"""In place of a decision."""
+SEED_BITS = 62
+TINY = 1e-300
+"""Keeps a sum above zero."""
 ORDERED, EXACT, RARE = 1, 2, 4
 """A feature's traits: it has thresholds, it has equalities, and it is seldom worth a look."""
+
+_BARRED_GAIN, _FOCUS_GAIN = 1e3, 1e2
+"""What a test earns for mending a barred decision, and the one in focus. All other gains sum to about 1."""
+_TIE_BREAK = 1e-10
+_LEAST_BREADTH, _RARE_BREADTH = 0.3, 0.3
+"""A scan looks at this share of the features or more, and at so much less of the rare ones."""
+_MOST_SWEEPS, _MOST_STALLS = 2000, 8
+_MOST_SPREADS, _SPREAD_PRECISION, _STEADY_DRIFT = 60, 1e-3, 0.05
 
 
 @part
@@ -44,11 +57,24 @@ def _draw(seed: Any) -> tuple[Any, float]:
 
 @kernel
 def follow(
-    rows: Codes, codes: Codes, outcomes: Codes, stakes: Floats, q: Floats, old: Codes, new: Codes, seed: int
+    rows: Codes,
+    codes: Codes,
+    outcomes: Codes,
+    occupancy: Floats,
+    q: Floats,
+    old: Codes,
+    new: Codes,
+    seed: int,
 ) -> tuple[int, int, float, int]:
-    """Run a program into `new`. Returns how many decisions are barred and how many differ from `old`,
-    the rise in stakes times q, and a decision that is barred, or else drawn by how much it was harmed."""
-    barred, changed, rise, harm, victim, state = 0, 0, 0.0, 0.0, -1, np.uint64(seed)
+    """Run a program into `new`.
+
+    Returns how many decisions are barred and how many differ from `old`, the rise in occupancy times q, and a
+    decision that is barred, or else drawn by how much it was harmed.
+    """
+    barred = changed = 0
+    rise = harm = 0.0
+    harmed_decision = NOWHERE
+    state = np.uint64(seed)
     for decision in range(len(new)):
         pair = new[decision] = _run(rows, len(rows) // ROW - 1, codes, outcomes, decision)
         was, more = old[decision], 0.0
@@ -56,13 +82,13 @@ def follow(
             barred, more = barred + 1, 1e100
         elif pair != was:
             changed += 1
-            more = stakes[decision] * (q[pair] - q[was]) if was != BARRED else 0.0
+            more = occupancy[decision] * (q[pair] - q[was]) if was != BARRED else 0.0
             rise += more
         if more > 0:
             harm += more
             state, chance = _draw(state)
-            victim = decision if chance * harm < more else victim
-    return barred, changed, rise, victim
+            harmed_decision = decision if chance * harm < more else harmed_decision
+    return barred, changed, rise, harmed_decision
 
 
 @kernel
@@ -70,7 +96,7 @@ def fit(
     rows: Codes,
     codes: Codes,
     outcomes: Codes,
-    stakes: Floats,
+    occupancy: Floats,
     q: Floats,
     offsets: Indices,
     traits: Indices,
@@ -78,14 +104,18 @@ def fit(
     focus: int,
     seed: int,
 ) -> tuple[int, int, int, bool]:
-    """Fill the program's hole with the test that most lowers stakes times q, among a random share of the
-    features. It sends `focus` the better way, if that is a decision. The feature is BLANK if none will do."""
+    """Fill the program's hole with the test that most lowers occupancy times q.
+
+    It scans a random share of the features, and sends `focus` the better way. The feature is BLANK if none
+    will do.
+    """
     hole = len(rows) - ROW
     while rows[hole] != BLANK:
         hole -= ROW
-    state, total, count = np.uint64(seed), 0.0, 0.0
+    state = np.uint64(seed)
+    total = count = 0.0
     bins[:] = 0
-    for decision in range(len(stakes)):
+    for decision in range(len(occupancy)):
         if _run(rows, len(rows) // ROW - 1, codes, outcomes, decision) != AT_HOLE:
             continue
         yes = _run(rows, rows[hole + 3], codes, outcomes, decision)
@@ -93,10 +123,10 @@ def fit(
         if yes == no:
             continue
         if yes == BARRED or no == BARRED:
-            gain = 1e3 if no == BARRED else -1e3
+            gain = _BARRED_GAIN if no == BARRED else -_BARRED_GAIN
         else:
-            gain = stakes[decision] * (q[no] - q[yes])
-            gain += np.sign(gain) * 1e2 if decision == focus else 0.0
+            gain = occupancy[decision] * (q[no] - q[yes])
+            gain += np.sign(gain) * _FOCUS_GAIN if decision == focus else 0.0
         total, count = total + gain, count + 1
         for feature in range(len(traits)):
             cell = np.uint64(offsets[feature] + codes[decision, feature])
@@ -106,7 +136,7 @@ def fit(
     state, breadth = _draw(state)
     for feature in range(len(traits)):
         state, chance = _draw(state)
-        if chance > (0.3 + breadth) * (0.3 if traits[feature] & RARE else 1.0):
+        if chance > (_LEAST_BREADTH + breadth) * (_RARE_BREADTH if traits[feature] & RARE else 1.0):
             continue
         below, under = 0.0, 0.0
         for code in range(offsets[feature + 1] - offsets[feature]):
@@ -116,12 +146,10 @@ def fit(
                 gain, number = (below, under) if trait == ORDERED else (own, among)
                 if among > 0 and number < count and traits[feature] & trait:
                     state, chance = _draw(state)
-                    worth = max(gain, total - gain) + 1e-10 * chance
+                    worth = max(gain, total - gain) + _TIE_BREAK * chance
                     if worth > best:
-                        best, found = (
-                            worth,
-                            (feature, 0 if trait == ORDERED else code, code, 2 * gain > total),
-                        )
+                        best = worth
+                        found = (feature, 0 if trait == ORDERED else code, code, 2 * gain > total)
     rows[hole], rows[hole + 1], rows[hole + 2] = found[0], found[1], found[2]
     if not found[3]:
         rows[hole + 3], rows[hole + 4] = rows[hole + 4], rows[hole + 3]
@@ -147,7 +175,9 @@ def explore(
     for seed in seeds:
         if seen[seed]:
             continue
-        seen[seed], depth, stack[0, 0], stack[0, 1] = True, 0, seed, bounds[policy[seed]]
+        seen[seed] = True
+        depth = 0
+        stack[0, 0], stack[0, 1] = seed, bounds[policy[seed]]
         while depth >= 0:
             decision, entry = stack[depth, 0], np.int64(stack[depth, 1])
             pair = policy[decision]
@@ -156,9 +186,11 @@ def explore(
             if entry < bounds[pair + 1]:
                 stack[depth, 1], after = entry, columns[entry]
                 depth += 1
-                seen[after], stack[depth, 0], stack[depth, 1] = True, after, bounds[policy[after]]
+                seen[after] = True
+                stack[depth, 0], stack[depth, 1] = after, bounds[policy[after]]
             else:
-                order[count], mixed = decision, _draw(np.uint64(pair))[0]
+                order[count] = decision
+                mixed = _draw(np.uint64(pair))[0]
                 mixed = _draw(mixed ^ (mixed >> np.uint64(31)))[0]
                 digest += mixed ^ (mixed >> np.uint64(29))
                 count, depth = count + 1, depth - 1
@@ -202,10 +234,10 @@ def settle(
             work[rank, 2], work[rank, 3], work[rank, 4] = value, value - work[rank, 2], work[rank, 3]
             aa, ab, bb, ar, br = aa + a * a, ab + a * b, bb + b * b, ar + a * move, br + b * move
         sweeps += 1
-        if change <= max(precision * largest, floor) or sweeps >= 2000:
+        if change <= max(precision * largest, floor) or sweeps >= _MOST_SWEEPS:
             return sweeps
         least, stalled = (change, 0) if change < least else (least, stalled + 1)
-        if sweeps < 3 or aa == 0 or stalled > 8:  # Plain sweeps always converge.
+        if sweeps < 3 or aa == 0 or stalled > _MOST_STALLS:  # Plain sweeps always converge.
             continue
         determinant = aa * bb - ab * ab
         near, far = ar / aa, 0.0
@@ -229,19 +261,23 @@ def spread(
     """Push `mass` along the policy, adding what passes to `visits`. What is left at the end is taken to
     go on as it last did, so the answer is rough. Returns the number of sweeps."""
     moved, total, ratio = 0.0, 0.0, 0.0
-    for sweep in range(1, 60):
+    for sweep in range(1, _MOST_SPREADS):
         before, moved = moved, 0.0
         for rank in range(len(order) - 1, -1, -1):
             decision = order[rank]
             here = last[decision] = mass[decision]
             if here > 0:
                 pair = np.uint64(policy[decision])
-                mass[decision], moved = 0.0, moved + here
+                mass[decision] = 0.0
+                moved += here
                 visits[decision] += here
                 for entry in range(bounds[pair], bounds[pair + np.uint64(1)]):
                     mass[columns[entry]] += here * weights[entry]
-        total, drift, ratio = total + moved, ratio, min(moved / before, 0.9999) if before > 0 else 0.0
-        if moved <= 1e-3 * total or (sweep > 4 and abs(ratio - drift) < 0.05 * (1 - ratio)):
+        total += moved
+        drift, ratio = ratio, min(moved / before, 0.9999) if before > 0 else 0.0
+        if moved <= _SPREAD_PRECISION * total or (
+            sweep > 4 and abs(ratio - drift) < _STEADY_DRIFT * (1 - ratio)
+        ):
             break
     for decision in order:
         visits[decision] += last[decision] * ratio / (1 - ratio)

@@ -1,22 +1,24 @@
 """Random changes to a plan, aimed at the decisions where it loses the most.
 
-A move leaves at most one hole, and the bench fills it with the test that the lens likes best.
+A move leaves at most one hole, which the evaluator fills with the test that most lowers the linearized loss.
 """
 
 from __future__ import annotations
 
 from random import Random
 
-from btopt.methods.anneal.bench import Bench, Draft
-from btopt.methods.anneal.judge import Lens
-from btopt.methods.anneal.kernels import ORDERED
+from btopt.methods.anneal import tuning
+from btopt.methods.anneal.evaluator import PlanEvaluator, PlanTrial
+from btopt.methods.anneal.kernels import NOWHERE, ORDERED
+from btopt.methods.anneal.objective import LinearizedLoss
 from btopt.methods.anneal.plans import (
     ALWAYS,
     HOLE,
+    NEVER,
+    FeatureTest,
     Join,
-    Path,
     Plan,
-    Test,
+    PlanPath,
     acts,
     at,
     both,
@@ -29,42 +31,62 @@ from btopt.methods.anneal.plans import (
     without,
 )
 
-_NOWHERE = -1
 
+class MoveSampler:
+    """Draws the moves of one slot's plan."""
 
-class Mover:
-    def __init__(self, bench: Bench, random: Random) -> None:
-        self._bench, self._random, self._is_free = bench, random, bench.slot.is_free
-        self._sure = {index for index, unit in enumerate(bench.slot.units) if unit.is_sure}
+    def __init__(self, evaluator: PlanEvaluator, random: Random) -> None:
+        self._evaluator, self._random = evaluator, random
+        self._is_free = evaluator.slot.is_free
+        self._sure = {index for index, unit in enumerate(evaluator.slot.units) if unit.is_sure}
         self._finished_parts: dict[int, Plan] = {}
         """Those that are known to be tidy and to have no hole, by identity."""
-        self._blind = [self._drop] * 5 + [self._retest] * 4 + [self._nudge, self._flip, self._relabel]
-        self._blind += [self._move] * 2
+        weights = {
+            self._drop: 5,
+            self._retest: 4,
+            self._nudge: 1,
+            self._flip: 1,
+            self._relabel: 1,
+            self._move: 2,
+        }
+        self._blind = [move for move, weight in weights.items() for _ in range(weight)]
 
-    def draft(self, now: Draft, lens: Lens, grows: bool) -> Draft | None:
+    def trial(self, now: PlanTrial, linear: LinearizedLoss, grows: bool) -> PlanTrial | None:
         """One move, and then perhaps some that mend what it broke. Without `grows`, few moves add a test."""
         random = self._random.random
-        if now.barred or random() < (0.5 if grows else 0.15) or now.plan == Join(False, ()):
-            focus = now.victim if now.barred else self._bench.needy(now.policy, lens)
-            draft = self._mended(now, now, focus, lens)
+        if (
+            now.barred
+            or random() < (tuning.AIM_GROWING if grows else tuning.AIM_SHRINKING)
+            or now.plan == NEVER
+        ):
+            focus = (
+                now.harmed_decision if now.barred else self._evaluator.sample_by_regret(now.policy, linear)
+            )
+            trial = self._mended(now, now, focus, linear)
         else:
-            draft = self._finished(self._random.choice(self._blind)(now.plan), now, lens, _NOWHERE)
-        for _ in range(3):
-            if draft is None or draft.victim < 0 or (draft.barred <= now.barred and random() > 0.3):
+            trial = self._finished(self._random.choice(self._blind)(now.plan), now, linear, NOWHERE)
+        for _ in range(tuning.MOST_MENDS):
+            if (
+                trial is None
+                or trial.harmed_decision < 0
+                or (trial.barred <= now.barred and random() > tuning.MEND_HARM)
+            ):
                 break
-            draft = self._mended(draft, now, draft.victim, lens) or draft
-        return draft
+            trial = self._mended(trial, now, trial.harmed_decision, linear) or trial
+        return trial
 
-    def _finished(self, plan: Plan | None, now: Draft, lens: Lens, focus: int) -> Draft | None:
-        if plan is None or not self._bench.slot.permits(plan := self._tidy(plan)):
+    def _finished(
+        self, plan: Plan | None, now: PlanTrial, linear: LinearizedLoss, focus: int
+    ) -> PlanTrial | None:
+        if plan is None or not self._evaluator.slot.permits(plan := self._tidy(plan)):
             return None
         if (hole := self._find_hole(plan)) is None:
-            return None if plan == now.plan else self._bench.run(plan, now.policy, lens)
-        found = self._bench.fit(plan, now.policy, lens, focus)
+            return None if plan == now.plan else self._evaluator.run(plan, now.policy, linear)
+        found = self._evaluator.fit(plan, now.policy, linear, focus)
         return found and found[1]._replace(plan=replaced(plan, hole, found[0]))
 
     def _tidy(self, plan: Plan) -> Plan:
-        """Without the branches behind one that always acts."""
+        """The plan without the branches behind one that always acts."""
         if type(plan) is not Join or id(plan) in self._finished_parts or not acts(plan):
             return plan
         kept, is_same = [], True
@@ -75,7 +97,7 @@ class Mover:
                 break
         return plan if is_same and len(kept) == len(plan.parts) else join(plan.needs_all, kept)
 
-    def _find_hole(self, plan: Plan) -> Path | None:
+    def _find_hole(self, plan: Plan) -> PlanPath | None:
         if type(plan) is not Join or id(plan) in self._finished_parts:
             return () if plan is HOLE else None
         for index, part in enumerate(plan.parts):
@@ -84,54 +106,57 @@ class Mover:
         self._finished_parts[id(plan)] = plan
         return None
 
-    def _mended(self, draft: Draft, now: Draft, decision: int, lens: Lens) -> Draft | None:
-        """The draft with one test added or changed, so that the decision gets a better choice."""
-        random, plan = self._random, draft.plan
-        unit = self._bench.better_unit(decision, int(draft.policy[decision]), lens)
-        met = self._bench.trace(plan, decision)
+    def _mended(
+        self, trial: PlanTrial, now: PlanTrial, decision: int, linear: LinearizedLoss
+    ) -> PlanTrial | None:
+        """The trial with one test added or changed, so that the decision gets a better choice."""
+        random, plan = self._random, trial.plan
+        unit = self._evaluator.better_unit(decision, int(trial.policy[decision]), linear)
+        met = self._evaluator.trace(plan, decision)
         path = met[max(random.randrange(len(met)), random.randrange(len(met)))] if met else ()
-        chance, new = random.random(), None
-        if unit is not None and (chance < 0.45 or not met):
+        chance = random.random()
+        new = None
+        if unit is not None and (chance < tuning.NEW_BRANCH or not met):
             new = self._with_branch(plan, path, unit)
-        elif unit is not None and chance < 0.55 and isinstance(at(plan, met[-1]), int):
+        elif unit is not None and chance < tuning.OR_NEW_UNIT and isinstance(at(plan, met[-1]), int):
             new = self._with_unit(plan, met[-1], unit)
-        elif met and chance < 0.7 and isinstance(at(plan, path), Test):
+        elif met and chance < tuning.OR_RETEST and isinstance(at(plan, path), FeatureTest):
             new = replaced(plan, path, HOLE)
         elif met:
             new = self._with_test(plan, path)
-        return self._finished(new, now, lens, decision if random.random() < 0.5 else _NOWHERE)
+        return self._finished(new, now, linear, decision if random.random() < tuning.FOCUS else NOWHERE)
 
-    def _with_test(self, plan: Plan, path: Path) -> Plan:
+    def _with_test(self, plan: Plan, path: PlanPath) -> Plan:
         plan, path = self._widened(plan, path)
         part = at(plan, path)
         if not acts(part):
-            return replaced(plan, path, join(self._random.random() < 0.5, (part, HOLE)))
+            return replaced(plan, path, join(self._random.random() < tuning.AND_JOIN, (part, HOLE)))
         return replaced(plan, path, both(HOLE, part))
 
-    def _with_branch(self, plan: Plan, path: Path, unit: int) -> Plan:
+    def _with_branch(self, plan: Plan, path: PlanPath, unit: int) -> Plan:
         random = self._random.random
         if self._is_free:
             plan, path = self._widened(plan, path, must_act=True)
             part = at(plan, path)
-            is_first = random() < 0.7 or not acts(part)
+            is_first = random() < tuning.BRANCH_FIRST or not acts(part)
             return replaced(
                 plan, path, either(both(HOLE, unit), part) if is_first else either(both(HOLE, part), unit)
             )
         branches = list(options(plan))
         old = next((b for b in branches if guard_and_body(b)[1] == unit), None)
         if old is None:
-            if random() < 0.2:
+            if random() < tuning.NEW_CATCH_ALL:
                 return either(*branches[:-1], *(both(HOLE, last) for last in branches[-1:]), unit)
             branches.insert(self._random.randrange(max(len(branches), 1)), both(HOLE, unit))
             return either(*branches)
         rank, guard = branches.index(old), guard_and_body(old)[0]
         del branches[rank]
-        new = both(HOLE if guard == ALWAYS or random() < 0.2 else either(guard, HOLE), unit)
-        branches.insert(rank if random() < 0.6 else self._random.randrange(rank + 1), new)
+        new = both(HOLE if guard == ALWAYS or random() < tuning.REPLACE_GUARD else either(guard, HOLE), unit)
+        branches.insert(rank if random() < tuning.KEEP_RANK else self._random.randrange(rank + 1), new)
         return either(*branches)
 
-    def _with_unit(self, plan: Plan, path: Path, unit: int) -> Plan:
-        """In a list, the unit changes places with the one that was there."""
+    def _with_unit(self, plan: Plan, path: PlanPath, unit: int) -> Plan:
+        """The plan with the unit at that path. In a list, it changes places with the one that was there."""
         old = at(plan, path)
         if self._is_free:
             return replaced(plan, path, unit)
@@ -140,39 +165,39 @@ class Mover:
 
     def _drop(self, plan: Plan) -> Plan | None:
         path = self._leaf(plan)
-        while path and self._random.random() < 0.15:
+        while path and self._random.random() < tuning.DROP_PARENT:
             path = path[:-1]
         parent = at(plan, path[:-1])
         if path and isinstance(parent, Join) and acts(parent) and not parent.needs_all:
             *others, last = parent.parts
-            if path[-1] == len(others) and isinstance(last, int) and self._random.random() < 0.7:
+            if (
+                path[-1] == len(others)
+                and isinstance(last, int)
+                and self._random.random() < tuning.PROMOTE_CATCH_ALL
+            ):
                 return replaced(plan, path[:-1], either(*others[:-1], guard_and_body(others[-1])[1]))
         return without(plan, path)
 
     def _retest(self, plan: Plan) -> Plan | None:
         path = self._test(plan)
-        if path and self._random.random() < 0.2 and not acts(at(plan, path[:-1])):
+        if path and self._random.random() < tuning.RETEST_GROUP and not acts(at(plan, path[:-1])):
             path = path[:-1]
         return replaced(plan, path, HOLE) if path else None
 
     def _nudge(self, plan: Plan) -> Plan | None:
-        path, features = self._test(plan), self._bench.features
+        path, features = self._test(plan), self._evaluator.features
         test = at(plan, path)
-        if not isinstance(test, Test):
+        if not isinstance(test, FeatureTest):
             return None
         feature = features.all[test.feature]
-        high = test.high + self._random.choice((-1, 1)) * int(
-            feature.span ** (self._random.random() ** 3 / 2)
-        )
+        direction = self._random.choice((-1, 1))
+        high = test.high + direction * int(feature.span ** (self._random.random() ** 3 / 2))  # Mostly by one.
         low = 0 if test.low == 0 and feature.traits & ORDERED else high
-        return (
-            replaced(plan, path, test._replace(low=low, high=high))
-            if 0 <= high < feature.span - (not low)
-            else None
-        )
+        end = feature.span if low else feature.span - 1
+        return replaced(plan, path, test._replace(low=low, high=high)) if 0 <= high < end else None
 
     def _relabel(self, plan: Plan) -> Plan | None:
-        path, count = self._leaf(plan), len(self._bench.slot.units)
+        path, count = self._leaf(plan), len(self._evaluator.slot.units)
         if not isinstance(old := at(plan, path), int):
             return None
         step = self._random.choice((-1, 1)) * int(count ** self._random.random())
@@ -193,7 +218,7 @@ class Mover:
         if not path:
             return None
         branch, rest = at(plan, path), without(plan, path)
-        if isinstance(branch, int) or self._random.random() < 0.2:
+        if isinstance(branch, int) or self._random.random() < tuning.GUARD_MOVED:
             branch = both(HOLE, branch)
         if self._is_free:
             rest, path = self._widened(rest, self._leaf(rest), must_act=True)
@@ -202,7 +227,7 @@ class Mover:
         branches.insert(self._random.randrange(len(branches) + 1), branch)
         return either(*branches)
 
-    def _leaf(self, plan: Plan) -> Path:
+    def _leaf(self, plan: Plan) -> PlanPath:
         path: list[int] = []
         while type(plan) is Join and plan.parts:
             # A part with parts of its own is entered more often, so that deep leaves get their turn.
@@ -213,11 +238,11 @@ class Mover:
             plan = plan.parts[index]
         return tuple(path)
 
-    def _test(self, plan: Plan) -> Path:
-        paths = (self._leaf(plan) for _ in range(6))
-        return next((path for path in paths if isinstance(at(plan, path), Test)), ())
+    def _test(self, plan: Plan) -> PlanPath:
+        paths = (self._leaf(plan) for _ in range(tuning.TEST_DRAWS))
+        return next((path for path in paths if isinstance(at(plan, path), FeatureTest)), ())
 
-    def _branch(self, plan: Plan) -> Path:
+    def _branch(self, plan: Plan) -> PlanPath:
         """One of several options, at any depth."""
         leaf = self._leaf(plan)
         parents = ((depth, at(plan, leaf[:depth])) for depth in range(len(leaf)))
@@ -226,7 +251,7 @@ class Mover:
         ]
         return leaf[: self._random.choice(depths) + 1] if depths else ()
 
-    def _widened(self, plan: Plan, path: Path, must_act: bool = False) -> tuple[Plan, Path]:
+    def _widened(self, plan: Plan, path: PlanPath, must_act: bool = False) -> tuple[Plan, PlanPath]:
         """The leaf, something above it, or a group of its siblings. A list's branches stay apart."""
         random = self._random
 
@@ -235,26 +260,30 @@ class Mover:
 
         while path and must_act and not acts(at(plan, path)):
             parent = at(plan, path[:-1])
-            is_inner = isinstance(parent, Join) and acts(parent) and path[-1] and random.random() < 0.5
-            if is_inner:  # The rest of a branch, behind its first tests.
-                return _grouped(plan, path, len(parent.parts))  # type: ignore[union-attr]
+            if (
+                isinstance(parent, Join)
+                and acts(parent)
+                and path[-1]
+                and random.random() < tuning.WIDEN_TO_REST
+            ):
+                return _grouped(
+                    plan, path, len(parent.parts)
+                )  # The rest of a branch, behind its first tests.
             path = path[:-1]
-        while path and random.random() < 0.35 and is_open(at(plan, path[:-1])):
+        while path and random.random() < tuning.WIDEN_TO_PARENT and is_open(at(plan, path[:-1])):
             path = path[:-1]
         parent = at(plan, path[:-1])
-        if not path or not isinstance(parent, Join) or random.random() > 0.4:
+        if not path or not isinstance(parent, Join) or random.random() > tuning.WIDEN_TO_SIBLINGS:
             return plan, path
-        begin, end = (
-            path[-1],
-            random.choice((len(parent.parts), random.randint(path[-1] + 1, len(parent.parts)))),
-        )
+        begin = path[-1]
+        end = random.choice((len(parent.parts), random.randint(begin + 1, len(parent.parts))))
         group = Join(parent.needs_all, parent.parts[begin:end])
         if end - begin < 2 or not is_open(group):
             return plan, path
         return _grouped(plan, path, end)
 
 
-def _grouped(plan: Plan, path: Path, end: int) -> tuple[Plan, Path]:
+def _grouped(plan: Plan, path: PlanPath, end: int) -> tuple[Plan, PlanPath]:
     """The plan with the siblings from `path` up to `end` as one part, for a move to replace."""
     needs_all, parts = at(plan, path[:-1])  # type: ignore[misc]
     grouped = (*parts[: path[-1]], Join(needs_all, parts[path[-1] : end]), *parts[end:])

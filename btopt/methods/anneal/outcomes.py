@@ -11,6 +11,7 @@ from btopt.decisions.mdp import Mask
 from btopt.decisions.process import STUCK, Process
 from btopt.decisions.routing import route
 from btopt.expressions.syntax import Expression
+from btopt.methods.anneal import tuning
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.kernels import BARRED, FAILS, Codes
 from btopt.methods.anneal.plans import Plan, guard_and_body, options, units
@@ -18,8 +19,6 @@ from btopt.methods.anneal.slots import Slot
 from btopt.methods.order import Order, arranged
 from btopt.tree.flow import Flow
 from btopt.tree.nodes import Position
-
-Opened = dict[Expression | None, Mask | None]
 
 
 def order_of(process: Process, slots: Sequence[Slot], plans: Sequence[Plan]) -> Order:
@@ -35,16 +34,17 @@ def order_of(process: Process, slots: Sequence[Slot], plans: Sequence[Plan]) -> 
     return order
 
 
-def merged_exits(slots: Sequence[Slot]) -> set[Hashable]:
-    """The marks of the selectors that are merged into free slots, and so can no longer run out."""
-    return {exit_mark(g.owner[:-1]) for slot in slots for unit in slot.units for g in unit.gates[1:]}
+class OutcomeTables:
+    """Makes each slot's table of outcomes."""
 
-
-class Outcomes:
     def __init__(self, process: Process, features: Features, slots: Sequence[Slot]) -> None:
         self._process, self._features, self._slots = process, features, slots
         self._flows: dict[Hashable, Flow] = {}
-        self._merged, owners = merged_exits(slots), process.mdp.owners
+        self._merged = {
+            exit_mark(g.owner[:-1]) for slot in slots for unit in slot.units for g in unit.gates[1:]
+        }
+        """The marks of the selectors that are merged into free slots, and so can no longer run out."""
+        owners = process.mdp.owners
         self._pairs = {
             place: {c: (p, owners[p], process.state[owners[p]]) for c, p in process.pairs_of(place)}
             for place in process.offers
@@ -56,13 +56,15 @@ class Outcomes:
         """How many times a vertex has been passed by an array of states."""
 
     def table(self, index: int, plans: Sequence[Plan]) -> Codes:
-        """[decision, unit], with a last column for when no unit takes the decision."""
+        """The pair for each [decision, unit], with a last column for when no unit takes the decision."""
         gated, slot = self._process.gated, self._slots[index]
         order = order_of(self._process, self._slots, plans)
         if (key := tuple(order.values())) not in self._flows:
             self._flows[key] = gated.flow(arranged(gated.blanks(), order))
         everywhere = self._process.world.possible
-        opened: Opened = {gate.blank: np.zeros_like(everywhere) for gate in gated.gates}
+        opened: dict[Expression | None, Mask] = {
+            gate.blank: np.zeros_like(everywhere) for gate in gated.gates
+        }
         for other, plan in zip(self._slots, plans, strict=True):
             if other is not slot:
                 self._open(other, plan, everywhere, opened)
@@ -77,25 +79,25 @@ class Outcomes:
             table[:, column] = np.where(fails, FAILS, np.where(more > 0, BARRED, pairs))
         return table
 
-    def _open(self, slot: Slot, plan: Plan, arriving: Mask, opened: Opened) -> Mask:
+    def _open(self, slot: Slot, plan: Plan, arriving: Mask, opened: dict[Expression | None, Mask]) -> Mask:
         """Open each unit's gates where the plan tries it. Returns the states that are left."""
         if isinstance(plan, int):
             for gate in slot.units[plan].gates:
-                opened[gate.blank] = arriving | opened[gate.blank]  # type: ignore[operator]
+                opened[gate.blank] = arriving | opened[gate.blank]
             return arriving & ~slot.units[plan].acts if slot.is_free else arriving
         for guard, body in map(guard_and_body, options(plan)):
             holds = self._features.holds(guard)
             arriving = (arriving & ~holds) | self._open(slot, body, arriving & holds, opened)
         return arriving
 
-    def _route(self, flow: Flow, opened: Opened) -> tuple[Codes, Codes]:
+    def _route(self, flow: Flow, opened: dict[Expression | None, Mask]) -> tuple[Codes, Codes]:
         """Each decision's pair, and how many failures it relies on that the input did not."""
         process = self._process
         found, faults = self._stuck.copy(), np.zeros(len(self._stuck), np.int32)
         for rank, (place, offer) in enumerate(process.offers.items()):
             here = slice(self._bounds[rank], self._bounds[rank + 1])
             routing = route(flow.routes(place), process.facts, process.world.possible, opened)
-            self.work += len(routing.arrivals) + 4
+            self.work += len(routing.arrivals) + tuning.ROUTING_VERTICES
             for choice, where in routing.choices.items():
                 if choice in self._pairs[place]:
                     pairs, owners, states = self._pairs[place][choice]

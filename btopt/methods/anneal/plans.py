@@ -6,12 +6,12 @@ A plan *acts* if it holds a unit; in an *and*, only the last part may act.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 
-class Test(NamedTuple):
-    """Whether a feature's code is in `low..high`, or with `inside` false, whether it is not."""
+class FeatureTest(NamedTuple):
+    """The test that a feature's code is in `low..high` or, with `inside` false, that it is not."""
 
     feature: int
     low: int
@@ -20,12 +20,14 @@ class Test(NamedTuple):
 
 
 class Join(NamedTuple):
+    """The *and* or the *or* of some plans."""
+
     needs_all: bool
     parts: tuple[Plan, ...]
 
 
-Plan: TypeAlias = Test | Join | int
-Path = tuple[int, ...]
+Plan: TypeAlias = FeatureTest | Join | int
+PlanPath = tuple[int, ...]
 
 UNIT, BLANK = -1, -2
 """In a program's row, these stand where a test has its feature."""
@@ -33,11 +35,12 @@ ROW = 5
 """A row is a feature, its range, and the rows that follow on yes and on no."""
 
 ALWAYS, NEVER = Join(True, ()), Join(False, ())
-HOLE = Test(BLANK, 0, 0)
+HOLE = FeatureTest(BLANK, 0, 0)
 """A test that is yet to be chosen."""
 
 
 def join(needs_all: bool, parts: Iterable[Plan]) -> Plan:
+    """The simplest plan for the *and* or the *or* of the parts."""
     flat: list[Plan] = []
     for part in parts:
         if type(part) is not Join:
@@ -52,21 +55,25 @@ def join(needs_all: bool, parts: Iterable[Plan]) -> Plan:
 
 
 def both(*parts: Plan) -> Plan:
+    """The *and* of the parts."""
     return join(True, parts)
 
 
 def either(*parts: Plan) -> Plan:
+    """The *or* of the parts."""
     return join(False, parts)
 
 
 def opposite(guard: Plan) -> Plan:
+    """The negation of a plan that does not act."""
     if isinstance(guard, Join):
         return Join(not guard.needs_all, tuple(map(opposite, guard.parts)))
-    assert isinstance(guard, Test)
+    assert isinstance(guard, FeatureTest)
     return guard._replace(inside=not guard.inside)
 
 
 def acts(plan: Plan) -> bool:
+    """Whether the plan holds a unit."""
     while type(plan) is Join and plan.parts:
         plan = plan.parts[-1]
     return type(plan) is int
@@ -78,12 +85,14 @@ def options(plan: Plan) -> tuple[Plan, ...]:
 
 
 def guard_and_body(branch: Plan) -> tuple[Plan, Plan]:
+    """A branch's tests, and its acting part."""
     if isinstance(branch, Join) and branch.needs_all:
         return both(*branch.parts[:-1]), branch.parts[-1]
     return ALWAYS, branch
 
 
-def leaves(plan: Plan, path: Path = ()) -> Iterator[tuple[Path, Test | int]]:
+def leaves(plan: Plan, path: PlanPath = ()) -> Iterator[tuple[PlanPath, FeatureTest | int]]:
+    """The tests and units, in order, with their paths."""
     if isinstance(plan, Join):
         for index, part in enumerate(plan.parts):
             yield from leaves(part, (*path, index))
@@ -92,16 +101,19 @@ def leaves(plan: Plan, path: Path = ()) -> Iterator[tuple[Path, Test | int]]:
 
 
 def units(plan: Plan) -> list[int]:
+    """The units, in order."""
     return [leaf for _, leaf in leaves(plan) if isinstance(leaf, int)]
 
 
-def at(plan: Plan, path: Path) -> Plan:
+def at(plan: Plan, path: PlanPath) -> Plan:
+    """The part at a path."""
     for index in path:
         plan = plan.parts[index]  # type: ignore[union-attr]
     return plan
 
 
-def replaced(plan: Plan, path: Path, new: Plan) -> Plan:
+def replaced(plan: Plan, path: PlanPath, new: Plan) -> Plan:
+    """The plan with `new` for the part at a path."""
     if not path:
         return new
     assert isinstance(plan, Join)
@@ -110,17 +122,11 @@ def replaced(plan: Plan, path: Path, new: Plan) -> Plan:
     return join(plan.needs_all, parts)
 
 
-def without(plan: Plan, path: Path) -> Plan:
+def without(plan: Plan, path: PlanPath) -> Plan:
     """The plan with that part gone. A branch that loses its body goes too."""
     parent = at(plan, path[:-1])
     is_condition = isinstance(parent, Join) and parent.needs_all and not acts(at(plan, path))
     return replaced(plan, path, ALWAYS if is_condition else NEVER)
-
-
-def mapped(plan: Plan, change: Callable[[Test | int], Plan]) -> Plan:
-    if isinstance(plan, Join):
-        return join(plan.needs_all, [mapped(part, change) for part in plan.parts])
-    return change(plan)
 
 
 def program(
@@ -134,10 +140,10 @@ def program(
 
     def emit(part: Plan, yes: int, no: int) -> int:
         nonlocal size
-        if type(part) is Test:
+        if type(part) is FeatureTest:
             feature, low, high, inside = part
             rows.extend((feature, low, high, yes, no) if inside else (feature, low, high, no, yes))
-            size += feature != BLANK and test_sizes[feature]
+            size += 0 if feature == BLANK else test_sizes[feature]
         elif type(part) is Join:
             if part.needs_all:
                 for inner in reversed(part.parts):

@@ -1,4 +1,4 @@
-"""Among plans that are as good and as small, those that read best."""
+"""The last stage of the search: among plans that are as good and as small, those that read best."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from itertools import combinations
 
 from btopt.domain.states import Variable
 from btopt.expressions.syntax import Literal, walk
-from btopt.methods.anneal.annealer import Annealer, Point
+from btopt.methods.anneal import tuning
+from btopt.methods.anneal.annealer import Annealer, Solution
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.kernels import ORDERED
 from btopt.methods.anneal.plans import (
+    FeatureTest,
     Plan,
-    Test,
     both,
     either,
     guard_and_body,
@@ -30,34 +31,38 @@ from btopt.methods.formulas import digits
 from btopt.methods.problem import Problem
 
 
-def polished(problem: Problem, annealer: Annealer, point: Point, work: float) -> Point:
+def polished(problem: Problem, annealer: Annealer, solution: Solution, work: float) -> Solution:
+    """The solution, made easier to read at no more loss."""
     until = annealer.work + work
-    limit = max(point.measure.loss + 0.3 * problem.noise, annealer.judge.allowed)
+    limit = max(solution.loss.value + tuning.NEGLIGIBLE * problem.noise, annealer.objective.allowed)
     for index, slot in enumerate(annealer.slots):
-        taste, tried = _Taste(problem, annealer.features, slot), set()
+        cost = _ReadabilityCost(problem, annealer.features, slot)
+        tried = set()
         while True:
-            plan, flaws = point.plans[index], taste.flaws(point.plans[index])
-            for change, variant in taste.variants(plan):
+            flaws = cost.flaws(solution.plans[index])
+            for change, variant in cost.variants(solution.plans[index]):
                 if annealer.work > until:
-                    return point
-                if change in tried or not slot.permits(variant) or taste.flaws(variant) >= flaws:
+                    return solution
+                if change in tried or not slot.permits(variant) or cost.flaws(variant) >= flaws:
                     continue
-                new = annealer.point((*point.plans[:index], variant, *point.plans[index + 1 :]), index)
-                if not new.barred and not new.measure.fault and new.measure.loss <= limit:
-                    point = new
+                new = annealer.solution(solution.plans_with(index, variant), index)
+                if not new.barred and not new.loss.fault and new.loss.value <= limit:
+                    solution = new
                     break
                 tried.add(change)
             else:
                 break
-    return point
+    return solution
 
 
-class _Taste:
+class _ReadabilityCost:
     def __init__(self, problem: Problem, features: Features, slot: Slot) -> None:
         self.features, self.slot = features, slot
         self.values = [problem.max_q.get(unit.gate.owner, -math.inf) for unit in slot.units]
         self.written = [features.written[unit.gate] for unit in slot.units]
-        self.costs: dict[Test, float] = dict.fromkeys(features.own, 0)
+        traits = features.traits_in(slot.units[0].gate)
+        self.own = [test for test in features.own if traits[test.feature]]
+        self.costs: dict[FeatureTest, float] = dict.fromkeys(features.own, 0)
 
     def flaws(self, plan: Plan) -> tuple[float, ...]:
         """Tests, branches, pairs out of max-Q order, changed guards, and the digits of new tests."""
@@ -68,10 +73,10 @@ class _Taste:
             len(units(plan)),
             sum(above < below for above, below in combinations(values, 2)),
             sum(guard != self.written[unit] for guard, unit in listed if isinstance(unit, int)),
-            sum(self.cost(leaf) for _, leaf in leaves(plan) if isinstance(leaf, Test)),
+            sum(self.cost(leaf) for _, leaf in leaves(plan) if isinstance(leaf, FeatureTest)),
         )
 
-    def cost(self, test: Test) -> float:
+    def cost(self, test: FeatureTest) -> float:
         if test not in self.costs:
             literals = (
                 part.value for part in walk(self.features.expression(test)) if isinstance(part, Literal)
@@ -82,14 +87,14 @@ class _Taste:
         return self.costs[test]
 
     def variants(self, plan: Plan) -> Iterator[tuple[object, Plan]]:
-        """Each with a key for its change, so that one that has failed is not tried again."""
+        """The plans that are one change away, each with a key so that a change is tried only once."""
         found = list(leaves(plan))[::-1]
         for path, leaf in found:
             yield (path, leaf), without(plan, path)
         if not self.slot.is_free:
             yield from ((variant, variant) for variant in self.relisted(options(plan)))
         for path, leaf in found:
-            for test in [*self.features.own, *self.rounded(leaf)] if isinstance(leaf, Test) else ():
+            for test in [*self.own, *self.rounded(leaf)] if isinstance(leaf, FeatureTest) else ():
                 yield (path, leaf, test), replaced(plan, path, test)
 
     def relisted(self, branches: tuple[Plan, ...]) -> Iterator[Plan]:
@@ -104,7 +109,7 @@ class _Taste:
             if len(below) == 1:
                 yield either(*above, both(opposite(guard), *below), unit)
 
-    def rounded(self, test: Test) -> Iterator[Test]:
+    def rounded(self, test: FeatureTest) -> Iterator[FeatureTest]:
         """The same threshold, at the round numbers near it."""
         variable, _, count, traits, _ = self.features.all[test.feature]
         if test.low or not traits & ORDERED or not isinstance(variable, Variable):

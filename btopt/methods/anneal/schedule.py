@@ -4,26 +4,22 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from btopt.methods.anneal.annealer import Annealer, Point
+from btopt.methods.anneal import tuning
+from btopt.methods.anneal.annealer import Annealer, Solution
+from btopt.methods.anneal.tuning import COLD, HOT
 from btopt.progress import Progress
-
-HOT, COLD, FROZEN = 0.55, 0.14, 0.05
-"""Temperatures, as shares of what a test is worth."""
-CYCLES = 4
-_LAST = 0.12
-"""The share of the effort that goes to the best plans found, at their own size."""
 
 
 class Effort(NamedTuple):
-    """The search ends after this much work, or after enough moves for the size that it seeks."""
+    """The limits of a search: this much work, or enough moves for the size that it seeks."""
 
     work: float
     moves: float
     """For each test, squared."""
 
 
-def search(annealer: Annealer, start: Point, most: int | None, effort: Effort, progress: Progress) -> None:
-    """Leaves its finds in the annealer. `most` is the largest size of any use."""
+def search(annealer: Annealer, start: Solution, most: int | None, effort: Effort, progress: Progress) -> None:
+    """Run the annealer, which keeps what it finds. `most` is the largest size of any use."""
 
     def aim() -> int | None:
         sizes = [most, annealer.smallest and annealer.smallest.size - 1]
@@ -36,21 +32,24 @@ def search(annealer: Annealer, start: Point, most: int | None, effort: Effort, p
         progress("Searching for a small tree", min(share, 1))
         return share
 
-    now, (size, pace) = start, (min(start.size, 3), 0.4) if annealer.is_large else (0, 0.08)
-    heat = COLD
-    while ((goal := aim()) is None or size < goal) and done(None) < (1 if annealer.is_large else 0.7):
-        if size > 2 * now.size + 200:  # More tests are of no use to these plans, so cut them back.
+    now, temperature = start, COLD
+    size = min(start.size, tuning.LARGE_FIRST_SIZE) if annealer.is_large else 0
+    growth = tuning.LARGE_GROWTH if annealer.is_large else tuning.GROWTH
+    growing_share = 1 if annealer.is_large else tuning.GROWING_SHARE
+    while ((goal := aim()) is None or size < goal) and done(None) < growing_share:
+        if size > 2 * now.size + tuning.IDLE_TESTS:  # More tests are of no use to these plans: cut them back.
             if goal is None:
                 break
-            size, heat = now.size // 3, HOT / 2
-        now = annealer.walk(now, size, heat)
-        size += 1 + int(size * pace)
-    grown, begun = now.size, min(done(aim()), 0.7)
+            size, temperature = now.size // 3, HOT / 2
+        now = annealer.walk(now, size, temperature)
+        size += 1 + int(size * growth)
+    grown = now.size
+    begun = min(done(aim()), tuning.GROWING_SHARE)
     while (share := done(size := grown if (goal := aim()) is None else goal)) < 1:
-        phase = max(share - begun, 0) / (1 - begun) / (1 - _LAST)
+        phase = max(share - begun, 0) / (1 - begun) / (1 - tuning.FINAL_SHARE)
         if phase < 1:
-            now = annealer.walk(now, max(size, 0), HOT * (COLD / HOT) ** (phase * CYCLES % 1))
+            now = annealer.walk(now, max(size, 0), HOT * (COLD / HOT) ** (phase * tuning.CYCLES % 1))
             continue
-        found = [point for point in annealer.best.values() if point.size <= min(size + 1, most or size + 1)]
-        best = min(found, key=lambda point: point.measure.loss, default=now)
-        annealer.walk(best, best.size, FROZEN)
+        near = [found for found in annealer.best.values() if found.size <= min(size + 1, most or size + 1)]
+        best = min(near, key=lambda found: found.loss.value, default=now)
+        annealer.walk(best, best.size, tuning.FROZEN)

@@ -7,27 +7,29 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
 from btopt.learn.compiled import announcing
 from btopt.methods.allow_lists import allow_lists
-from btopt.methods.anneal.annealer import Annealer, Point
+from btopt.methods.anneal import tuning
+from btopt.methods.anneal.annealer import Annealer, Solution
 from btopt.methods.anneal.features import Features
-from btopt.methods.anneal.judge import Judge
+from btopt.methods.anneal.objective import Objective
 from btopt.methods.anneal.plans import units
 from btopt.methods.anneal.polish import polished
 from btopt.methods.anneal.schedule import Effort, search
 from btopt.methods.anneal.slots import slots_of
-from btopt.methods.anneal.writing import Writer
+from btopt.methods.anneal.writing import PlanWriter
+from btopt.methods.finishing import Finisher
 from btopt.methods.problem import Problem, Proposal
 from btopt.tree.branches import branch_name
 from btopt.tree.nodes import tests_in
 
 _ALTERNATIVES = 3
+_LOSS_ERROR, _NOISE_MARGIN = 0.01, 10
+"""How far a tree may fall short of the search's figure, as a share of the loss and in units of noise."""
 
 
 def smallest_tree(problem: Problem, rebuilds: bool, protects: bool, work: float, moves: float) -> Proposal:
-    """With `protects`, no possible state falls below the input by more than the allowance."""
+    """The annealer's best tree. With `protects`, no possible state loses more than the allowance."""
     if not problem.process.gated.gates:
         return Proposal(problem.tree.root, protects)
     with announcing(lambda *_: problem.progress("Compiling the search (first run only)", None)):
@@ -37,97 +39,99 @@ def smallest_tree(problem: Problem, rebuilds: bool, protects: bool, work: float,
 class _Run:
     def __init__(self, problem: Problem, rebuilds: bool, protects: bool) -> None:
         self.problem, self.protects = problem, protects
-        self.features, self.slots = Features(problem.process), slots_of(problem.process, rebuilds)
-        self.writer = Writer(problem.process, self.features, self.slots)
-        wants_the_best = rebuilds and problem.options.max_tests is not None
-        judge = Judge(problem, 0 if wants_the_best else problem.allowance, protects)
-        judge.imitates = judge.is_brittle(np.random.default_rng(problem.options.seed))
-        self.annealer = Annealer(problem, self.features, self.slots, judge)
-        self.start = self.annealer.point([slot.plan(self.features.written) for slot in self.slots])
+        self.features = Features(problem.process)
+        self.slots = slots_of(problem.process, rebuilds)
+        self.writer = PlanWriter(problem.process, self.features, self.slots)
+        self.finisher = Finisher(problem)
+        self.budget = problem.options.max_tests
+        wants_the_best = rebuilds and self.budget is not None
+        self.objective = Objective(problem, 0 if wants_the_best else problem.allowance, protects)
+        self.annealer = Annealer(problem, self.features, self.slots, self.objective)
+        self.start = self.annealer.solution([slot.plan(self.features.written) for slot in self.slots])
         self.fixed = tests_in(self.writer.tree(self.start.plans)) - self.start.size
         """The tests outside the plans."""
-        self.budget = problem.options.max_tests
 
     def proposal(self, work: float, moves: float) -> Proposal:
-        annealer = self.annealer
+        problem, annealer = self.problem, self.annealer
         most = None if self.budget is None else self.budget - self.fixed
         if most is not None and most < 0:
             remark = f"--max-tests is too low: {self.fixed} tests are pinned, kept, or not part of a guard."
-            return Proposal(self.problem.tree.root, remark=remark)
-        work *= min(max(len(self.problem.process.mdp) / 20_000, 1), 50) ** (0.3 if self.protects else 0.4)
+            return Proposal(problem.tree.root, remark=remark)
+        scale = min(max(len(problem.process.mdp) / tuning.WORK_DECISIONS, 1), tuning.MOST_WORK_SCALE)
+        work *= scale ** (tuning.PROTECTING_WORK_POWER if self.protects else tuning.WORK_POWER)
         if most is None and not annealer.is_large:
             _ = self.listed
-        search(annealer, self.start, most, Effort(work, moves), self.problem.progress)
+        search(annealer, self.start, most, Effort(work, moves), problem.progress)
         front = self.front(most)
-        for point in self.ranked(front):
-            for candidate in (polished(self.problem, annealer, point, work / 20), point):
+        for solution in self.ranked(front):
+            for candidate in (polished(problem, annealer, solution, work * tuning.POLISHING_SHARE), solution):
                 if proposal := self.verified(candidate, front):
                     return proposal
-        return Proposal(self.problem.tree.root, self.protects)
+        return Proposal(problem.tree.root, self.protects)
 
     @cached_property
-    def listed(self) -> Point:
+    def listed(self) -> Solution:
         """The guards that lose nothing. Once the annealer has seen them, they are what it has to beat."""
         lists = {gate: self.features.plan(test) for gate, test in allow_lists(self.problem).items()}
-        return self.annealer.point([slot.plan(self.features.written | lists) for slot in self.slots])
+        return self.annealer.solution([slot.plan(self.features.written | lists) for slot in self.slots])
 
-    def front(self, most: int | None) -> list[Point]:
-        """By rising size, the points that lose less than all that are smaller."""
-        front: list[Point] = []
-        for size, point in sorted(self.annealer.best.items()):
-            is_gain = not front or point.measure.loss < front[-1].measure.loss - self.problem.noise
+    def front(self, most: int | None) -> list[Solution]:
+        """The solutions that lose less than all smaller ones, by rising size."""
+        front: list[Solution] = []
+        for size, solution in sorted(self.annealer.best.items()):
+            is_gain = not front or solution.loss.value < front[-1].loss.value - self.problem.noise
             if is_gain and (most is None or size <= most):
-                front.append(point)
+                front.append(solution)
         return front
 
-    def ranked(self, front: list[Point]) -> Iterator[Point]:
-        """The smallest that is good enough comes first. The others are for when it proves not to be."""
-        judge = self.annealer.judge
-        good = [point for point in front if judge.meets(point.measure)]
+    def ranked(self, front: list[Solution]) -> Iterator[Solution]:
+        """The solutions to try: the smallest that is good enough, then others in case it fails to verify."""
+        objective = self.objective
+        good = [solution for solution in front if objective.meets(solution.loss)]
         yield from good
         rest = front[: len(front) - len(good)]
         if self.budget is None:
             # The lists may reach the target where the search did not: it bars a failure even at a place
             # that the tree no longer comes to.
-            least = rest[-1].measure.loss if rest else math.inf
-            if judge.meets(self.listed.measure) or self.listed.measure.loss < least - judge.allowed:
+            least = rest[-1].loss.value if rest else math.inf
+            if objective.meets(self.listed.loss) or self.listed.loss.value < least - objective.allowed:
                 yield self.listed
-            yield from (point for point in rest if point.measure.loss <= least + judge.allowed)
+            yield from (solution for solution in rest if solution.loss.value <= least + objective.allowed)
         yield from reversed(rest)
 
-    def verified(self, point: Point, front: list[Point]) -> Proposal | None:
-        """The point as a tree, if that tree is what the search took it for."""
-        problem, proposal = self.problem, self.told(point)
-        worth, size = problem.worth(proposal.root), tests_in(proposal.root)
-        promised = problem.best - point.measure.loss
-        if worth.stuck_state is not None or (self.budget is not None and size > self.budget):
+    def verified(self, solution: Solution, front: list[Solution]) -> Proposal | None:
+        """The solution as a proposal with its alternatives, if its tree is what the search took it for."""
+        problem, loss = self.problem, solution.loss.value
+        if not (proposal := self.to_proposal(solution)):
             return None
-        enough = min(promised - 0.01 * abs(point.measure.loss), problem.best - self.annealer.judge.allowed)
-        if worth.value < enough - 10 * problem.noise:
+        worth = problem.worth(proposal.root)
+        enough = problem.best - max(loss + _LOSS_ERROR * abs(loss), self.objective.allowed)
+        if worth.stuck_state is not None or worth.value < enough - _NOISE_MARGIN * problem.noise:
             return None
         if (
             self.protects
             and (problem.before.by_state - worth.by_state).max() > problem.allowance + problem.noise
         ):
             return None
-        smaller = [
-            other
-            for other in front
-            if other.size < point.size and other.measure.loss < self.start.measure.loss
-        ]
-        others = [*smaller[:: -max(len(smaller) // _ALTERNATIVES, 1)][:_ALTERNATIVES], front[-1]]
-        told = {story.root: story for story in (self.told(o) for o in others if o.size != point.size)}
-        curve = tuple(self.curve(size, worth.value))
-        return replace(proposal, alternatives=tuple(told), stories=told, curve=curve)
+        smaller = [s for s in front if s.size < solution.size and s.loss.value < self.start.loss.value]
+        spread = [*smaller[:: -max(len(smaller) // _ALTERNATIVES, 1)][:_ALTERNATIVES], *front[-1:]]
+        others = filter(None, (self.to_proposal(other) for other in spread if other.size != solution.size))
+        stories = {other.root: other for other in others}
+        curve = tuple(self.curve(tests_in(proposal.root), worth.value))
+        return replace(proposal, alternatives=tuple(stories), stories=stories, curve=curve)
 
-    def told(self, point: Point) -> Proposal:
+    def to_proposal(self, solution: Solution) -> Proposal | None:
+        """The solution's finished tree, unless it cannot be finished within the budget."""
+        root = self.finisher.finished(self.writer.tree(solution.plans))
+        if root is None or (self.budget is not None and tests_in(root) > self.budget):
+            return None
         unused = (
             branch_name(self.problem.tree.root.at(slot.units[index].gate.owner))
-            for slot, plan in zip(self.slots, point.plans, strict=True)
+            for slot, plan in zip(self.slots, solution.plans, strict=True)
             for index in sorted(set(range(len(slot.units))) - set(units(plan)))
             if slot.is_free
         )
-        return Proposal(self.writer.tree(point.plans), self.protects, unused=tuple(unused))
+        return Proposal(root, self.protects, unused=tuple(unused))
 
     def curve(self, size: int, value: float) -> Iterator[tuple[int, float]]:
         """Each size that gains on all smaller ones, and the chosen tree's own."""

@@ -12,20 +12,22 @@ from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.outcomes import order_of
 from btopt.methods.anneal.plans import ALWAYS, NEVER, Plan, guard_and_body, options
 from btopt.methods.anneal.slots import Slot
-from btopt.methods.order import freedoms, interruptible
+from btopt.methods.order import interruptible, order_constraints, written_order
 from btopt.tree.branches import is_brief
 from btopt.tree.edit import rechecked
 from btopt.tree.nodes import Kind, Node, check, selector, sequence
 
 
-class Writer:
+class PlanWriter:
+    """Writes plans as trees."""
+
     def __init__(self, process: Process, features: Features, slots: Sequence[Slot]) -> None:
         self._process, self._features, self._slots = process, features, slots
         self._gated, self._engine = process.gated, process.gated.source.engine
-        free = freedoms(self._gated, self._gated.source.root, long_branches_move=False)
-        self._as_written = {position: freedom.children for position, freedom in free.items()}
+        self._as_written = written_order(order_constraints(self._gated, long_branches_move=False))
 
     def tree(self, plans: Sequence[Plan]) -> Node:
+        """The input with each slot as its plan says."""
         guards: dict[Gate, Plan] = {}
         for slot, plan in zip(self._slots, plans, strict=True):
             guards |= {} if slot.is_free else _listed_guards(slot, plan)
@@ -37,7 +39,7 @@ class Writer:
         return root.transformed(self._with_conditions)
 
     def _filled(self, guards: dict[Gate, Plan]) -> Node:
-        """A guard that is still the user's own keeps its nodes."""
+        """The input with these guards. One that is still the user's own keeps its nodes."""
         changed = {gate: guard for gate, guard in guards.items() if guard != self._features.written[gate]}
         return self._gated.filled({gate: self._features.expression(guard) for gate, guard in changed.items()})
 
@@ -66,7 +68,9 @@ class Writer:
         return rechecked(branch, self._engine) if is_brief(branch) and not memory else branch
 
     def _with_conditions(self, node: Node) -> Node:
-        """The user's named conditions become their own leaves, or in an attribute, what they test."""
+        """The node with each named condition as its own leaf or, in an attribute, as what it tests."""
+        if node.kind is Kind.CHECK:
+            return node
         children: list[Node] = []
         for child in node.children:
             if child.kind is not Kind.CHECK or not child.test or not self._names_condition(child.test):
@@ -75,8 +79,6 @@ class Writer:
                 children += nodes.children
             else:
                 children.append(nodes)
-        if node.kind is Kind.CHECK:
-            return node
         guards = tuple((form, self._spelt_out(test)) for form, test in node.guards)
         return replace(
             node, children=tuple(children), guards=guards, test=node.test and self._spelt_out(node.test)
@@ -104,7 +106,7 @@ class Writer:
 
 
 def _listed_guards(slot: Slot, plan: Plan) -> dict[Gate, Plan]:
-    """A branch that is never taken is shut, unless it had no guard and nothing can get as far."""
+    """Each gate's guard. One that is never taken is shut, unless it had no guard and nothing gets as far."""
     taken = {body: guard for guard, body in map(guard_and_body, options(plan))}
     is_closed = any(slot.units[i].is_sure for i in range(len(slot.units)) if taken.get(i) == ALWAYS)
     return {

@@ -1,8 +1,9 @@
-"""The tests that are most worth adding to a guard, chosen by the shared search's own scan."""
+"""The tests that are most worth adding to a guard, chosen by the annealer's own scan."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -14,96 +15,92 @@ from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import FALSE, Expression, any_of
 from btopt.methods.anneal import kernels
 from btopt.methods.anneal.features import Features
-from btopt.methods.anneal.plans import BLANK, HOLE, Test, both, program
-from btopt.methods.edits.drafts import Draft, Edit, next_steps
+from btopt.methods.anneal.kernels import SEED_BITS, Codes
+from btopt.methods.anneal.plans import BLANK, HOLE, FeatureTest, both, program
+from btopt.methods.edits.steps import EditStep, next_steps
 from btopt.methods.edits.tweaks import loose_parts
 from btopt.methods.problem import Problem
-from btopt.tree.branches import NODE, GuardPart, branch_name, branches, has_action
-from btopt.tree.edit import guard_part, with_guard, with_part, without_part
-from btopt.tree.nodes import Kind, Node, Position, check, selector
+from btopt.tree.branches import NODE, GuardPart, branch_name, branch_origin, branches
+from btopt.tree.edit import part_test, with_guard, with_part, without_part
+from btopt.tree.nodes import Kind, Position, check, selector
 
 _DRAWS = 3
 """Each draw looks at a random share of the variables."""
+_UNIFORM_OCCUPANCY = 0.01
+"""The weight that is spread over all decisions, so that those which the tree never meets count too."""
 
-Offer = tuple[float, tuple[Edit, ...]]
-"""Edits, with a first guess at what the tree is then worth."""
+EditSteps = tuple[EditStep, ...]
 
 
 class Additions:
+    """Proposes the edits that narrow or widen a guard by one test."""
+
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._features, self._random = (
-            problem,
-            Features(problem.process),
-            Random(problem.options.seed),
-        )
-        self._traits = self._features.traits * [isinstance(f.subject, Variable) for f in self._features.all]
-        rows, self._unproven = problem.process.world.rows, np.zeros(len(problem.process.world.rewards), bool)
+        self._problem, self._gated = problem, problem.process.gated
+        self._features = Features(problem.process)
+        self._random = Random(problem.options.seed)
+        self._is_variable = [isinstance(feature.subject, Variable) for feature in self._features.all]
+        rows = problem.process.world.rows
+        self._unproven = np.zeros(len(problem.process.world.rewards), bool)
         self._unproven[rows[problem.unproven & (rows >= 0)]] = True
         self._states = problem.process.state
         self._codes = self._features.codes[self._states]
-        self._written = next_steps(problem, problem.tree.root)[0]
+        self._written, _ = next_steps(problem, problem.tree.root)
         self._bins = np.zeros((self._features.offsets[-1], 2))
+        self._choice = np.array(program(both(HOLE, 0), 1, (), (0,))[0], np.int32)
+        """The program that takes outcome 0 where its hole holds, and else outcome 1."""
 
-    def offers(
-        self, draft: Draft, worth: PolicyValue, moves: Iterable[Edit], focus: Container[Position]
-    ) -> list[Offer]:
-        """The most promising first. Each of `moves` is offered with a test on the branch that it moves."""
+    def ranked(
+        self, last: EditStep, worth: PolicyValue, moves: Iterable[EditStep], focus: Container[Position]
+    ) -> list[EditSteps]:
+        """The edits to follow `last`, the most promising first. Each move comes with a test on its branch."""
         problem, process = self._problem, worth.process
         visits = np.bincount(process.state, worth.visits, len(process.world.states))[self._states]
-        self._stakes = visits / visits.sum() + 0.01 / len(visits)
+        self._occupancy = visits / visits.sum() + _UNIFORM_OCCUPANCY / len(visits)
         self._qs = [self._q(worth.by_state), self._q(problem.target[1][problem.process.fresh])]
-        now, found = self._rows(draft.last), list[Offer]()
-        gated = {gate.owner for gate in problem.process.gated.gates if gate.owner in focus}
-        by_origin = {
-            _origin(branch): at for at, branch in branches(draft.last.root) if _origin(branch) in gated
+        now = self._rows(last)
+        found: list[tuple[float, EditSteps]] = []
+        positions = {branch_origin(branch): position for position, branch in branches(last.root)}
+        gated = {
+            origin: at
+            for origin, at in positions.items()
+            if origin in self._gated.by_owner and origin in focus
         }
-        for position in by_origin.values():
-            narrow = self._narrowing(draft.last, position)
-            found += self._fitted(now, self._rows(narrow(FALSE)), lambda test: (narrow(test),))  # noqa: B023
-            branch = draft.last.root.at(position)
+        for origin, position in gated.items():
+            narrowed = partial(self._narrowed, last, position, None)
+            found += self._fitted(origin, now, self._rows(narrowed(FALSE)[-1]), narrowed)
+            branch = last.root.at(position)
             for part in loose_parts(problem, branch):
-                opened = draft.last.then(
-                    "", None, draft.last.root.replaced(position, without_part(branch, part))
+                opened = last._replace(root=last.root.replaced(position, without_part(branch, part)))
+                found += self._fitted(
+                    origin, self._rows(opened), now, partial(self._widened, last, position, part)
                 )
-                found += self._fitted(self._rows(opened), now, self._widening(draft.last, position, part))
-        for move in (move for move in moves if move.site in by_origin):
-            narrow = self._narrowing(draft.last, by_origin[move.site])  # type: ignore[index]
+        for move in moves:
+            if isinstance(move.site, tuple) and move.site in gated:
+                narrowed = partial(self._narrowed, last, gated[move.site], move)
+                found += self._fitted(move.site, self._rows(move), self._rows(narrowed(FALSE)[-1]), narrowed)
+        return [steps for _, steps in sorted(found, key=lambda scored: -scored[0])]
 
-            def pair(
-                test: Expression, narrow: Callable[[Expression], Edit] = narrow, move: Edit = move
-            ) -> tuple[Edit, ...]:
-                return narrow(test), narrow(test).then(move.sentence, move.site, order=move.order)
-
-            found += self._fitted(self._rows(move), self._rows(pair(FALSE)[1]), pair)
-        return sorted(found, key=lambda offer: -offer[0])
-
-    def _narrowing(self, last: Edit, position: Position) -> Callable[[Expression], Edit]:
+    def _narrowed(
+        self, last: EditStep, position: Position, move: EditStep | None, test: Expression
+    ) -> EditSteps:
         branch = last.root.at(position)
+        origin = branch_origin(branch)
+        guarded = with_guard(branch, test, self._problem.tree.engine, self._gated.ahead_of_guards)
+        sentence = f"Take {branch_name(branch)} only if {to_text(test)}"
+        step = last.then(sentence, (origin, test), last.root.replaced(position, guarded))
+        step = step._replace(guarded=last.guarded | {origin})
+        return (step, step.then(move.sentence, move.site, order=move.order)) if move else (step,)
 
-        def edit(test: Expression) -> Edit:
-            root = last.root.replaced(position, with_guard(branch, test, self._problem.tree.engine))
-            sentence = f"Take {branch_name(branch)} only if {to_text(test)}"
-            return Edit(sentence, (_origin(branch), test), root, last.order, last.guarded | {_origin(branch)})
-
-        return edit
-
-    def _widening(
-        self, last: Edit, position: Position, part: GuardPart
-    ) -> Callable[[Expression], tuple[Edit]]:
+    def _widened(self, last: EditStep, position: Position, part: GuardPart, test: Expression) -> EditSteps:
         branch, engine = last.root.at(position), self._problem.tree.engine
-        node, old = branch.at(part.position), guard_part(branch, part)
-
-        def edit(test: Expression) -> tuple[Edit]:
-            if part.form == NODE and node.kind is not Kind.CHECK:
-                new = branch.replaced(
-                    part.position, selector(engine, (node, check(engine, test)), memory=True)
-                )
-            else:
-                new = with_part(branch, part, any_of([old, test]), engine)
-            sentence = f"Widen {to_text(old)} to {to_text(any_of([old, test]))} in {branch_name(branch)}"
-            return (last.then(sentence, (node.origin, test), last.root.replaced(position, new)),)
-
-        return edit
+        node, old = branch.at(part.position), part_test(branch, part)
+        if part.form == NODE and (node.kind is not Kind.CHECK or node.test is None):
+            new = branch.replaced(part.position, selector(engine, (node, check(engine, test)), memory=True))
+        else:
+            new = with_part(branch, part, any_of([old, test]), engine)
+        sentence = f"Widen {to_text(old)} to {to_text(any_of([old, test]))} in {branch_name(branch)}"
+        return (last.then(sentence, (node.origin, test), last.root.replaced(position, new)),)
 
     def _q(self, values: Floats) -> Floats:
         world = self._problem.process.world
@@ -112,39 +109,29 @@ class Additions:
         q = world.rewards + world.discount * (world.transitions @ everywhere)
         return np.asarray(q / (np.ptp(q) + self._problem.noise))
 
-    def _rows(self, edit: Edit) -> kernels.Codes:
-        rows, barred = next_steps(self._problem, edit.tree(self._problem))
+    def _rows(self, step: EditStep) -> Codes:
+        rows, barred = next_steps(self._problem, step.tree(self._problem))
         barred |= (rows >= 0) & self._unproven[rows]
         rows = np.where((rows < 0) & (self._problem.process.place > 0), self._written, rows)
         return np.where(barred | (rows < 0), kernels.BARRED, rows).astype(np.int32)
 
     def _fitted(
-        self,
-        yes: kernels.Codes,
-        no: kernels.Codes,
-        edits: Callable[[Expression], tuple[Edit, ...]],
-    ) -> Iterator[Offer]:
-        features, outcomes, seen = self._features, np.stack([yes, no], axis=1), set()
+        self, branch: Position, yes: Codes, no: Codes, edits: Callable[[Expression], EditSteps]
+    ) -> Iterator[tuple[float, EditSteps]]:
+        """The edits for the tests that choose best between two outcomes, each with a guess at its worth."""
+        features, seen = self._features, set()
+        traits = features.traits_in(self._gated.by_owner[branch]) * self._is_variable
+        outcomes = np.stack([yes, no], axis=1)
         for q in self._qs * _DRAWS if (yes != no).any() else ():
-            rows = np.array(program(both(HOLE, 0), 1, (), (0,))[0], np.int32)
-            view = (
-                rows,
-                self._codes,
-                outcomes,
-                self._stakes,
-                -q,
-                features.offsets,
-                self._traits,
-                self._bins,
+            view = self._choice.copy(), self._codes, outcomes, self._occupancy, -q
+            seed = self._random.getrandbits(SEED_BITS)
+            test = FeatureTest(
+                *kernels.fit(*view, features.offsets, traits, self._bins, kernels.NOWHERE, seed)
             )
-            test = Test(*kernels.fit(*view, -1, self._random.getrandbits(62)))
             if test.feature != BLANK and test not in seen:
                 seen.add(test)
                 new = np.where(features.holds(test)[self._states], yes, no)
-                gain = self._stakes @ np.where(new < 0, -1, (self._qs[0] + self._qs[1])[np.maximum(new, 0)])
+                gain = self._occupancy @ np.where(
+                    new < 0, -1, (self._qs[0] + self._qs[1])[np.maximum(new, 0)]
+                )
                 yield float(gain), edits(features.expression(test))
-
-
-def _origin(branch: Node) -> Position:
-    """Where the branch stood in the input, even if it has been wrapped since."""
-    return next(node.origin for _, node in branch.walk() if node.origin is not None and has_action(node))

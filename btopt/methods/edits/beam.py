@@ -4,52 +4,69 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import replace
 from itertools import chain, islice, pairwise
 
 import numpy as np
 
 from btopt.learn.exact import occupancy
-from btopt.methods.edits.drafts import Draft, Edit, next_steps
+from btopt.methods.edits.steps import EditSequence, EditStep, next_steps
 from btopt.methods.edits.tweaks import dropped, moved, retuned, with_other_ports
-from btopt.methods.order import freedoms
+from btopt.methods.finishing import Finisher
+from btopt.methods.order import order_constraints, written_order
 from btopt.methods.problem import Problem, Proposal
-from btopt.tree.branches import actions
-from btopt.tree.nodes import Node, Position
+from btopt.tree.branches import actions, identity
+from btopt.tree.nodes import Position
 
 DEFAULT_EDITS = 3
 _WIDTH = 8
+_PATIENCE = 2
+"""The edits in a row that may gain nothing."""
+_ALTERNATIVES = 4
 _WORK = 5e6
-"""About the microseconds that evaluations may take, going by the sizes of the tree and the world."""
+"""About the microseconds that evaluations may take. They are shared among at most `_LEVELS` levels."""
+_LEVELS = 5
+_EVALUATION_WORK, _NODE_WORK, _TRANSITION_WORK = 1500, 100, 0.5
+_FEWEST_EVALUATIONS = 24
+_EVALUATIONS_PER_ACTION, _FEWEST_ACTIONS = 12, 6
+"""These set how many actions get new tests and thresholds."""
+_MOST_ADDITIONS = 12
 
 
 def edits(problem: Problem) -> Proposal:
+    """The method `edits`: the fewest edits that get most of the gain of the best that were found."""
     most = DEFAULT_EDITS if problem.options.max_edits is None else problem.options.max_edits
     beam = _Beam(problem, most)
-    front, idle = [beam.levels[0][0]], 0
+    front, fruitless = [beam.levels[0][0]], 0
+    # Another port is another choice, so with one the best return that the learner knows is no bound.
+    enough = math.inf if any(with_other_ports(problem, front[0])) else problem.best - problem.allowance
     for count in range(most):
         beam.expand(count)
         best = next(filter(beam.is_sound, beam.ranked(count + 1)), front[0])
-        idle = 0 if best.value > front[-1].value + problem.noise else idle + 1
-        front += [] if idle else [best]
-        if idle > 2 or front[-1].value >= problem.best - problem.allowance - problem.noise:
+        fruitless += 1
+        if best.value > front[-1].value + problem.noise:
+            front.append(best)
+            fruitless = 0
+        if fruitless > _PATIENCE or front[-1].value >= enough - problem.noise:
             break
     spare = problem.options.tolerance * min(front[-1].value - front[0].value, abs(front[-1].value))
-    chosen = next(draft for draft in front if draft.value >= front[-1].value - spare)
-    others = {other.root: other for other in (beam.told(d) for d in front[1:][-4:] if d is not chosen)}
-    curve = tuple((len(draft.edits) - 1, draft.value) for draft in front)
-    return replace(beam.told(chosen), alternatives=tuple(others), stories=others, curve=curve)
+    chosen = next(found for found in front if found.value >= front[-1].value - spare)
+    others = [beam.to_proposal(found) for found in front[1:][-_ALTERNATIVES:] if found is not chosen]
+    stories = {other.root: other for other in others}
+    curve = tuple((len(found.steps) - 1, found.value) for found in front)
+    return replace(beam.to_proposal(chosen), alternatives=tuple(stories), stories=stories, curve=curve)
 
 
 def _costliest(problem: Problem, count: int) -> set[Position]:
-    """So many actions, with all that is above them: those whose running, or not running, loses most."""
+    """The `count` actions whose running, or not running, loses most, and all the nodes above them."""
     process, (best, _) = problem.process, problem.target
     leaves = [position for position, _ in actions(problem.tree.root)]
     if len(leaves) > count:
-        stakes = occupancy(process.mdp, process.written) * problem.regret[process.written]
+        regrets = occupancy(process.mdp, process.written) * problem.regret[process.written]
         losses = dict.fromkeys([None, *leaves], 0.0)
         for policy in (process.written, best):
-            sums = np.bincount(process.choice[policy] + 1, stakes, len(process.choices) + 1)
+            sums = np.bincount(process.choice[policy] + 1, regrets, len(process.choices) + 1)
             for choice, loss in zip(process.choices, sums[1:], strict=True):
                 losses[choice.leaf] += loss
         leaves = sorted(leaves, key=lambda leaf: -losses[leaf])[:count]
@@ -58,70 +75,81 @@ def _costliest(problem: Problem, count: int) -> set[Position]:
 
 class _Beam:
     def __init__(self, problem: Problem, most: int) -> None:
-        self.problem, self.most, root = problem, most, problem.tree.root
-        self.free = freedoms(problem.process.gated, root, long_branches_move=True)
-        start = Edit("", None, root, {at: freedom.children for at, freedom in self.free.items()})
-        self.levels: dict[int, list[Draft]] = defaultdict(list)
-        """The drafts with each number of edits."""
-        self.levels[0].append(Draft((start,), problem.before.value))
-        self.values: dict[Node, float] = {root: problem.before.value}
-        cost = 1500 + 100 * len(list(root.walk())) + 0.5 * problem.before.process.mdp.transitions.nnz
-        self.effort = max(int(_WORK / cost / min(max(most, 1), 5)), 24)
+        self.problem, self.most = problem, most
+        self.finisher = Finisher(problem)
+        self.constraints = order_constraints(problem.process.gated, long_branches_move=True)
+        root = problem.tree.root
+        start = EditStep("", None, root, written_order(self.constraints))
+        self.levels: dict[int, list[EditSequence]] = defaultdict(list)
+        """The sequences of each number of edits."""
+        self.levels[0].append(EditSequence((start,), problem.before.value))
+        self.values: dict[Hashable, float] = {identity(root): problem.before.value}
+        transitions = problem.before.process.mdp.transitions.nnz
+        cost = _EVALUATION_WORK + _NODE_WORK * len(list(root.walk())) + _TRANSITION_WORK * transitions
+        self.effort = max(int(_WORK / cost / min(max(most, 1), _LEVELS)), _FEWEST_EVALUATIONS)
         """The evaluations for each level."""
-        self.focus = _costliest(problem, max(self.effort // 12, 6))
+        self.focus = _costliest(problem, max(self.effort // _EVALUATIONS_PER_ACTION, _FEWEST_ACTIONS))
         self.additions = None
         if problem.takes_scripts:
             from btopt.methods.edits.additions import Additions  # It loads numba.
 
             self.additions = Additions(problem)
 
-    def value(self, edit: Edit) -> float:
-        if (root := edit.tree(self.problem)) not in self.values:
+    def value(self, step: EditStep) -> float:
+        if (key := identity(root := step.tree(self.problem))) not in self.values:
             worth = self.problem.worth(root)
-            self.values[root] = worth.value if worth.stuck_state is None else -math.inf
-        return self.values[root]
+            self.values[key] = worth.value if worth.stuck_state is None else -math.inf
+        return self.values[key]
 
-    def told(self, draft: Draft) -> Proposal:
-        worths = (after - before for before, after in pairwise(map(self.value, draft.edits)))
-        sentences = (edit.sentence for edit in draft.edits[1:])
-        return Proposal(draft.last.tree(self.problem), edits=tuple(zip(sentences, worths, strict=True)))
+    def to_proposal(self, found: EditSequence) -> Proposal:
+        worths = (after - before for before, after in pairwise(map(self.value, found.steps)))
+        sentences = (step.sentence for step in found.steps[1:])
+        root = self.finisher.spelt(found.last.tree(self.problem))
+        return Proposal(root, edits=tuple(zip(sentences, worths, strict=True)))
 
-    def is_sound(self, draft: Draft) -> bool:
-        problem, root = self.problem, draft.last.tree(self.problem)
-        return not next_steps(problem, root)[1].any() and not problem.guesses(root)
+    def is_sound(self, found: EditSequence) -> bool:
+        root = found.last.tree(self.problem)
+        _, barred = next_steps(self.problem, root)
+        return not barred.any() and not self.problem.guesses(root) and self.finisher.keeps_interruptions(root)
 
-    def ranked(self, count: int) -> list[Draft]:
-        """Best first, and those that were found first among equals."""
-        drafts = (draft for draft in self.levels[count] if draft.value > -math.inf)
-        return sorted(drafts, key=lambda draft: -round(draft.value / self.problem.noise))
+    def ranked(self, count: int) -> list[EditSequence]:
+        """The sequences of `count` edits, best first, and those that were found first among equals."""
+        playable = (found for found in self.levels[count] if found.value > -math.inf)
+        return sorted(playable, key=lambda found: -round(found.value / self.problem.noise))
 
     def expand(self, count: int) -> None:
-        """Every other draft is a sound one: a later edit may mend the rest, but may not."""
-        limit, taken = len(self.values) + self.effort, list[float]()
-        for draft in self.ranked(count):
+        """Extend the best sequences of `count` edits. Half must be sound; a later edit may mend the rest."""
+        limit = len(self.values) + self.effort
+        taken: list[float] = []
+        for found in self.ranked(count):
             if len(taken) >= _WIDTH or len(self.values) >= limit:
                 return
-            is_new = all(abs(draft.value - value) > self.problem.noise for value in taken)
-            if is_new and (len(taken) % 2 or self.is_sound(draft) or not count):
+            is_new = all(abs(found.value - value) > self.problem.noise for value in taken)
+            if is_new and (len(taken) % 2 or self.is_sound(found) or not count):
                 self.problem.progress("Trying edits", (count + len(taken) / _WIDTH) / self.most)
-                taken.append(draft.value)
-                self._expand(draft, self.effort // (1 if not count else 2))
+                taken.append(found.value)
+                self._extend(found, self.effort // 2 if count else self.effort)
 
-    def _expand(self, draft: Draft, effort: int) -> None:
-        def consider(*more: Edit) -> float:
-            new = replace(draft.extended(*more), value=self.value(more[-1]))
-            self.levels[len(new.edits) - 1].append(new)
+    def _extend(self, found: EditSequence, effort: int) -> None:
+        def consider(*more: EditStep) -> float:
+            new = EditSequence(found.steps + more, self.value(more[-1]))
+            self.levels[len(new.steps) - 1].append(new)
             return new.value
 
         problem = self.problem
-        moves = list(islice(moved(problem, draft, self.free), effort // 2))
-        drops = dropped(problem, draft) if problem.takes_scripts else ()
-        for edit in chain(moves, islice(chain(with_other_ports(problem, draft), drops), effort // 2)):
-            consider(edit)
+        moves = list(islice(moved(problem, found, self.constraints), effort // 2))
+        drops = dropped(problem, found) if problem.takes_scripts else ()
+        for step, _ in moves:
+            consider(step)
+        for step in islice(chain(with_other_ports(problem, found), drops), effort // 2):
+            consider(step)
         if self.additions:
-            retuned(problem, draft, self.focus, consider)
-            rising = [move for move in moves if " above " in move.sentence and len(draft.edits) < self.most]
-            offers = self.additions.offers(draft, problem.worth(draft.last.tree(problem)), rising, self.focus)
+            retuned(problem, found, self.focus, consider)
+            rising = [step for step, rises in moves if rises and len(found.steps) < self.most]
+            worth = problem.worth(found.last.tree(problem))
+            additions = self.additions.ranked(found.last, worth, rising, self.focus)
             for length in (1, 2):
-                for more in islice((more for _, more in offers if len(more) == length), min(effort // 4, 12)):
+                for more in [more for more in additions if len(more) == length][
+                    : min(effort // 4, _MOST_ADDITIONS)
+                ]:
                     consider(*more)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from btopt.decisions.dataflow import port_keys
+from btopt.domain.binding import entry_for
 from btopt.domain.states import Variable
+from btopt.domain.vocabulary import leaf_ports
 from btopt.expressions.printer import to_text
+from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import (
     COMPARISONS,
     Apply,
@@ -21,86 +25,106 @@ from btopt.expressions.syntax import (
     transform,
     walk,
 )
-from btopt.methods.edits.drafts import Draft, Edit, open_nodes
-from btopt.methods.formulas import is_hidden, roundest
-from btopt.methods.order import Freedom, moves
+from btopt.methods.edits.steps import EditSequence, EditStep, open_nodes
+from btopt.methods.formulas import is_hidden, is_ordered
+from btopt.methods.order import OrderConstraints, moves
 from btopt.methods.problem import Problem
-from btopt.tree.branches import NODE, GuardPart, branch_name, branches, guard_parts
-from btopt.tree.edit import guard_part, with_part, without_part
+from btopt.tree.branches import (
+    NODE,
+    WHOLE,
+    GuardPart,
+    branch_name,
+    branches,
+    guard_parts,
+    is_within,
+    nodes_in,
+)
+from btopt.tree.edit import part_test, with_part, without_part
 from btopt.tree.nodes import Kind, Node, Position
 
 _TRIES = 8
 """The values of a threshold that are tried at a time, before closing in on the best."""
+_VARIANT = "variant"
+"""The port that numbers Python leaves which differ in no setting. It cannot be set."""
 
 
-def moved(problem: Problem, draft: Draft, free: dict[Position, Freedom]) -> Iterator[Edit]:
+def moved(
+    problem: Problem, edits: EditSequence, constraints: Mapping[Position, OrderConstraints]
+) -> Iterator[tuple[EditStep, bool]]:
+    """Each move of one branch, and whether it is upwards."""
     root = problem.tree.root
-    for order, branch, passed in moves(free, draft.last.order):
-        if not draft.has_changed(branch):
-            before = draft.last.order[branch[:-1]]
-            side = "above" if before.index(passed) < before.index(branch) else "below"
+    for order, branch, passed in moves(constraints, edits.last.order):
+        if not edits.has_changed(branch):
+            before = edits.last.order[branch[:-1]]
+            rises = before.index(passed) < before.index(branch)
+            side = "above" if rises else "below"
             sentence = f"Move {branch_name(root.at(branch))} {side} {branch_name(root.at(passed))}"
-            yield draft.last.then(sentence, branch, order=order)
+            yield edits.last.then(sentence, branch, order=order), rises
 
 
-def with_other_ports(problem: Problem, draft: Draft) -> Iterator[Edit]:
-    """A leaf with one port changed, where the world describes it so too."""
-    vocabulary = problem.process.world.vocabulary
-    for position, node in open_nodes(problem, draft.last.root):
-        known = {Kind.ACTION: vocabulary.actions, Kind.CONDITION: vocabulary.conditions}.get(node.kind, ())
-        for key, old in node.ports if node.name not in known else ():
-            before, _, after = _with_port(node, key, "\0").signature.partition("\0")
-            for name in known:
-                new = name.removeprefix(before).removesuffix(after)
-                fits = name == before + new + after and new != old and "=" not in new
-                if fits and after and not draft.has_changed(site := (node.origin, key)):
-                    root = draft.last.root.replaced(position, _with_port(node, key, new))
-                    yield draft.last.then(
-                        f"Change {key} of {node.name or node.type} from {old} to {new}", site, root
-                    )
-
-
-def _with_port(node: Node, key: str, value: str) -> Node:
-    return replace(node, ports=tuple((dict(node.ports) | {key: value}).items()))
+def with_other_ports(problem: Problem, edits: EditSequence) -> Iterator[EditStep]:
+    """Each change of one port to a value under which the world describes the leaf anew."""
+    vocabulary, written = problem.process.world.vocabulary, problem.process.gated.written_keys
+    for position, node in open_nodes(problem, edits.last.root):
+        entries = {Kind.ACTION: vocabulary.actions, Kind.CONDITION: vocabulary.conditions}.get(node.kind, ())
+        ports = dict(node.ports)
+        for entry in (entry for entry in entries if entry.startswith(f"{node.type}(")):
+            for key, value in leaf_ports(entry).items():
+                site = (node.origin, key)
+                if ports.get(key, value) == value or key == _VARIANT or edits.has_changed(site):
+                    continue
+                spelt = tuple(port for port in node.written_ports if port[0] != key)
+                new = replace(node, ports=tuple((ports | {key: value}).items()), written_ports=spelt)
+                rewires = written & (port_keys(node) ^ port_keys(new))
+                if entry_for(new, entries) == entry != entry_for(node, entries) and not rewires:
+                    sentence = f"Change {key} of {node.name or node.type} from {ports[key]} to {value}"
+                    yield edits.last.then(sentence, site, edits.last.root.replaced(position, new))
 
 
 def retuned(
-    problem: Problem, draft: Draft, focus: Container[Position], value: Callable[[Edit], float]
+    problem: Problem, edits: EditSequence, focus: Container[Position], value: Callable[[EditStep], float]
 ) -> None:
-    """Asks for the `value` of new thresholds, closing in on the best for each comparison.
+    """Ask for the `value` of new thresholds, closing in on the best for each comparison.
 
     Only the branches in `focus` are tried, since each comparison takes many evaluations.
     """
     passed_over = [position for position, _ in branches(problem.tree.root) if position not in focus]
-    world = problem.process.world
-    numbers = {
-        Name(v.name): v for v in world.states.variables if v.values.dtype.kind in "if" and not is_hidden(v)
-    }
-    for position, node in open_nodes(problem, draft.last.root):
-        if any((node.origin or ())[: len(owner)] == owner for owner in passed_over):
+    root = edits.last.root
+    for position, node in open_nodes(problem, root):
+        if any(is_within(node.origin, branch) for branch in passed_over):
             continue
-        for test in dict.fromkeys(part for whole in node.expressions() for part in walk(whole)):
-            if not isinstance(test, Apply) or test.operator not in COMPARISONS:
-                continue
-            for side, (read, limit) in enumerate((test.operands[::-1], test.operands)):
-                limit = (
-                    world.vocabulary.definitions.get(limit.id, limit) if isinstance(limit, Name) else limit
-                )
-                site = (node.origin, read, test.operator)
-                if read not in numbers or not isinstance(limit, Literal) or draft.has_changed(site):
-                    continue
-                marks = _marks(numbers[read], test.operator)  # type: ignore[index]
-                while marks:
-                    step, found = -(-len(marks) // _TRIES), {}
-                    for rank in range(0, len(marks), step):
-                        new = Apply(test.operator, (Literal(marks[rank]), read)[:: 1 - 2 * side])
-                        root = draft.last.root.replaced(position, _with_test(node, test, new))
-                        sentence = (
-                            f"Change {to_text(test)} to {to_text(new)}{_where(draft.last.root, position)}"
-                        )
-                        found[rank] = value(draft.last.then(sentence, site, root))
-                    best = max(found, key=found.__getitem__)
-                    marks = marks[max(best - step + 1, 0) : best + step] if step > 1 else []
+        around = [branch for at, branch in branches(root) if is_within(position, at)]
+        where = f" in {branch_name(around[-1])}" if around else ""
+        for test, side, variable in _thresholds(problem, node):
+            site = (node.origin, variable.name, test.operator)
+            marks = [] if edits.has_changed(site) else _marks(variable, test.operator)
+            while marks:
+                step, values = -(-len(marks) // _TRIES), {}
+                for rank in range(0, len(marks), step):
+                    operands = list(test.operands)
+                    operands[side] = Literal(marks[rank])
+                    new = Apply(test.operator, tuple(operands))
+                    sentence = f"Change {to_text(test)} to {to_text(new)}{where}"
+                    changed = root.replaced(position, _with_test(node, test, new))
+                    values[rank] = value(edits.last.then(sentence, site, changed))
+                best = max(values, key=values.__getitem__)
+                marks = marks[max(best - step + 1, 0) : best + step] if step > 1 else []
+
+
+def _thresholds(problem: Problem, node: Node) -> Iterator[tuple[Apply, int, Variable]]:
+    """Each comparison of a number with a constant in the node's scripts, and the constant's side."""
+    world = problem.process.world
+    numbers: dict[Expression, Variable] = {
+        Name(v.name): v for v in world.states.variables if is_ordered(v) and not is_hidden(v)
+    }
+    is_fixed = node.spec.compared_ports or (node.kind in WHOLE and node.children)
+    scripts = [test for _, test in node.guards] if is_fixed else node.expressions()
+    for test in dict.fromkeys(part for script in scripts for part in walk(script)):
+        if isinstance(test, Apply) and test.operator in COMPARISONS:
+            for side, (limit, read) in enumerate((test.operands, test.operands[::-1])):
+                constant = world.vocabulary.definitions.get(limit.id) if isinstance(limit, Name) else limit
+                if read in numbers and isinstance(constant, Literal):
+                    yield test, side, numbers[read]
 
 
 def _marks(variable: Variable, operator: str) -> list[float]:
@@ -120,11 +144,6 @@ def _with_test(node: Node, old: Expression, new: Expression) -> Node:
     return replace(node, test=node.test and changed(node.test), guards=guards)
 
 
-def _where(root: Node, position: Position) -> str:
-    above = [branch for at, branch in branches(root) if position[: len(at)] == at]
-    return f" in {branch_name(above[-1])}" if above else ""
-
-
 def loose_parts(problem: Problem, branch: Node) -> Iterator[GuardPart]:
     """The parts of a guard that are the input's own, and that are neither pinned nor kept."""
     gates = problem.process.gated.gates
@@ -132,35 +151,29 @@ def loose_parts(problem: Problem, branch: Node) -> Iterator[GuardPart]:
     return (part for part in guard_parts(branch) if (branch.at(part.position).origin, part.form) in loose)
 
 
-def dropped(problem: Problem, draft: Draft) -> Iterator[Edit]:
-    for position, branch in branches(draft.last.root):
+def dropped(problem: Problem, edits: EditSequence) -> Iterator[EditStep]:
+    """Each removal of one test from a guard."""
+    for position, branch in branches(edits.last.root):
         for part in loose_parts(problem, branch):
-            node, test = branch.at(part.position), guard_part(branch, part)
-            if part.form == NODE and node.kind is not Kind.CHECK:
-                found = _without_a_leaf(branch, part)
-            else:
-                found = (
-                    (
-                        atom,
-                        with_part(branch, part, rest, problem.tree.engine)
-                        if rest
-                        else without_part(branch, part),
-                    )
-                    for atom, rest in _without_a_term(test)
-                )
-            for atom, new in found:
-                root = draft.last.root.replaced(position, new)
-                yield draft.last.then(
-                    f"Drop {to_text(atom)} from {branch_name(branch)}", (node.origin, atom), root
-                )
+            for test, new in _without_a_test(problem, branch, part):
+                sentence = f"Drop {to_text(test)} from {branch_name(branch)}"
+                site = (branch.at(part.position).origin, test)
+                yield edits.last.then(sentence, site, edits.last.root.replaced(position, new))
 
 
-def _without_a_leaf(branch: Node, part: GuardPart) -> Iterator[tuple[Expression, Node]]:
-    for position, node in branch.at(part.position).walk(part.position):
-        is_one_test = all(len(inner.children) < 2 for _, inner in node.walk())
+def _without_a_test(problem: Problem, branch: Node, part: GuardPart) -> Iterator[tuple[Expression, Node]]:
+    if part.form != NODE or branch.at(part.position).kind is Kind.CHECK:
+        for test, rest in _without_a_term(part_test(branch, part)):
+            yield (
+                test,
+                with_part(branch, part, rest, problem.tree.engine) if rest else without_part(branch, part),
+            )
+        return
+    for position, node in nodes_in(branch.at(part.position), part.position):
+        is_one_test = all(inner.kind in WHOLE or len(inner.children) < 2 for _, inner in nodes_in(node))
         if is_one_test and (position == part.position or len(branch.at(position[:-1]).children) > 1):
             leaf = GuardPart(position, NODE)
-            yield guard_part(branch, leaf), without_part(branch, leaf)
+            yield part_test(branch, leaf), without_part(branch, leaf)
 
 
 def _without_a_term(test: Expression) -> Iterator[tuple[Expression, Expression | None]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,13 @@ from btopt.decisions.mdp import Indices, Mask
 from btopt.decisions.routing import route
 from btopt.methods.order import Order, interruptible
 from btopt.methods.problem import Problem
+from btopt.tree.branches import nodes_in
 from btopt.tree.nodes import Node, Position
 
 
-class Edit(NamedTuple):
+class EditStep(NamedTuple):
+    """One edit, with the tree that it leaves."""
+
     sentence: str
     site: Hashable
     """What it changes. Nothing is changed twice."""
@@ -27,28 +30,30 @@ class Edit(NamedTuple):
 
     def then(
         self, sentence: str, site: Hashable, root: Node | None = None, order: Order | None = None
-    ) -> Edit:
-        return Edit(sentence, site, root or self.root, order or self.order, self.guarded)
+    ) -> EditStep:
+        """The edit after this one, which changes the tree or the order."""
+        return EditStep(sentence, site, root or self.root, order or self.order, self.guarded)
 
     def tree(self, problem: Problem) -> Node:
+        """The tree in its new order."""
         return interruptible(problem.process.gated, self.root, self.order, self.guarded)
 
 
 @dataclass(frozen=True)
-class Draft:
-    edits: tuple[Edit, ...]
+class EditSequence:
+    """Edits that are made in turn, and the return of the tree that they leave."""
+
+    steps: tuple[EditStep, ...]
     """The first stands for the input, and changes nothing."""
-    value: float = -np.inf
+    value: float
 
     @property
-    def last(self) -> Edit:
-        return self.edits[-1]
-
-    def extended(self, *edits: Edit) -> Draft:
-        return replace(self, edits=self.edits + edits)
+    def last(self) -> EditStep:
+        return self.steps[-1]
 
     def has_changed(self, site: Hashable) -> bool:
-        return any(edit.site == site for edit in self.edits)
+        """Whether one of the edits has that site."""
+        return any(step.site == site for step in self.steps)
 
 
 def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
@@ -58,12 +63,15 @@ def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
     matched to the input's by the leaves that lead to them. Where it takes no step, the row is -1.
     """
     process, world = problem.process, problem.process.world
-    flow, ranks = process.gated.flow(root), {place: rank for rank, place in enumerate(process.offers)}
+    flow = process.gated.flow(root)
+    ranks = {place: rank for rank, place in enumerate(process.offers)}
     rows, barred = np.full(len(process.mdp), -1), np.zeros(len(process.mdp), bool)
     matches = [(flow.start, next(iter(ranks)))]
     for place, original in matches:
-        offer, here = process.offers[original], np.flatnonzero(process.place == ranks[original])
-        routing, states = route(flow.routes(place), process.facts, world.possible, {}), process.state[here]
+        offer = process.offers[original]
+        here = np.flatnonzero(process.place == ranks[original])
+        states = process.state[here]
+        routing = route(flow.routes(place), process.facts, world.possible)
         onwards = {choice.leaf: choice.then for choice in offer.allowed}
         taken: dict[Position | None, Mask] = {}
         for choice, where in routing.choices.items():
@@ -82,4 +90,4 @@ def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
 def open_nodes(problem: Problem, root: Node) -> Iterator[tuple[Position, Node]]:
     """The input's nodes that may be changed, where they now stand."""
     allows = problem.process.gated.scope.allows
-    return ((at, node) for at, node in root.walk() if node.origin is not None and allows(node.origin))
+    return ((at, node) for at, node in nodes_in(root) if node.origin is not None and allows(node.origin))

@@ -1,0 +1,140 @@
+"""Where a rewrite would let a RUNNING action go on, though the input would have interrupted it.
+
+An action of a world ends in one step, so no return shows this. It is found by the engine's own tick rules.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from btopt.decisions.choices import Chooser
+from btopt.decisions.gates import GatedTree
+from btopt.decisions.mdp import Mask
+from btopt.decisions.process import Process, offers_of
+from btopt.decisions.routing import route
+from btopt.tree.branches import actions, branches, is_within
+from btopt.tree.flow import Act
+from btopt.tree.nodes import Kind, Node, Position
+from btopt.tree.scope import EditScope
+
+
+class LostInterruption(NamedTuple):
+    """The states that a branch's guard must stop, and pass, for the branch to be interrupted as it was."""
+
+    barred: Mask
+    wanted: Mask
+
+
+class Interruptions:
+    """The interruptions of the input, against which its rewrites are checked."""
+
+    def __init__(self, process: Process) -> None:
+        self._process, self._source = process, process.gated.source.root
+
+    @cached_property
+    def _input(self) -> _RunningTree:
+        return _RunningTree(self._process, self._source)
+
+    def lost(self, root: Node) -> dict[Position, LostInterruption]:
+        """The branches that go on where the input stopped them and the rewrite would not start them."""
+        origins = {position: node.origin or () for position, node in actions(root)}
+        if not (suspects := [leaf for leaf in origins if self._is_at_risk(root, leaf, origins)]):
+            return {}
+        output = _RunningTree(self._process, root)
+        lost, kept = {}, {}
+        for leaf in suspects:
+            if goes_on := output.successors(leaf) and self._input.successors(origins[leaf]):
+                runs = output.successors(leaf).get(leaf, output.nowhere)
+                kept[leaf] = runs & goes_on.get(origins[leaf], False)
+                lost[leaf] = runs & ~kept[leaf] & ~self._waived(origins[leaf], output, origins)
+        found: dict[Position, LostInterruption] = {}
+        for branch, _ in sorted(branches(root)):
+            inside = [leaf for leaf in lost if is_within(leaf, branch)]
+            entered = output.entering(branch)
+            if (barred := output.union(lost[leaf] for leaf in inside) & ~entered).any():
+                wanted = entered | (output.union(kept[leaf] for leaf in inside) & ~barred)
+                found[branch] = LostInterruption(barred, wanted)
+                lost |= {leaf: lost[leaf] & ~barred for leaf in inside}
+        return found
+
+    def _is_at_risk(self, root: Node, leaf: Position, origins: dict[Position, Position]) -> bool:
+        """Whether the leaf is under a node with memory, and has passed another or had a re-read guard."""
+        if all(map(_starts_over, _path(root, leaf)[:-1])) and not root.at(leaf).guards:
+            return False
+        has_passed = any(other > leaf and origin < origins[leaf] for other, origin in origins.items())
+        return has_passed or any(map(_rereads_guard, _path(self._source, origins[leaf])))
+
+    def _waived(self, origin: Position, output: _RunningTree, origins: dict[Position, Position]) -> Mask:
+        """Where an earlier action took over in the input, but the rewrite chooses none that could."""
+        earlier = {leaf: on for leaf, on in self._input.successors(origin).items() if leaf and leaf < origin}
+        chosen = output.union(output.starting(leaf) for leaf in origins if origins[leaf] in earlier)
+        return output.union(earlier.values()) & ~chosen
+
+
+class _RunningTree:
+    """A tree whose actions may return RUNNING. Its leaves go by their own positions."""
+
+    def __init__(self, process: Process, root: Node) -> None:
+        self._process = process
+        chooser = Chooser(GatedTree(process.gated.source.with_root(_numbered(root, ())), EditScope()))
+        self._flow, self._offers = chooser.flow, offers_of(chooser, process.world, process.facts)
+        vertices = (vertex for place in reversed(self._offers) for vertex in self._flow.routes(place))
+        self._acts = {vertex.node.origin: vertex for vertex in vertices if isinstance(vertex, Act)}
+        self._successors: dict[Position, dict[Position | None, Mask]] = {}
+        self.nowhere = np.zeros_like(process.world.possible)
+
+    def successors(self, leaf: Position) -> dict[Position | None, Mask]:
+        """Where each leaf acts on the tick after this one was RUNNING. Empty if it cannot be left running."""
+        if leaf not in self._successors:
+            found = self._successors[leaf] = {}
+            if leaf in self._acts and (place := self._flow.while_running(self._acts[leaf])):
+                routing = route(self._flow.routes(place), self._process.facts, self._process.world.possible)
+                for choice, where in routing.choices.items():
+                    found[choice.leaf] = found.get(choice.leaf, self.nowhere) | where
+        return self._successors[leaf]
+
+    def entering(self, branch: Position) -> Mask:
+        """Where a tick that comes from outside the branch runs one of its actions."""
+        return self.union(
+            where
+            for place, offer in self._offers.items()
+            if not (place.acted and is_within(place.point.key[0], branch) and place.point.key[0] != branch)
+            for choice, where in offer.written.items()
+            if is_within(choice.leaf, branch)
+        )
+
+    def starting(self, leaf: Position) -> Mask:
+        """Where the leaf is chosen while nothing is running."""
+        offers = (offer for place, offer in self._offers.items() if not place.point.running)
+        return self.union(
+            on for offer in offers for choice, on in offer.written.items() if choice.leaf == leaf
+        )
+
+    def union(self, masks: Iterable[Mask]) -> Mask:
+        return np.asarray(np.any([self.nowhere, *masks], axis=0))
+
+
+def _path(root: Node, leaf: Position) -> list[Node]:
+    return [root.at(leaf[:depth]) for depth in range(len(leaf) + 1)]
+
+
+def _starts_over(node: Node) -> bool:
+    return node.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.SUBTREE) and not (node.memory or node.guards)
+
+
+def _rereads_guard(node: Node) -> bool:
+    if node.kind is Kind.SELECTOR:
+        rereads = not node.memory and not all(any(actions(child)) for child in node.children)
+    else:
+        rereads = node.spec.rechecks or (node.kind is Kind.SEQUENCE and not node.memory)
+    return rereads or "_while" in dict(node.guards)
+
+
+def _numbered(node: Node, position: Position) -> Node:
+    children = (_numbered(child, (*position, index)) for index, child in enumerate(node.children))
+    return replace(node, origin=position, children=tuple(children))
