@@ -87,7 +87,7 @@ class Dataflow:
             keys = {key for part in _parts(node) for key in part.writes}
             is_kept = node.kind is Kind.CONDITION and not self._binding.replaces(node, None)
             if is_kept or node.kind is Kind.SCRIPT:  # With no model, any port may be an output.
-                keys.update(*(port_keys(part) for part in _parts(node) if not part.builtin))
+                keys.update(*(port_keys(p).difference(p.inputs) for p in _parts(node) if not p.builtin))
             if keys := keys if _is_sensor(node) else keys - tested:
                 written |= keys
                 yield position, keys

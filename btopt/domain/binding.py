@@ -154,7 +154,7 @@ class Binding:
         if hidden := [test for test in guard if test not in split(needs, "&&")]:
             raise InputError(
                 f"the world describes '{entry}' as a whole, but not that it fails unless "
-                f"{to_text(hidden[0])}. Put that test in the action's `needs`, or describe its leaves one by one.",
+                f"{to_text(hidden[0])}. Put that test in the action's `needs`, or describe its leaves.",
                 node.location,
             )
         return replace(node, kind=self._kinds[entry])

@@ -104,7 +104,7 @@ class Annealer:
             if trial.changed and not own.barred:
                 rise = trial.rise
                 if linear is not local:
-                    rise = local.occupancy @ (local.q[trial.policy] - local.q[own.policy])
+                    rise = float(local.occupancy @ (local.q[trial.policy] - local.q[own.policy]))
                 if rise > 0 and now.loss.energy + tuning.TRUST * rise * local.unit > limit:
                     continue
             known = None if trial.changed else now.loss
