@@ -1,5 +1,6 @@
 """What a tree's leaves and tests mean to exported code, with or without a world that describes them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from btopt.domain.binding import Binding
@@ -37,7 +38,8 @@ class ExportLeaves:
         self._has_world = world is not None
         self.tree = self._binding.bind(tree) if world else self._guessed(tree)
         nodes = [node for _, node in nodes_in(self.tree.root)]
-        self._names = self._distinct_names(nodes)
+        self._answers = self._distinct_names(node for node in nodes if node.kind is Kind.ACTION)
+        self._callbacks = self._distinct_names(filter(self._may_be_callback, nodes))
         tests = [test for node in nodes for test in node.tests()]
         tests += [*self._vocabulary.conditions.values(), *self._vocabulary.needs.values()]
         used = inferred_types(map(self._expanded, tests))
@@ -47,7 +49,8 @@ class ExportLeaves:
 
     def name(self, leaf: Node) -> str:
         """What an action is answered as, or a condition's callback is called."""
-        return self._names[self._plain_name(leaf), leaf.signature]
+        found = self._answers if leaf.kind is Kind.ACTION else self._callbacks
+        return found[self._plain_name(leaf), leaf.signature]
 
     def test(self, node: Node, test: Expression | None) -> Expression:
         """One of the node's tests, or the node itself if it is a condition."""
@@ -87,12 +90,15 @@ class ExportLeaves:
         """People know a py_trees leaf by its name, and an XML one by its type and ports."""
         return self._entry(node) or (node.label if self.tree.engine is Engine.PY_TREES else node.signature)
 
-    def _distinct_names(self, nodes: list[Node]) -> dict[tuple[str, str], str]:
+    def _may_be_callback(self, node: Node) -> bool:
+        is_test = node.kind in (Kind.CONDITION, Kind.CHECK) or node.spec.is_guard or node.test is not None
+        return is_test and bool(node.test is None or node.writes or self._entry(node))
+
+    def _distinct_names(self, nodes: Iterable[Node]) -> dict[tuple[str, str], str]:
         """By plain name and signature. Leaves that differ get their ports or their type too."""
         alike: dict[str, dict[str, Node]] = {}
         for node in nodes:
-            if node.kind in (Kind.ACTION, Kind.CONDITION, Kind.CHECK, Kind.DECORATOR):
-                alike.setdefault(self._plain_name(node), {})[node.signature] = node
+            alike.setdefault(self._plain_name(node), {})[node.signature] = node
         found: dict[tuple[str, str], str] = {}
         taken = {name for name, leaves in alike.items() if len(leaves) == 1}
         for plain, leaves in alike.items():

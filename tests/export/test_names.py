@@ -69,6 +69,16 @@ def test_python_leaves_that_share_a_name(second, names):
     assert answers(code) == [names[0], names[0], names[1], None]
 
 
+def test_guards_that_share_a_name_differ_and_an_action_keeps_a_name_that_only_others_share():
+    def guarded(condition, action):
+        return py_trees.decorators.EternalGuard("allowed", action, condition)
+
+    timed = py_trees.decorators.Timeout("hit", Hit("hit", 1))
+    branches = [guarded(lambda: True, timed), guarded(lambda: False, Shoot("allowed", 1))]
+    code = source(py_trees.composites.Selector("top", False, branches), "python")
+    assert answers(code) == ["hit", "hit", "allowed", None]
+
+
 def test_a_blackboard_check_of_format_3_is_its_test(tmp_path):
     (tmp_path / "t.xml").write_text("""<root><BehaviorTree ID="T"><Fallback>
       <BlackboardCheckString value_A="{mode}" value_B="1"><Go/></BlackboardCheckString>

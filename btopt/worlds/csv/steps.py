@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import leaf_name
 from btopt.errors import suggest
+from btopt.expressions.parser import VARIABLE_NAME
 from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet, folded, identifier
-from btopt.worlds.declarations import MAX_INTEGER, NAME, leaves, read_variables
+from btopt.worlds.declarations import MAX_INTEGER, leaves, read_variables
 from btopt.worlds.entries import Entry
 
 _REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*")
@@ -97,7 +98,7 @@ def _variable_columns(sheet: Sheet, file: Entry, extra: Collection[str]) -> dict
     for key in keys:
         name = identifier(columns[key].header)
         name = name if name in words else next((word for word in words if folded(word) == key), name)
-        if not NAME.fullmatch(name):
+        if not VARIABLE_NAME.fullmatch(name):
             sheet.fail(
                 f"expressions cannot read the name '{name}'. Use letters, digits and _, and no keyword."
             )
