@@ -75,7 +75,7 @@ class PythonDocument(Document):
         self.inputs = (address[0],) if address else ()
         self.is_game = is_game(source)
         if self.is_game:
-            kinds = {**declared_kinds(getattr(source, "kinds", None)), **kinds}
+            kinds = {**declared_kinds(getattr(source, "kinds", None), Engine.PY_TREES), **kinds}
             self.source = copy.copy(source)  # An instance that holds a tree could not be sent to a worker.
         reader = ObjectReader(kinds, Location(str(path)) if path else None)
         with isolated(0) if self.is_game else nullcontext():
