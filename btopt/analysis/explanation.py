@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from btopt.analysis.meanings import Meanings
-from btopt.analysis.ways import alternatives, owner, within
+from btopt.analysis.ways import alternatives, owner
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import TRUE, Expression, Name, Value, names
-from btopt.tree.branches import branch_name
+from btopt.tree.branches import branch_name, is_within
 from btopt.tree.kinds import FAILURE, SUCCESS
 from btopt.tree.nodes import Kind, Node, Position, Tree
 from btopt.tree.semantics import unknown_positions
@@ -111,9 +111,9 @@ def ways(
     for position, branch in branches.items():
         if position[:-1] not in entered and owner(position[:-1], branches) is not None:
             continue
-        outcome = "fires" if within(leaf, position) else "declines" if position in entered else "not tried"
+        outcome = "fires" if is_within(leaf, position) else "declines" if position in entered else "not tried"
         own = [test.sentence for test in tests if owner(test.position, branches) == position]
-        worth = max((value for inner, value in q.items() if within(inner, position)), default=None)
+        worth = max((value for inner, value in q.items() if is_within(inner, position)), default=None)
         found.append(BranchOutcome(branch_name(branch), position, outcome, own, worth))
     return found
 

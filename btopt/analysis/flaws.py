@@ -16,7 +16,9 @@ from btopt.tree.kinds import RUNNING, SUCCESS, Kind
 from btopt.tree.nodes import Node, Position
 from btopt.tree.wording import listed, shortened
 
-_NAME_LENGTH, _TEST_LENGTH, _MOST_NAMED = 60, 100, 4
+_NAME_LENGTH = 60
+_TEST_LENGTH = 100
+_MOST_NAMED = 4
 
 
 class Flaws:

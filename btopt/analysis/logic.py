@@ -87,6 +87,7 @@ class TableLogic:
         return self._facts.available[self._facts.binding.action(action)]
 
     def action(self, node: Node) -> str:
+        """The world's name for an action."""
         return self._facts.binding.vocabulary.actions[self._facts.binding.action(node)]
 
     def fingerprint(self, states: StateSet) -> Hashable:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from btopt.domain.binding import Binding
+from btopt.domain.binding import entry_for
 from btopt.domain.states import HIDDEN
 from btopt.domain.vocabulary import Vocabulary
 from btopt.expressions.syntax import TRUE, Expression, Name, substitute
@@ -28,7 +28,7 @@ class Meanings:
         """One of the node's tests, or the node itself if it is a condition."""
         if test is not None:
             return substitute(test, self._names)
-        if described := Binding(self._vocabulary, ()).condition(node):
+        if described := entry_for(node, self._conditions):
             return self._conditions[described]
         namesakes = self._signatures[node.label]
         number = namesakes.setdefault(node.signature, len(namesakes) + 1)
@@ -36,8 +36,7 @@ class Meanings:
 
     def action(self, node: Node) -> str:
         """The world's name for an action."""
-        names = (node.name, node.signature, node.type)
-        return next((name for name in names if name in self._vocabulary.actions), node.label)
+        return entry_for(node, self._vocabulary.actions) or node.label
 
     def needs(self, action: Node) -> Expression:
         """Where the action is available."""

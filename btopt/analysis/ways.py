@@ -1,9 +1,9 @@
-"""The ways that a tick can go: a tree's alternatives, and the states in which each action comes first."""
+"""A tree's alternatives, and the states in which each action comes first."""
 
 from collections.abc import Container, Iterator
 
 from btopt.analysis.logic import Logic, StateSet
-from btopt.tree.branches import has_action, nodes_in
+from btopt.tree.branches import has_action, is_within, nodes_in
 from btopt.tree.flow import Act, Flow, Fork, Vertex
 from btopt.tree.nodes import Kind, Node, Position, Tree
 
@@ -17,8 +17,7 @@ def alternatives(root: Node) -> Iterator[tuple[Position, Node]]:
             yield position, node
 
 
-def within(position: Position | None, part: Position) -> bool:
-    return position is not None and position[: len(part)] == part
+within = is_within
 
 
 def owner(position: Position, branches: Container[Position]) -> Position | None:

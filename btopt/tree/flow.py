@@ -11,14 +11,18 @@ from typing import NamedTuple
 
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
+from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS
 from btopt.tree.nodes import Node, Tree
-from btopt.tree.rules import FAILURE, RUNNING, SUCCESS, RuleKey
+from btopt.tree.rules import RuleKey
 from btopt.tree.ticking import Ticker, TickState
 
-MAX_PLACES, MAX_VERTICES = 3000, 100_000
+MAX_PLACES = 3000
+MAX_VERTICES = 100_000
 
 
 class Place(NamedTuple):
+    """Where the tree stands between two steps."""
+
     point: TickState
     acted: bool = False
     """Whether an action has run in the tick so far."""
@@ -37,6 +41,8 @@ class Fork:
 
 @dataclass(eq=False, slots=True)
 class Act:
+    """An action that the tree tries: where it stands afterwards, and what follows a refusal."""
+
     key: RuleKey
     node: Node
     then: Place
@@ -46,6 +52,8 @@ class Act:
 
 @dataclass(eq=False, slots=True)
 class Idle:
+    """The end of a tick that ran no action."""
+
     then: Place
 
 
@@ -53,7 +61,7 @@ Vertex = Fork | Act | Idle
 
 
 class Flow:
-    """The tree's leaves must be told apart already: all but those of `Kind.ACTION` are tests."""
+    """The graph of a tree whose leaves have their kinds: all but those of `Kind.ACTION` are tests."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree

@@ -7,10 +7,7 @@ from btopt.tree.declared import unknown_control_advice
 from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Engine, Kind, Status
 from btopt.tree.nodes import GUARD_ATTRIBUTES, TRUE_WORDS, Node, Position
 from btopt.tree.rules import CLOCK, LeafRule, Rule, RuleKey
-from btopt.tree.specs import SPECS
 
-CONSTANTS = {name: spec.status for name, spec in SPECS.items() if spec.kind is Kind.CONSTANT}
-RELABELS = {name: spec.relabels for name, spec in SPECS.items() if spec.relabels is not None}
 # What the script must return for the node to be ticked, and the node's status if it does not.
 _ATTRIBUTES = {
     "_failureIf": (FAILURE, FAILURE),
