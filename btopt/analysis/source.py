@@ -14,6 +14,9 @@ def in_source(document: Document) -> Iterator[Finding]:
     """The findings about the files."""
     for defect in document.defects:
         yield Finding(defect.kind, defect.message, defect.location, is_fault=defect.is_error)
+    if document.faults and not any(defect.is_error for defect in document.defects):
+        message = "the logic of the file's trees is not checked until this is mended."
+        yield Finding("not-checked", message, document.faults[0].location, is_fault=False)
 
 
 def unknown_nodes(tree: Tree, document: Document) -> Iterator[Finding]:

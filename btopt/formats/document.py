@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from btopt.errors import InputError, Location
-from btopt.tree.nodes import Kind, Node, Tree
+from btopt.tree.nodes import Node, Tree
 
 MAX_NODES = 50_000
 MAX_DEPTH = 128
@@ -20,7 +20,7 @@ class LoadOptions:
     """What the user says of how to read a tree. `load_tree` explains each."""
 
     main: str | None = None
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    kinds: Mapping[str, str] = field(default_factory=dict)
     models: tuple[Path, ...] = ()
     subtrees: tuple[Path, ...] = ()
     btcpp: int | None = None

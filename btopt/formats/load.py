@@ -9,7 +9,8 @@ from pathlib import Path
 from btopt.errors import InputError
 from btopt.formats.document import Document, LoadOptions
 from btopt.formats.foreign import refuse_foreign
-from btopt.tree.declared import declared_kinds, overruled
+from btopt.tree.declared import declared_kinds
+from btopt.tree.kinds import Engine
 
 FORMATS = {
     ".xml": "btopt.formats.xml.document",
@@ -42,11 +43,11 @@ def load_tree(
     if not isinstance(source, str | os.PathLike):
         from btopt.formats.python.document import PythonDocument
 
-        return PythonDocument.from_object(source, declared_kinds(kinds))
+        return PythonDocument.from_object(source, declared_kinds(kinds, Engine.PY_TREES))
     path, name = split_source(source)
     options = LoadOptions(
         main=main or name,
-        kinds=declared_kinds(kinds),
+        kinds=kinds or {},
         models=tuple(map(Path, models)),
         subtrees=tuple(map(Path, [subtrees] if isinstance(subtrees, str | os.PathLike) else subtrees)),
         btcpp=btcpp,
@@ -54,8 +55,6 @@ def load_tree(
     refuse_foreign(path)
     module = import_module(FORMATS.get(path.suffix.lower(), FORMATS[".xml"]))
     document: Document = module.read_document(path, options)
-    if notes := overruled(kinds):
-        document.notes += tuple(notes)
     return document
 
 

@@ -150,6 +150,18 @@ def test_format_3_has_no_scripts(tmp_path):
     assert [(finding.kind, finding.severity) for finding in findings] == [("does-not-load", "error")] * 2
 
 
+def test_a_file_for_py_trees_that_claims_a_format_is_warned_of(tmp_path):
+    text = file('<Sequence memory="false"><A/></Sequence>')
+    assert [finding.kind for finding in findings_in(tmp_path, text)] == ["engine-version"]
+    assert in_engine(text) == "does-not-load"
+
+
+def test_a_bad_tree_that_nothing_calls_leaves_the_main_one_usable(tmp_path):
+    text = file("<A/>", tree('<A _while="("/>'))
+    assert [finding.kind for finding in findings_in(tmp_path, text)] == ["does-not-load", "not-checked"]
+    assert load_text(tmp_path, text).tree.root.type == "A"
+
+
 def test_an_outdated_model_gives_one_warning_for_each_port(tmp_path):
     body = '<Sequence><A to="x" speed="1"/>\n<A speed="2"/></Sequence>'
     findings = findings_in(tmp_path, file(body, model('<Action ID="A"><input_port name="goal"/></Action>')))

@@ -406,3 +406,15 @@ def test_a_tree_is_read_whatever_its_suffix_and_comments(tmp_path):
     assert (
         load_text(tmp_path, in_root("<!-- From BehaviorDesigner. --><A/>"), "a.asset").tree.root.type == "A"
     )
+
+
+def test_round_robin_wraps_around_unless_the_file_may_be_for_the_newest_nav2(tmp_path):
+    body = "<RoundRobin><A/><B/></RoundRobin>"
+    (tmp_path / "m.xml").write_text(
+        '<root><TreeNodesModel><Control ID="RoundRobin"/></TreeNodesModel></root>'
+    )
+    assert load_text(tmp_path, in_root(body, "")).tree.root.setting("wrap_around") == "true"
+    assert root_of(tmp_path, body, models=[tmp_path / "m.xml"]).setting("wrap_around") == "true"
+    document = load_text(tmp_path, in_root(body), kinds={"RoundRobin": "selector"})
+    assert (document.tree.root.kind, document.tree.root.setting("wrap_around")) == (Kind.CONDITIONAL, "false")
+    assert ["not as a selector" in document.notes[0], "--model" in document.notes[1]] == [True, True]

@@ -214,7 +214,7 @@ class PythonDocument(Document):
 def read_document(path: Path, options: LoadOptions) -> PythonDocument:
     """The tree that `options.main` names in a Python file, or else the file's only one."""
     name, source = _find_source(path, options.main)
-    return PythonDocument(source, options.kinds, path, (path, name))
+    return PythonDocument(source, declared_kinds(options.kinds, Engine.PY_TREES), path, (path, name))
 
 
 def is_game(source: object) -> bool:

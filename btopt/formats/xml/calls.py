@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from btopt.errors import InputError
 from btopt.expressions.parser import Script, parse_script
@@ -39,6 +39,7 @@ class SubtreeCalls:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.dialect = library.dialect
+        self.scripts_of = cache(self._scripts_of)
         self._extents: dict[Element, tuple[int, int]] = {}
         self._keys: dict[tuple[Element, bool], set[str]] = {}
 
@@ -147,7 +148,7 @@ class SubtreeCalls:
             defaults = {} if self.shares_keys(call) else port_defaults(self.library.engine_models.get(name))
         return {port: value for port, value in defaults.items() if value and port not in call.attributes}
 
-    def scripts_of(self, element: Element) -> dict[str, Script]:
+    def _scripts_of(self, element: Element) -> dict[str, Script]:
         """The scripts of a BehaviorTree.CPP node that can be parsed, by attribute."""
         keys = (
             () if self.dialect is Dialect.PY_TREES else (btcpp_spec(element).script_port, *SCRIPT_ATTRIBUTES)

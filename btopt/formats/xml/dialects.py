@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from btopt.formats.xml.markup import Element
-from btopt.tree.kinds import Dialect as Dialect
+from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind
 from btopt.tree.specs import CUSTOM, NodeSpec, specs_in
 

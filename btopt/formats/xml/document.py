@@ -13,6 +13,7 @@ from btopt.formats.xml.library import Library, path_attribute, tree_id
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import Reader
 from btopt.formats.xml.writer import rewrite
+from btopt.tree.declared import declared_kinds, overruled
 from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import Kind, Node, Tree
 
@@ -34,7 +35,7 @@ class XmlDocument(Document):
         self.path = path
         self._options = options
         self._library = library = Library(path, options, contents)
-        self._reader = reader = Reader(library, options.kinds)
+        self._reader = reader = Reader(library, declared_kinds(options.kinds, library.dialect.engine))
         own = library.main_file.trees
         self._definition = self._find_main(own)
         shown = [] if options.main is not None else own
@@ -98,6 +99,8 @@ class XmlDocument(Document):
 
     def _notes(self) -> Iterator[str]:
         reader = self._reader
+        if reader.dialect is not Dialect.PY_TREES:
+            yield from overruled(self._options.kinds)
         instances = reader.instances[self._definition] if self._definition else []
         for element in dict.fromkeys(element for element, _ in instances):
             _, node_type, spec = reader.identify(element)

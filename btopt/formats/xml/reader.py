@@ -1,6 +1,7 @@
 """XML elements to the tree model."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from btopt.errors import InputError
 from btopt.expressions.parser import Script
@@ -31,6 +32,7 @@ class Reader:
         self.kinds = kinds
         self.dialect = library.dialect
         self.calls = SubtreeCalls(library)
+        self.identify = cache(self._identify)
         self.instances: dict[Element, list[tuple[Element, BlackboardScope]]] = {}
         """For each tree that was read, its nodes and its subtrees' nodes in order, each with its scope."""
 
@@ -101,7 +103,7 @@ class Reader:
             written_ports=() if written == resolved else written,
         )
 
-    def identify(self, element: Element) -> tuple[Kind, str, NodeSpec]:
+    def _identify(self, element: Element) -> tuple[Kind, str, NodeSpec]:
         """An element's kind, its type, and the spec of the built-in node that it is."""
         if (callee := self.calls.callee(element)) is not None:
             return Kind.SUBTREE, callee, SPECS[CALL_TAG]

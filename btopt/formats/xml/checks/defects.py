@@ -43,6 +43,12 @@ def defects_in(reader: Reader, main: Element | None) -> list[Defect]:
     defects = [_missing(include) for include in library.missing]
     if reader.dialect is Dialect.PY_TREES:
         faults = (fault for definition in reader.instances for fault in faults_in(definition, reader))
+        if "BTCPP_format" in (root := library.main_file.root).attributes:
+            message = (
+                "the file has py_trees' spellings, such as memory=, and is read as py_trees reads it. It "
+                "does not load in BehaviorTree.CPP. Remove them, or else BTCPP_format."
+            )
+            defects.append(Defect("engine-version", message, root.location, is_error=False))
         return defects + [Defect("does-not-load", fault.message, fault.location) for fault in faults]
     objections: list[Objection] = []
     for file in library.files:

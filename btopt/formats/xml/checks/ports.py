@@ -9,7 +9,7 @@ from btopt.expressions.syntax import Expression, Literal
 from btopt.formats.xml.blackboard import BlackboardScope, key_in
 from btopt.formats.xml.calls import PORT_TAGS, port_defaults
 from btopt.formats.xml.checks.objections import V3, V4, V4_8, V4_10, Objection
-from btopt.formats.xml.checks.structure import FORBIDDEN_IN_NAMES
+from btopt.formats.xml.checks.structure import CONTROL_CHARACTER, FORBIDDEN_IN_NAMES
 from btopt.formats.xml.dialects import CALL_TAG, FORMAT_3_SPELLINGS, LONG_FORMS, SHARING_ATTRIBUTES
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import Reader
@@ -35,14 +35,13 @@ _CPP_TYPES = {
 _RANGES = {PortType.INTEGER: range(-(2**31), 2**31), PortType.UNSIGNED: range(2**32)}
 _NEARLY = 0.7
 """How alike two names must be for one to pass for a misspelling of the other."""
-_CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
 def in_node(element: Element, reader: Reader) -> Iterator[Objection]:
     """The objections to a node's attributes, wherever it is called from."""
     kind, node_type, spec = reader.identify(element)
     place = element.location
-    if _CONTROL_CHARACTER.search(element.attributes.get("name", "")):
+    if CONTROL_CHARACTER.search(element.attributes.get("name", "")):
         yield Objection(place, "the node's name has a control character. Remove it.", V4_10)
     if kind is Kind.SUBTREE:
         yield from _in_call(element, node_type, reader)

@@ -14,6 +14,8 @@ from btopt.tree.specs import CUSTOM, NodeSpec, specs_in
 
 FORBIDDEN_IN_NAMES = re.compile(r"""[\0- \x7f<>&"'/\\:*?|.]""")
 """The characters that 4.10 refuses in the name of a tree, a node type or a port."""
+CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
+"""Those that it refuses in the `name` of a node."""
 
 _BUILT_IN = {name for name, spec in specs_in(Dialect.BTCPP_4).items() if not spec.provider} | {CALL_TAG}
 _NEEDS_ID = (*LONG_FORMS, CALL_TAG)
