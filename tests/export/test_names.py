@@ -27,7 +27,9 @@ def answers(code, **state):
     return [scope["decide"](**state, **dict(zip(asked, row, strict=True))) for row in rows]
 
 
-@pytest.mark.parametrize(("entries", "go"), [(None, "Go"), (("IsOpen", "Go"), "Go"), (("open", "go"), "go")])
+@pytest.mark.parametrize(
+    ("entries", "go"), [(None, "Go"), (("IsOpen", "Go"), "Go"), (("IsOpen", "go"), "go")]
+)
 def test_two_calls_of_a_subtree(tmp_path, entries, go):
     (tmp_path / "t.xml").write_text(VISITS)
     if entries:

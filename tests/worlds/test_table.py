@@ -106,3 +106,8 @@ def test_a_damaged_table_gives_a_world_or_an_input_error(load):
         else:
             assert np.isfinite(world.rewards).all()
     assert 200 < refused < 380
+
+
+def test_names_that_begin_with_a_number_are_names(load):
+    world = load('discount = 0.9\ntable = "t.csv"', "day,action,next_day,reward\n1 May,Go,1 May,1\n")
+    assert world.states.values(0) == {"day": "1 May"}

@@ -22,7 +22,7 @@ from btopt.worlds.entries import Entry
 _REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*")
 _FORMATTED = (
     r"(?i)^(wahr|falsch|vrai|faux|verdadei?ro|vero|falso|(on)?waar"
-    r"|[(−]\d[\d.,]*\)?|-?\d+['’\pZ]\d{3}[\d.,]*|-?\d[\d.,]* \p{Ll}{1,3})$"
+    r"|[(−]\d[\d.,]*\)?|-?\d+['’\pZ]\d{3}[\d.,]*|-?\d[\d.,]* (?-i:\p{Ll}{1,3}))$"
 )
 """Translated booleans, and numbers such as (5), 1 000 or 2 km. They are not read, and are no names."""
 
