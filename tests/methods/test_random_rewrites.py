@@ -31,8 +31,10 @@ def test_guards_spend_no_more_than_the_tolerance_in_any_state(seed, tmp_path):
 @pytest.mark.parametrize("method", ["guards", "rebuild"])
 @pytest.mark.parametrize("seed", range(300, 309))
 def test_a_budget_of_tests_is_honoured(method, seed, tmp_path):
-    result, _, _ = played(*write_case(seed, tmp_path), tmp_path, method=method, max_tests=6)
-    assert result.tests <= 6 or not result.changed
+    world, tree = write_case(seed, tmp_path)
+    free = btopt.optimize(tree, learner="exact", tolerance=0.5)
+    result, _, _ = played(world, tree, tmp_path, method=method, max_tests=6)
+    assert result.tests <= 6 if result.changed else not (free.changed and free.tests <= 6)
 
 
 @pytest.mark.parametrize("seed", range(400, 409))

@@ -12,30 +12,12 @@ from btopt.methods.problem import Problem
 from btopt.methods.registry import METHODS, propose
 from btopt.tree.nodes import Kind
 from tests.support import forager
-from tests.support.outside import outside, tool
-
-GRID = "x = { min = 0, max = 9 }\ny = { min = 0, max = 9 }"
-
-
-def quiz(folder, tree, rewards, variables=GRID, more="", version='BTCPP_format="4"'):
-    """A world in which nothing moves, so that each state's best action is the one with the most reward."""
-    lines = [f'[actions."{name}"]\neffects = [{{ reward = "{value}" }}]' for name, value in rewards.items()]
-    (folder / "quiz.toml").write_text("\n".join(["discount = 0.5", more, "[variables]", variables, *lines]))
-    body = f'<BehaviorTree ID="Quiz"><Fallback>{tree}</Fallback></BehaviorTree>'
-    (folder / "quiz.xml").write_text(f"<root {version}>{body}</root>")
-    return folder / "quiz.xml"
-
-
-def branch(test, action):
-    return f'<Sequence><ScriptCondition code="{test}"/><{action}/></Sequence>'
+from tests.support.quiz import branch, optimize, quiz
+from tests.support.referee import SENTRY, World
 
 
 def guards_of(result):
     return {branch.name: branch.guard for branch in result.findings.branches}
-
-
-def optimize(tree, **options):
-    return btopt.optimize(tree, learner="exact", **options)
 
 
 def test_two_variables_are_compared_where_that_saves_tests(tmp_path):
@@ -111,7 +93,7 @@ def test_edits_reach_a_selector_that_follows_an_action(tmp_path):
 
 
 def test_an_edit_drops_one_test_of_two(tmp_path):
-    tree = quiz(tmp_path, branch("x > 4 &amp;&amp; y == 3", "A") + "<B/>", {"A": "x", "B": "4.5"})
+    tree = quiz(tmp_path, branch("x > 4 && y == 3", "A") + "<B/>", {"A": "x", "B": "4.5"})
     assert [sentence for sentence, _ in optimize(tree, method="edits").edits] == ["Drop y == 3 from A"]
 
 
@@ -158,8 +140,8 @@ def test_the_same_seed_gives_the_same_tree(options, tmp_path):
 
 
 def test_the_sentry_needs_few_tests_and_few_edits(tmp_path):
-    tree = outside("examples/sentry.xml")
-    referee = tool("referee").World(tree.with_suffix(".toml"))
+    tree = SENTRY
+    referee = World(tree.with_suffix(".toml"))
     before, optimal = referee.tree_return(tree), referee.optimal()
     assert referee.tests(optimize(tree).save(tmp_path / "a")["tree"]) <= 8
     edited = optimize(tree, method="edits", max_edits=3).save(tmp_path / "b")["tree"]

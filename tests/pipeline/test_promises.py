@@ -10,6 +10,7 @@ import pytest
 import btopt
 from btopt import runtime
 from tests.support import forager
+from tests.support.outside import behaviortreepy
 
 ACTIONS = ("Hide", "Eat", "Nap", "Pick")
 STATES = [
@@ -49,7 +50,7 @@ class Engine:
 class BehaviorTreeCpp(Engine):
     def __init__(self, path):
         super().__init__()
-        bt = pytest.importorskip("behaviortreepy")
+        bt = behaviortreepy()
         self.factory, self.board = bt.BehaviorTreeFactory(), bt.Blackboard.create()
         for name in ACTIONS:
 

@@ -5,8 +5,7 @@ import random
 import pytest
 
 import btopt
-
-bt = pytest.importorskip("behaviortreepy")
+from tests.support.outside import behaviortreepy
 
 DISCOUNT, STEPS = 0.7, 70
 STATES = [{"x": x, "y": y} for x in range(5) for y in range(3)]
@@ -47,6 +46,7 @@ class World:
 
     def play(self, path, start):
         """The discounted return, and the first action."""
+        bt = behaviortreepy()
         factory, board, state, taken = bt.BehaviorTreeFactory(), bt.Blackboard.create(), {}, []
 
         def status(holds):

@@ -1,0 +1,157 @@
+"""Interruptions, writers and spelling, which no return shows. Each is checked in BehaviorTree.CPP."""
+
+import random
+from itertools import product
+
+import pytest
+
+from btopt.methods.registry import METHODS
+from tests.support.quiz import Engine, branch, optimize, output_of, quiz, script
+
+SMALL = "x = { min = 0, max = 3 }\ny = { min = 0, max = 2 }"
+STATES = [{"x": x, "y": y} for x, y in product(range(4), range(3))]
+
+
+def rewritten(tree, method):
+    limits = {"rebuild": {"max_tests": 6}, "edits": {"max_edits": 2}}.get(method, {})
+    return optimize(tree, method=method, force=True, **limits)
+
+
+def random_case(rng, folder, leading=lambda: ""):
+    """Nested selectors over distinct actions. `leading()` gives what a sequence begins with."""
+    rewards = {}
+
+    def test(names="xy"):
+        return f"{rng.choice(names)} {rng.choice(['<', '>', '==', '!='])} {rng.choice([1, 2])}"
+
+    def body(depth):
+        if depth and rng.random() < 0.4:
+            tag = rng.choice(["Fallback", "ReactiveFallback"])
+            return f"<{tag}>{option(depth - 1)}{option(depth - 1)}</{tag}>"
+        rewards[name := f"A{len(rewards)}"] = f"({rng.randint(1, 4)} * x + {rng.randint(1, 4)} * y) % 5"
+        return f"<{name}/>"
+
+    def option(depth):
+        tag, first = rng.choice(["Sequence", "ReactiveSequence"]), leading()
+        guard = test("x" if first is None else "xy")
+        if first is not None and not first and rng.random() < 0.2:
+            escaped = guard.replace("<", "&lt;")
+            return f'<Sequence {rng.choice(["_while", "_skipIf"])}="{escaped}">{body(depth)}</Sequence>'
+        return f"<{tag}>{first or ''}{script(guard)}{body(depth)}</{tag}>"
+
+    text = option(2) + option(2) + body(1)
+    top = rng.choice(["Fallback", "ReactiveFallback", "ReactiveFallback"])
+    return quiz(folder, text, rewards, SMALL, more='instant = ["Scan"]', top=top), rewards
+
+
+def lost_interruptions(before, after):
+    """Where the input stops a RUNNING action and the output does not, though it would not start it there."""
+    starts = [
+        {engine.afresh(**state)[0]: state for state in STATES if engine.afresh(**state)}
+        for engine in (before, after)
+    ]
+    for action, state in product(starts[0].keys() & starts[1].keys(), STATES):
+        before.afresh(**starts[0][action])
+        after.afresh(**starts[1][action])
+        old, new, fresh = before.tick(**state), after.tick(**state), after.afresh(**state)
+        gave_way = bool(old) and int(old[0][1:]) < int(action[1:])  # Then only while that branch still fires.
+        if old != [action] and new == [action] and fresh != [action] and (fresh == old or not gave_way):
+            yield action, state
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_interrupted_a_running_action_still_does(seed, method, tmp_path):
+    tree, rewards = random_case(random.Random(seed), tmp_path)
+    texts = tree.read_text(), output_of(rewritten(tree, method))
+    assert not list(lost_interruptions(*(Engine(text, rewards, "RUNNING") for text in texts)))
+
+
+@pytest.mark.parametrize("method", ["guards", "edits", "reorder", "rebuild"])
+@pytest.mark.parametrize("inner", ["Fallback", "ReactiveFallback"])
+def test_a_branch_still_interrupts_the_inner_branches_of_one_that_is_better(inner, method, tmp_path):
+    fight = f"<{inner}>{branch('y == 1', 'A1')}{branch('y == 2', 'A2')}</{inner}>"
+    body = f"{branch('x < 2', 'A0', 'ReactiveSequence')}{fight}<A3/>"
+    rewards = {"A0": "x < 2 ? 1 : -1", "A1": "y == 1 ? 5 : -5", "A2": "y == 2 ? 5 : -5", "A3": "0"}
+    result = rewritten(quiz(tmp_path, body, rewards, SMALL, top="ReactiveFallback"), method)
+    engine = Engine(output_of(result), rewards, "RUNNING")
+    assert [engine.tick(x=3, y=1), engine.tick(x=1, y=0)] == [["A1"], ["A0"]]
+    assert result.after > result.before or (inner, method) == ("Fallback", "reorder")
+
+
+@pytest.mark.parametrize("method", ["guards", "rebuild"])
+def test_a_guard_under_memory_keeps_the_test_that_an_earlier_branch_also_makes(method, tmp_path):
+    body = branch("x == 0", "A0") + branch("x > 0 && y > 1", "A1", "ReactiveSequence") + "<A2/>"
+    rewards = {"A0": "x == 0 ? 9 : -9", "A1": "y > 0 ? 1 : -1", "A2": "0"}
+    result = rewritten(quiz(tmp_path, body, rewards, SMALL), method)
+    engine = Engine(output_of(result), rewards, "RUNNING")
+    assert result.after == pytest.approx(result.optimal)
+    assert engine.tick(x=3, y=2) == ["A1"] and engine.tick(x=0, y=2) != ["A1"]
+
+
+def test_a_timer_ahead_of_a_guard_is_not_restarted(tmp_path):
+    body = f'<A0/><Sequence><Sleep msec="5"/>{script("x > 1")}<A1/></Sequence>'
+    tree = quiz(tmp_path, body, {"A0": "0", "A1": "x - 1"}, SMALL, top="ReactiveFallback")
+    result = optimize(tree)
+    assert result.after == pytest.approx(result.optimal) and "<Sequence><Sleep" in output_of(result)
+
+
+SCANS = ['<Scan out="{y}"/>', '<Scan _onSuccess="y := y"/>']
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_variable_is_read_only_behind_the_leaf_that_writes_it(seed, method, tmp_path):
+    rng = random.Random(seed)
+    tree, rewards = random_case(rng, tmp_path, lambda: rng.choice([None, None, *SCANS]))
+    tree.write_text(tree.read_text().replace("<Sequence>", f"<Sequence>{SCANS[0]}", 1))
+    result = rewritten(tree, method)
+    total = 0
+    for state in STATES if "Scan" in tree.read_text() else ():
+        ran = Engine(output_of(result), rewards, sensors={"Scan": "y"}).tick(**state)  # Throws on an unset y.
+        total += sum(eval(rewards[action], {}, state) for action in ran)
+    assert result.after == pytest.approx(2 * total / len(STATES))
+
+
+@pytest.mark.parametrize("method", ["guards", "edits", "rebuild"])
+def test_later_branches_read_what_the_first_one_senses(method, tmp_path):
+    body = f"<ReactiveSequence>{SCANS[0]}{script('x == 0')}<A0/></ReactiveSequence><A1/><A2/>"
+    rewards = {"A0": "x == 0 ? 9 : -9", "A1": "y - 1", "A2": "0"}
+    result = rewritten(
+        quiz(tmp_path, body, rewards, SMALL, 'instant = ["Scan"]', top="ReactiveFallback"), method
+    )
+    engine = Engine(output_of(result), rewards, "RUNNING", sensors={"Scan": "y"})
+    assert [engine.tick(x=1, y=y) for y in (0, 2, 0)] == [["A2"], ["A1"], ["A2"]]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_key_is_still_set_before_another_branch_reads_it(method, tmp_path):
+    first = f'<Sequence><SetBlackboard output_key="goal" value="dock"/>{script("x == 0")}<A0/></Sequence>'
+    tree = quiz(tmp_path, first + '<A1 to="{goal}"/><A2/>', {"A0": "0", "A1": "2", "A2": "y"}, SMALL)
+    text = output_of(rewritten(tree, method))
+    assert text.index("SetBlackboard") < min(text.index("<A1"), text.index("ScriptCondition"))
+
+
+@pytest.mark.parametrize("method", ["guards", "edits", "rebuild", "paper"])
+def test_new_guards_hold_only_what_the_engine_can_spell(method, tmp_path):
+    moods = ["calm", "can't", "won't"]
+    rewards = {"A": "mood == 'calm' ? 2 : x", "B": "1.5"}
+    result = rewritten(
+        quiz(tmp_path, "<A/><B/>", rewards, f"x = {{ min = 0, max = 3 }}\nmood = {moods}"), method
+    )
+    engine = Engine(output_of(result), rewards)
+    ticks = [(mood, x, engine.tick(mood=mood, x=x)) for mood in moods for x in range(4)]
+    total = sum(1.5 if ran == ["B"] else 2 if mood == "calm" else x for mood, x, ran in ticks)
+    assert result.changed and result.after == pytest.approx(2 * total / len(ticks))
+
+
+@pytest.mark.parametrize("method", ["edits", "reorder"])
+def test_format_3_gets_no_script_and_nav2_keeps_its_order(method, tmp_path):
+    recovery = '<RecoveryNode number_of_retries="1"><A/><B/></RecoveryNode>'
+    body = f"{recovery}<Sequence><Far/><C/></Sequence>"
+    rewards, more = {"A": "4.5", "B": "9", "C": "x"}, '[conditions]\nFar = "x > 3"'
+    result = optimize(
+        quiz(tmp_path, body, rewards, more=more, version="", top="ReactiveFallback"), method=method
+    )
+    text = "".join(output_of(result).split("\n"))
+    assert result.changed and recovery in text and "Script" not in text and "If=" not in text
