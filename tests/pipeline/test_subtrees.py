@@ -12,6 +12,7 @@ import btopt
 from btopt.errors import InputError
 from btopt.formats.load import load_tree
 from tests.support.outside import behaviortreepy
+from tests.support.xml_trees import in_root
 
 WORLD = """discount = 0.5
 [variables]
@@ -99,7 +100,7 @@ def test_the_output_works_for_a_game_that_registers_a_folder(tmp_path, folder):
     parts = {"outer.xml": outer, "deep/part.xml": PART.format(CALLS["renamed port"][1])}
     registered = [write(tmp_path / folder / name, part_file(part)) for name, part in parts.items()]
     write(tmp_path / folder / "package.xml", "<package><name>npc</name></package>")
-    main = write(tmp_path / "npc/tree.xml", main_file('<SubTree ID="Outer" _autoremap="true"/>', ""))
+    main = write(tmp_path / "npc/tree.xml", in_root('<SubTree ID="Outer" _autoremap="true"/>'))
     world = write(tmp_path / "world.toml", WORLD)
     outputs = []
     for _ in range(2):  # The second run must not take the first one's output for an input.

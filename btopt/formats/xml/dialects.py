@@ -26,7 +26,8 @@ FORMAT_3_SPELLINGS = {
 AFTER_ATTRIBUTES = ("_onSuccess", "_onFailure", "_onHalted", "_post")
 SCRIPT_ATTRIBUTES = (*GUARD_ATTRIBUTES, *AFTER_ATTRIBUTES)
 """The scripts that any node may have in format 4."""
-CALL_TAG, FORMAT_3_CALL_TAG = "SubTree", "SubTreePlus"
+CALL_TAG = "SubTree"
+FORMAT_3_CALL_TAG = "SubTreePlus"
 SHARING_ATTRIBUTES = {
     (Dialect.BTCPP_4, CALL_TAG): "_autoremap",
     (Dialect.BTCPP_4, FORMAT_3_CALL_TAG): "__autoremap",
@@ -88,7 +89,8 @@ def _is_btcpp(element: Element) -> bool:
 
 def _formats_shown(element: Element) -> Iterator[Dialect]:
     """The formats whose spellings a node has. A name that a user's node may well have shows none."""
-    spec, attributes = btcpp_spec(element), element.attributes
+    spec = btcpp_spec(element)
+    attributes = element.attributes
     if not _FORMAT_3_WORDS.isdisjoint([type_of(element), *attributes]):
         yield Dialect.BTCPP_3
     if any(key in SCRIPT_ATTRIBUTES or key == "_autoremap" for key in attributes):

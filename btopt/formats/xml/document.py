@@ -51,7 +51,8 @@ class XmlDocument(Document):
         self.missing_includes = tuple((e.location, e.attributes[path_attribute(e)]) for e in library.missing)
 
     def _find_main(self, own: list[Element]) -> Element | None:
-        included, picked = self._library.included, self._options.main
+        included = self._library.included
+        picked = self._options.main
         place = Location(str(self.path))
         if picked is not None:
             if picked not in included:
@@ -125,7 +126,8 @@ class XmlDocument(Document):
 
     def _no_main(self) -> Defect:
         """A library of subtrees needs no main tree, but one that is named must exist."""
-        root, names = self._library.main_file.root, list(self._library.included)
+        root = self._library.main_file.root
+        names = list(self._library.included)
         if self._named is not None:
             message = f"the main tree '{self._named}' is not defined.{suggest(self._named, names)}"
             return Defect("no-main-tree", message, root.location)

@@ -64,7 +64,7 @@ class Library:
         self.main_file = self._include(path, ())
         own = self._loaded.copy()
         offered = [entry for source in options.subtrees for entry in self._offered_in(source, path)]
-        self._register(offered)
+        chosen = self._register(offered)
         self.files = list(self._files.values())
         """The main file, and those that it includes or takes a registered tree from."""
 
@@ -79,7 +79,7 @@ class Library:
         }
         """The trees of the main file and its includes."""
         others = [*(file for _, file in offered), *reversed(self._loaded)]
-        self.trees = {tree_id(tree): tree for file in others for tree in file.trees} | self.included
+        self.trees = {tree_id(tree): tree for file in others for tree in file.trees} | chosen | self.included
         shared = {os.path.realpath(file.path) for _, file in offered}
         self.registered = [
             tree
@@ -163,22 +163,25 @@ class Library:
             (len(path.relative_to(source).parts), self._read(path)) for path in paths if _holds_trees(path)
         ]
 
-    def _register(self, offered: list[tuple[int, XmlFile]]) -> None:
-        """Load the offered files that define the trees which are called, and which nothing else defines."""
-        for file in self._loaded if offered else ():  # The list grows as files are loaded.
-            for node in (node for tree in file.trees for node in tree.descendants()):
-                name = node.attributes.get("ID") if is_call_tag(node.tag) else None
-                if name is None or any(_definition_in(known, name) for known in self._loaded):
-                    continue
-                found = [(depth, tree) for depth, other in offered if (tree := _definition_in(other, name))]
-                nearest = [tree for depth, tree in found if depth == min(depth for depth, _ in found)]
-                if rival := next((tree for tree in nearest if tree.content != nearest[0].content), None):
-                    cause = (
-                        f"the subtree '{name}' is defined both at {nearest[0].location} and {rival.location}"
-                    )
-                    raise InputError(f"{cause}. Give --subtrees only the file that is meant.", node.location)
-                if nearest:
-                    self._include(Path(nearest[0].location.file), ())
+    def _register(self, offered: list[tuple[int, XmlFile]]) -> dict[str, Element]:
+        """Load the offered trees that are called and not included, each from its least deep file."""
+        chosen = {}
+        settled = {tree_id(tree) for file in self._loaded for tree in file.trees}
+        nodes = (node for file in self._loaded for tree in file.trees for node in tree.descendants())
+        for node in nodes if offered else ():  # More come as files are loaded.
+            if not is_call_tag(node.tag) or (name := tree_id(node)) in settled:
+                continue
+            settled.add(name)
+            found = [(depth, tree) for depth, file in offered for tree in file.trees if tree_id(tree) == name]
+            nearest = [tree for depth, tree in found if depth == min(depth for depth, _ in found)]
+            if rival := next((tree for tree in nearest if tree.content != nearest[0].content), None):
+                cause = f"the subtree '{name}' is defined both at {nearest[0].location} and {rival.location}"
+                raise InputError(f"{cause}. Give --subtrees only the file that is meant.", node.location)
+            if nearest:
+                path = Path(nearest[0].location.file)
+                file = self._files.get(os.path.realpath(path)) or self._include(path, ())
+                chosen[name] = next(tree for tree in file.trees if tree_id(tree) == name)
+        return chosen
 
 
 def is_call_tag(tag: str) -> bool:
@@ -187,7 +190,7 @@ def is_call_tag(tag: str) -> bool:
 
 
 def tree_id(tree: Element) -> str:
-    """The ID of a <BehaviorTree> or of a node model, which may be empty."""
+    """The ID of a <BehaviorTree>, a call or a node model, which may be empty."""
     return tree.attributes.get("ID", "")
 
 
@@ -197,10 +200,6 @@ def path_attribute(include: Element) -> str:
         if key in include.attributes:
             return key
     raise InputError(f'<{include.tag}> names no file. Add path="other.xml".', include.location)
-
-
-def _definition_in(file: XmlFile, name: str) -> Element | None:
-    return next((tree for tree in file.trees if tree_id(tree) == name), None)
 
 
 def _holds_trees(path: Path) -> bool:

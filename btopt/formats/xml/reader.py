@@ -33,6 +33,7 @@ class Reader:
         self.dialect = library.dialect
         self.calls = SubtreeCalls(library)
         self.identify = cache(self._identify)
+        self._instances: list[tuple[Element, BlackboardScope]] = []
         self.instances: dict[Element, list[tuple[Element, BlackboardScope]]] = {}
         """For each tree that was read, its nodes and its subtrees' nodes in order, each with its scope."""
 

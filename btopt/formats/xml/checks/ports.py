@@ -122,7 +122,8 @@ def _takes(port_type: PortType, value: str) -> bool:
 def _in_values(
     element: Element, spec: NodeSpec, ports: dict[str, PortSpec], dialect: Dialect
 ) -> Iterator[Objection]:
-    place, versions = element.location, _VERSIONS_OF[dialect]
+    place = element.location
+    versions = _VERSIONS_OF[dialect]
     for name, value in element.attributes.items():
         if (port := ports.get(name)) is None:
             continue
@@ -146,7 +147,8 @@ def _in_values(
 def _in_built_in(
     element: Element, spec: NodeSpec, ports: dict[str, PortSpec], dialect: Dialect
 ) -> Iterator[Objection]:
-    place, versions = element.location, _VERSIONS_OF[dialect]
+    place = element.location
+    versions = _VERSIONS_OF[dialect]
     unset = [name for name in ports if name not in element.attributes]
     strays = _stray_attributes(element, ports)
     for name in strays:
@@ -168,7 +170,8 @@ def _in_built_in(
 
 
 def _in_call(element: Element, name: str, reader: Reader) -> Iterator[Objection]:
-    place, attributes = element.location, element.attributes
+    place = element.location
+    attributes = element.attributes
     for (dialect, tag), attribute in SHARING_ATTRIBUTES.items():
         if tag == element.tag and not _takes(PortType.BOOLEAN, attributes.get(attribute, "false")):
             yield Objection(place, f"'{attribute}' takes true or false. Correct it.", _VERSIONS_OF[dialect])

@@ -21,7 +21,8 @@ _NUMERIC = ("&&", "||", "!", "~", "-", "*", "/", "&", "|", "^")
 
 def in_spelling(element: Element, spec: NodeSpec, dialect: Dialect) -> Iterator[Objection]:
     """The objections to how a node's scripts are spelt."""
-    place, own = element.location, spec.script_port
+    place = element.location
+    own = spec.script_port
     if own and not (text := element.attributes.get(own)) and (text is None or spec.test_port):
         yield Objection(place, f"'{own}' is missing. Give it a script.", on_tick=text == "", is_fault=True)
     for attribute in (own,) if dialect is Dialect.PY_TREES else (own, *SCRIPT_ATTRIBUTES):
@@ -51,7 +52,8 @@ def in_types(
             cause = (
                 f"in `{to_text(script)}`, {to_text(value)} is text, and a number or truth value is needed."
             )
-            fix, versions = "Correct it.", VERSIONS
+            fix = "Correct it."
+            versions = VERSIONS
             if isinstance(operand, Name):
                 fix = f"A call passes a constant as text: compare it, as in {operand.id} == {to_text(value)}."
                 # From 4.9.1, a call passes a constant that is a number as one.

@@ -78,7 +78,8 @@ def _in_name(element: Element, name: str) -> Iterator[Objection]:
 def _in_tag(
     element: Element, kind: Kind, node_type: str, spec: NodeSpec, reader: Reader
 ) -> Iterator[Objection]:
-    tag, place = element.tag, element.location
+    tag = element.tag
+    place = element.location
     if tag in _NEEDS_ID and not element.attributes.get("ID"):
         yield Objection(place, f'<{tag}> does not say which node it is. Add ID="Name".')
     elif tag == "BehaviorTree":
