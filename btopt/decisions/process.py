@@ -88,6 +88,16 @@ class Process:
         """The variables that the tree's scripts cannot compare with each of their values."""
         return frozenset(v.name for v in self.world.states.variables if not self.spelling.can_test(v))
 
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each variable that new guards may not read everywhere."""
+        stale = {name for gate in self.gated.gates for name in gate.unreadable}
+        return self.spelling.notes + [
+            f"The tree itself writes '{name}', so new guards read it only just behind its writer."
+            for name in self.world.states.names
+            if name in stale
+        ]
+
     def unreadable(self, gate: Gate) -> frozenset[str]:
         """The variables that a new test in the gate may not read: stale there, or not to be spelt."""
         return gate.unreadable | self.unspellable

@@ -28,15 +28,8 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("case", "method"),
-    # `edits` tests no enum that has two unspellable values.
-    [
-        pair
-        for pair in itertools.product(CASES, ["guards", "edits", "rebuild"])
-        if pair != ("not ASCII", "edits")
-    ],
-)
+@pytest.mark.parametrize("method", ["guards", "edits", "rebuild"])
+@pytest.mark.parametrize("case", CASES)
 def test_the_output_loads_and_makes_the_best_choice_in_every_state(tmp_path, case, method):
     domains, guard, pays = CASES[case]
     variables = ", ".join(f'"{name}" = {values}' for name, values in domains.items())

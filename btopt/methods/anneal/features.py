@@ -48,6 +48,8 @@ class Feature(NamedTuple):
     """The number of its codes."""
     traits: int
     size: int = 1
+    tests_one_variable: bool = False
+    """Whether it is a variable, or one of its values, and so fit for the sentence of an edit."""
 
 
 class Features:
@@ -61,7 +63,9 @@ class Features:
         self._own: dict[FeatureTest, Expression] = {}
         columns = [(v, c) for v, c in zip(states.variables, states.codes, strict=True) if not is_hidden(v)]
         shown = [(v, codes) for v, codes in columns if v.name not in process.unspellable]
-        self.all = [Feature(v, codes, len(v.values), _traits(v)) for v, codes in shown]
+        self.all = [
+            Feature(v, codes, len(v.values), _traits(v), tests_one_variable=True) for v, codes in shown
+        ]
         self._variables: dict[Expression, int] = {Name(v.name): index for index, (v, _) in enumerate(shown)}
         self.all += _differences(shown)
         for variable in (
@@ -69,7 +73,7 @@ class Features:
         ):
             for text in variable.values.tolist():
                 if process.spelling.can_write(test := compare(variable.name, "==", text)):
-                    self._feature_for(test)
+                    self._feature_for(test, tests_one_variable=True)
         self.written = {gate: self.plan(self._as_written(gate), own=True) for gate in process.gated.gates}
         """The guard that the user gave each gate."""
         self.sizes = [feature.size for feature in self.all]
@@ -173,7 +177,7 @@ class Features:
             index := next((self._variables[side] for side in sides if side in self._variables), None)
         ) is None:
             return None
-        variable, _, count, traits, _ = self.all[index]
+        variable, _, count, traits, *_ = self.all[index]
         assert isinstance(variable, Variable)
         holds = States((variable,), np.arange(count, dtype=np.int32)[None]).holds(self.meaning(test))
         for inside in (True, False):
@@ -186,10 +190,10 @@ class Features:
                 return FeatureTest(index, codes[0], codes[0], inside)
         return None
 
-    def _feature_for(self, test: Expression) -> FeatureTest:
+    def _feature_for(self, test: Expression, tests_one_variable: bool = False) -> FeatureTest:
         if not any(feature.subject == test for feature in self.all):
             codes = self._process.world.states.holds(self.meaning(test)).astype(np.int32)
-            self.all.append(Feature(test, codes, span=2, traits=EXACT, size=count_tests(test)))
+            self.all.append(Feature(test, codes, 2, EXACT, count_tests(test), tests_one_variable))
         return FeatureTest([feature.subject for feature in self.all].index(test), 1, 1)
 
 

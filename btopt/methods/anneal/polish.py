@@ -111,7 +111,7 @@ class _ReadabilityCost:
 
     def rounded(self, test: FeatureTest) -> Iterator[FeatureTest]:
         """The same threshold, at the round numbers near it."""
-        variable, _, count, traits, _ = self.features.all[test.feature]
+        variable, _, count, traits, *_ = self.features.all[test.feature]
         if test.low or not traits & ORDERED or not isinstance(variable, Variable):
             return
         marks = variable.values if variable.edges is None else variable.edges

@@ -9,7 +9,6 @@ from random import Random
 import numpy as np
 
 from btopt.decisions.mdp import Floats
-from btopt.domain.states import Variable
 from btopt.evaluate.exact import PolicyValue
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import FALSE, Expression, any_of
@@ -39,7 +38,7 @@ class Additions:
         self._problem, self._gated = problem, problem.process.gated
         self._features = Features(problem.process)
         self._random = Random(problem.options.seed)
-        self._is_variable = [isinstance(feature.subject, Variable) for feature in self._features.all]
+        self._is_simple = [feature.tests_one_variable for feature in self._features.all]
         rows = problem.process.world.rows
         self._unproven = np.zeros(len(problem.process.world.rewards), bool)
         self._unproven[rows[problem.unproven & (rows >= 0)]] = True
@@ -120,7 +119,7 @@ class Additions:
     ) -> Iterator[tuple[float, EditSteps]]:
         """The edits for the tests that choose best between two outcomes, each with a guess at its worth."""
         features, seen = self._features, set()
-        traits = features.traits_in(self._gated.by_owner[branch]) * self._is_variable
+        traits = features.traits_in(self._gated.by_owner[branch]) * self._is_simple
         outcomes = np.stack([yes, no], axis=1)
         for q in self._qs * _DRAWS if (yes != no).any() else ():
             view = self._choice.copy(), self._codes, outcomes, self._occupancy, -q
