@@ -9,6 +9,7 @@ from btopt.errors import InputError, Location
 from btopt.expressions.syntax import names
 from btopt.formats.document import Document, LoadOptions
 from btopt.formats.translation import translated
+from btopt.formats.xml.checks.structure import CONTROL_CHARACTER
 from btopt.formats.xml.dialects import BTCPP_SPECS, SCRIPT_ATTRIBUTES
 from btopt.formats.xml.document import XmlDocument
 from btopt.formats.xml.markup import quoted
@@ -20,7 +21,6 @@ Notify = Callable[[str], object]
 
 _ENGINE_ATTRIBUTES = ("name", "ID", "_autoremap", *SCRIPT_ATTRIBUTES)
 _PORT_NAME = re.compile(r"[A-Za-z_][\w-]*")
-_CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _EMPTY = """<?xml version="1.0" encoding="UTF-8"?>
 <root BTCPP_format="4" main_tree_to_execute={0}>
   <BehaviorTree ID={0}>
@@ -71,7 +71,7 @@ def _named_apart(root: Node, notify: Notify) -> Node:
         notify(f"Declare the port {old} as {ports[old]}: BehaviorTree.CPP does not leave the name free.")
 
     def renamed(node: Node) -> Node:
-        node = replace(node, name=_CONTROL_CHARACTER.sub(" ", node.name))
+        node = replace(node, name=CONTROL_CHARACTER.sub(" ", node.name))
         if node.builtin:
             return node
         name = node.name or ("" if types[node.type] == node.type else node.type)
