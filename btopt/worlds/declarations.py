@@ -28,7 +28,6 @@ KEYS = (
     *("version", "discount", "start", "end", "replace", "instant", "idle", "table", "logs", "bins"),
     *("variables", "define", "conditions", "actions", "events", "nodes"),
 )
-NAME = VARIABLE_NAME
 
 
 @dataclass(frozen=True)
