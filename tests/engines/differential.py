@@ -80,7 +80,7 @@ class Case:
         self.family, self.folder, self.world = family, folder, World(rng)
         self.tree = GENERATORS[family](rng, self.world)
         self.path = folder / f"tree{self.tree.suffix}"
-        self.path.write_text(self.tree.text(), encoding="utf-8")
+        self.path.write_bytes(self.tree.text().encode())
         self.path.with_suffix(".toml").write_text(self.world.toml(), encoding="utf-8")
         self.options = {"method": method, "learner": "exact", "force": rng.random() < 0.5}
         if method in ("guards", "rebuild") and rng.random() < 0.3:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tests.engines.trees import TARGET
 from tests.engines.worlds import DISCOUNT, LOW
 
 HORIZON = 34
@@ -71,6 +72,7 @@ class Player:
 
     def _begin(self, state):
         self.steps, self.has_scanned = [], False
+        self.engine.erase(TARGET)
         if self.sensed:
             self.engine.erase(self.sensed)
         self._enter(state)

@@ -1,5 +1,6 @@
 """Random trees in three dialects. Each leaf that is grown is also described in the world."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from xml.sax.saxutils import escape
@@ -21,6 +22,7 @@ from tests.engines.worlds import (
 ACTION_TYPES = [*PLAIN_ACTIONS, "Do", "Go", "Aim", "Fire", "Scan", "Log"]
 CONDITION_TYPES = ["Seen", "Hurt", "Near", "Low"]
 PORTS = {"Go": "speed", "Near": "goal", "Low": "value", "Scan": "into"}
+TARGET = "target"
 BRANCH_NAMES = ["fight", "stay alive", "a<b", "巡逻", 'it\'s "on"', "Sequence", "step"]
 
 
@@ -80,11 +82,14 @@ class Generator:
     def with_sensor(self, root):
         self.sensed = self.rng.choice(self.variables).name
         self.world.instant.add("Scan")
-        scan = Element("Scan", {"into": f"{{{self.sensed}}}"})
+        scan = self.scan()
         if self.chance(0.3):
             return self.sequence([scan, root])
         root.children.insert(0, self.sequence([scan, self.condition(), self.action()]))
         return root
+
+    def scan(self):
+        return Element("Scan", {"into": f"{{{self.sensed}}}"})
 
     def selector(self, depth):
         branches = [self.branch(depth) for _ in range(self.rng.choice([1, 1, 2]) + (depth == 0))]
@@ -180,8 +185,37 @@ class BtcppGenerator(Generator):
     def grow(self):
         self.says_format = self.chance(0.85)
         self.scripts = self.says_format or self.chance(0.4)
+        self.defaults = {}
         root = super().grow()
-        return self.with_sensor(root) if self.chance(0.12) else root
+        if self.scripts and self.chance(0.1):
+            self.add_target(root)
+        elif self.chance(0.15):
+            root = self.with_sensor(root)
+        if self.chance(0.06):
+            tag, ports = self.rng.choice([("KeepRunningUntilFailure", {}), ("Repeat", {"num_cycles": "2"})])
+            root = Element(tag, ports, [root])
+        return root
+
+    def add_target(self, root):
+        """The first branch sets a key that is no variable of the world, and a later leaf's port reads it."""
+        writer = self.rng.choice(
+            [
+                Element("Script", {"code": f"{TARGET} := 'door'"}),
+                Element("SetBlackboard", {"output_key": TARGET, "value": "door"}),
+                Element("AlwaysSuccess", {"_post": f"{TARGET} := 'door'"}),
+            ]
+        )
+        reader = self.near(f"{{{TARGET}}}")
+        self.world.conditions[f"Near(goal={{{TARGET}}})"] = self.world.conditions["Near(goal=door)"]
+        root.children.insert(self.rng.randrange(2), self.sequence([reader, self.action()]))
+        root.children.insert(0, self.sequence([writer, self.condition(), self.action()]))
+
+    def scan(self):
+        """Some stand in a subtree, which has the key under another name."""
+        if not self.scripts or self.chance(0.7):
+            return super().scan()
+        self.subtrees["Sense"] = Element("Scan", {"into": "{found}"})
+        return Element("SubTree", {"ID": "Sense", "found": f"{{{self.sensed}}}"})
 
     def fallback(self, children):
         return Element("ReactiveFallback" if self.chance(0.7) else "Fallback", children=children)
@@ -304,6 +338,8 @@ class BtcppGenerator(Generator):
             self.call_of(name, passed | {"pace": speed}, [f"Go(speed={speed})"])
             for passed, speed in zip(ports, SPEEDS, strict=True)
         ]
+        if self.chance(0.25):
+            self.defaults[name] = calls[0].attributes.pop("pace")
         return self.fallback(calls)
 
     def file(self):
@@ -316,16 +352,20 @@ class BtcppGenerator(Generator):
                     _lengthen(child)
         parts = [Element("BehaviorTree", {"ID": name}, [body]) for name, body in trees.items()]
         self.rng.shuffle(parts)
-        has_model = self.sensed or self.chance(0.3)
+        has_model = self.sensed or self.defaults or self.chance(0.3)
         attributes = {"BTCPP_format": "4"} if self.says_format else {}
         if self.subtrees or self.chance(0.4):
             attributes["main_tree_to_execute"] = "Main"
         elif not has_model and self.chance(0.5):
             del parts[0].attributes["ID"]
-        return Element("root", attributes, [*parts, _node_model()] if has_model else parts)
+        return Element("root", attributes, [*parts, _node_model(self.defaults)] if has_model else parts)
 
     def text(self):
-        return self.file().xml()
+        """Some files have comments, some are on one line, and some end their lines as Windows does."""
+        text = self.file().xml()
+        if self.chance(0.2):
+            text = re.sub("\n(?=.)", lambda _: " <!-- <Old/> -->\n" if self.chance(0.3) else "\n", text)
+        return self.rng.choice([text, text, text.replace("\n", "\r\n"), re.sub("\n *", "", text)])
 
 
 def _kind(tag):
@@ -338,11 +378,15 @@ def _lengthen(element):
         element.tag = long_tag
 
 
-def _node_model():
+def _node_model(default_paces):
     entries = {tag: Element(_kind(tag), {"ID": tag}) for tag in ACTION_TYPES + CONDITION_TYPES}
     for tag, port in PORTS.items():
         entries[tag].children.append(
             Element("output_port" if tag == "Scan" else "input_port", {"name": port})
+        )
+    for name, pace in default_paces.items():
+        entries[name] = Element(
+            "SubTree", {"ID": name}, [Element("input_port", {"name": "pace", "default": pace})]
         )
     return Element("TreeNodesModel", children=list(entries.values()))
 
