@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from btopt.pipeline.result import Result as Result
     from btopt.report.notebook import show as show
     from btopt.simulators.game.game import Game as Game
-    from btopt.simulators.gym.environment import GymWorld as GymWorld
+    from btopt.simulators.gym.simulator import GymWorld as GymWorld
 
 _HOMES = {
     "Game": "btopt.simulators.game.game",
-    "GymWorld": "btopt.simulators.gym.environment",
+    "GymWorld": "btopt.simulators.gym.simulator",
     "InputError": "btopt.errors",
     "Result": "btopt.pipeline.result",
     "optimize": "btopt.pipeline.optimize",

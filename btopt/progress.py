@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 Progress = Callable[[str, float | None], None]
 """Called with what is being done, and the share of it that is done where that is known."""
+COMPILING = "Compiling (first run only)"
+"""The task that is reported while a first run compiles the inner loops."""
 
 
 def silent(task: str, share: float | None) -> None:

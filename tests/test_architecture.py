@@ -8,27 +8,29 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).parents[1] / "btopt"
-ROWS = [
-    ["cli"],
-    ["commands"],
-    ["pipeline"],
-    ["worlds"],
-    ["report"],
-    ["export"],
-    ["methods", "analysis"],
-    ["evaluate"],
-    ["simulators"],
-    ["learn"],
-    ["decisions"],
-    ["domain"],
-    ["runtime"],
-    ["formats"],
-    ["tree"],
-    ["expressions"],
-    ["files"],
-    ["errors", "progress"],
-]
-RANK = {package: rank for rank, row in enumerate(ROWS) for package in row}
+ROWS = """
+    cli
+    commands
+    pipeline
+    report
+    export
+    worlds
+    simulators
+    methods
+    analysis
+    evaluate
+    options
+    learn
+    decisions
+    domain
+    runtime
+    formats
+    tree
+    expressions
+    files
+    errors progress
+"""
+RANK = {package: rank for rank, row in enumerate(ROWS.splitlines()) for package in row.split()}
 MODULES = [path for path in SOURCE.rglob("*.py") if path != SOURCE / "__init__.py"]
 
 

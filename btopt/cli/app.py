@@ -1,8 +1,6 @@
 """The `btopt` command. Each subcommand is a module that imports its work only when it runs."""
 
-import errno
-import sys
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -14,9 +12,7 @@ from btopt.cli.explain import explain
 from btopt.cli.export import export
 from btopt.cli.init import init
 from btopt.cli.optimize import optimize
-from btopt.cli.process import prepare
 from btopt.cli.show import show
-from btopt.errors import InputError
 
 app = typer.Typer(
     help="Author and optimise behaviour trees.",
@@ -54,21 +50,4 @@ def _options(
     pass
 
 
-def main() -> None:
-    prepare()
-    try:
-        app()
-    except InputError as error:
-        _refuse(str(error), error)
-    except MemoryError as error:
-        _refuse("btopt ran out of memory. Give it more, or use a world with fewer states or rows.", error)
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
-            raise
-        sys.stdout = None  # Or else Python tries to write the rest as it exits.
-        _refuse("The disk is full. Make room, and run this again.", error)
-
-
-def _refuse(message: str, error: Exception) -> NoReturn:
-    print(message, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-    sys.exit(2)
+from btopt.cli.main import main as main  # noqa: E402

@@ -4,23 +4,35 @@ from typing import Annotated
 
 import typer
 
-from btopt.cli.options import JsonOption, ModelOption, NodeOption, TreeArgument, WorldOption, node_kinds
+from btopt.cli.options import (
+    BtcppOption,
+    JsonOption,
+    ModelOption,
+    NodeOption,
+    SubtreesOption,
+    TreeArgument,
+    WorldOption,
+    options_from,
+)
 from btopt.cli.printing import print_json, print_lines
 
 
 def check(
+    context: typer.Context,
     tree: TreeArgument,
     world: WorldOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on warnings too.")] = False,
     as_json: JsonOption = False,
     nodes: NodeOption = None,
     models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Find branches that never run, and other faults. Exits 1 if there is an error, and else 0."""
-    from btopt.commands import check as checkup
+    from btopt.commands.check import check as findings_on
     from btopt.tree.wording import printable
 
-    found = checkup.check(tree, world, kinds=node_kinds(nodes), models=models or ())
+    found = findings_on(tree, world, options_from(context))
     errors = sum(finding.is_fault for finding in found)
     warnings = sum(finding.severity == "warning" for finding in found)
     if as_json:
@@ -33,6 +45,8 @@ def check(
             for f in found
         ]
         counts = {"error": errors, "warning": warnings}
-        total = ", ".join(f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
+        total = ", ".join(
+            f"{count} {what}{'s' if count > 1 else ''}" for what, count in counts.items() if count
+        )
         print_lines([*lines, f"{total or 'Nothing wrong was found'}."])
     raise typer.Exit(int(bool(errors or (strict and warnings))))

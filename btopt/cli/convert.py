@@ -5,20 +5,31 @@ from typing import Annotated
 
 import typer
 
-from btopt.cli.options import ModelOption, NodeOption, TreeArgument, open_tree, output_format
+from btopt.cli.options import (
+    BtcppOption,
+    ModelOption,
+    NodeOption,
+    SubtreesOption,
+    TreeArgument,
+    options_from,
+    output_format,
+)
 
 
 def convert(
+    context: typer.Context,
     tree: TreeArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="x.xml or x.py.")],
-    node: NodeOption = None,
-    model: ModelOption = None,
+    nodes: NodeOption = None,
+    models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Convert a tree between XML and py_trees code."""
     from btopt.files import write_files
     from btopt.formats.conversion import as_python, as_xml
 
     write = as_xml if output_format(output, ("xml", "py")) == "xml" else as_python
-    document = open_tree(tree, node, model)
+    document = options_from(context).read_tree(tree)
     write_files({output: write(document)}, document.inputs)
     print(f"Wrote {output}")

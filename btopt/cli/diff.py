@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 from btopt.cli.options import (
+    BtcppOption,
     EpisodesOption,
     JsonOption,
     ModelOption,
     NodeOption,
     SeedOption,
-    node_kinds,
-    open_tree,
+    SubtreesOption,
+    options_from,
     output_format,
 )
 from btopt.cli.printing import print_json, print_lines
@@ -26,6 +27,7 @@ _NO_FILE = ("/dev/null", os.devnull)
 
 
 def diff(
+    context: typer.Context,
     trees: Annotated[
         list[str], typer.Argument(metavar="OLD NEW", help="Each x.xml[:TreeID], or x.py[:name].")
     ],
@@ -43,6 +45,8 @@ def diff(
     as_json: JsonOption = False,
     nodes: NodeOption = None,
     models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Say what moved, was added, was removed or changed. Exits 0 if nothing did, and else 1."""
     from btopt.report import terminal
@@ -51,14 +55,13 @@ def diff(
     extension = output and output_format(output, ("html", "svg", "png"))
 
     def differ(old: str, new: str, titles: list[str]) -> bool:
-        before, after = (None if t in _NO_FILE else open_tree(t, nodes, models) for t in (old, new))
+        before, after = (None if t in _NO_FILE else options_from(context).read_tree(t) for t in (old, new))
         comparison = compare(before, after, *titles)
         found = None
         if world and before and after:
             from btopt.commands.compare import contrast
 
-            kinds = node_kinds(nodes)
-            found = contrast(old, new, world, kinds=kinds, models=models or (), seed=seed, episodes=episodes)
+            found = contrast(old, new, world, options_from(context))
             comparison = replace(comparison, effects=list(found.sentences()))
         if output and extension:
             from btopt.report.drawings import drawn_diff
@@ -69,7 +72,7 @@ def diff(
         if as_json:
             print_json(comparison.as_json() | (asdict(found) if found else {}))
         else:
-            print_lines([*terminal.changes(comparison), *[f"Wrote {output}"] * bool(output)])
+            print_lines([*terminal.changes(comparison), *([f"Wrote {output}"] if output else [])])
         return comparison.count > 0
 
     if len(trees) == 2:

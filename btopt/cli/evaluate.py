@@ -1,21 +1,29 @@
 """btopt evaluate"""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
+
+import typer
 
 from btopt.cli.options import (
+    BtcppOption,
     EpisodesOption,
     JobsOption,
     JsonOption,
+    ModelOption,
+    NodeOption,
     SchedulerOption,
     SeedOption,
+    SubtreesOption,
     TreeArgument,
     WorldOption,
+    options_from,
 )
 from btopt.cli.progress import shown_progress
 
 
 def evaluate(
+    context: typer.Context,
     tree: TreeArgument,
     world: WorldOption = None,
     episodes: EpisodesOption = None,
@@ -23,14 +31,16 @@ def evaluate(
     jobs: JobsOption = 1,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
+    nodes: NodeOption = None,
+    models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Say what a tree is worth in its world."""
     with shown_progress() as progress:
         from btopt.pipeline.optimize import score
 
-        found = score(
-            tree, world, progress=progress, episodes=episodes, seed=seed, jobs=jobs, scheduler=scheduler
-        )
+        found = score(tree, world, **vars(replace(options_from(context), progress=progress)))
     if as_json:
         fields = asdict(found)
         print(json.dumps({"return": fields.pop("value"), **fields}, indent=2))

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from btopt.cli.options import JsonOption, ModelOption, NodeOption, TreeArgument, WorldOption, node_kinds
+from btopt.cli.options import (
+    BtcppOption,
+    JsonOption,
+    ModelOption,
+    NodeOption,
+    SubtreesOption,
+    TreeArgument,
+    WorldOption,
+    options_from,
+)
 from btopt.cli.printing import print_json, print_lines
 
 if TYPE_CHECKING:
@@ -17,6 +26,7 @@ if TYPE_CHECKING:
 
 
 def explain(
+    context: typer.Context,
     tree: TreeArgument,
     state: Annotated[
         list[str] | None, typer.Argument(metavar="NAME=VALUE...", help="Such as hp=2 enemy=near.")
@@ -25,11 +35,13 @@ def explain(
     as_json: JsonOption = False,
     nodes: NodeOption = None,
     models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Say which branch fires in a state, why the earlier ones do not, and what each is worth."""
-    from btopt.commands import explain as explaining
+    from btopt.commands.explain import explain as explanation_of
 
-    found = explaining.explain(tree, state or (), world, kinds=node_kinds(nodes), models=models or ())
+    found = explanation_of(tree, state or (), world, options_from(context))
     if as_json:
         print_json(asdict(found) | {"tests": [test._asdict() for test in found.tests]})
     else:

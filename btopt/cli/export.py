@@ -5,12 +5,21 @@ from typing import Annotated
 
 import typer
 
-from btopt.cli.options import ModelOption, NodeOption, TreeArgument, WorldOption, open_tree
+from btopt.cli.options import (
+    BtcppOption,
+    ModelOption,
+    NodeOption,
+    SubtreesOption,
+    TreeArgument,
+    WorldOption,
+    options_from,
+)
 from btopt.cli.printing import print_lines
 from btopt.files import write_files
 
 
 def export(
+    context: typer.Context,
     tree: TreeArgument,
     to: Annotated[
         str, typer.Option("--to", metavar="TARGET", help="python, csharp, gdscript, lua, c, js or crowd.")
@@ -19,17 +28,14 @@ def export(
     world: WorldOption = None,
     nodes: NodeOption = None,
     models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Write a tree as one source file for a game."""
     from btopt.export import source
     from btopt.tree.wording import printable
 
-    exported = source.export(
-        lambda kinds: open_tree(tree, [*map("=".join, kinds.items()), *(nodes or ())], models),
-        to.lower(),
-        world,
-        output,
-    )
+    exported = source.export(tree, to.lower(), world, output, options_from(context))
     write_files({output: exported.text.encode()}, exported.inputs)
     for note in exported.notes:
         typer.echo(f"warning: {printable(note)}", err=True)

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from btopt.cli.options import ModelOption, NodeOption, node_kinds
+from btopt.cli.options import BtcppOption, ModelOption, NodeOption, SubtreesOption, options_from
 from btopt.cli.printing import print_lines
 
 
 def init(
+    context: typer.Context,
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="Default: here, or beside the tree of --from.")
     ] = None,
@@ -19,6 +20,8 @@ def init(
     ] = None,
     nodes: NodeOption = None,
     models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Write a tree and a world to start from. Nothing is ever overwritten."""
     from btopt.commands.init import write_draft, write_starter
@@ -27,7 +30,7 @@ def init(
         tree, world = write_starter(folder or Path())
         advice, command = f"Wrote {tree} and {world}. Now try:", [tree]
     else:
-        world = write_draft(source, folder, node_kinds(nodes), models or ())
+        world = write_draft(source, folder, options_from(context))
         advice = f"Wrote {world}. Correct its guesses and say what each action does. Then:"
         command = [Path(source), *([Path("--world"), world] if folder else [])]
     print_lines([advice, f"  btopt optimize {shlex.join(map(str, command))}"])

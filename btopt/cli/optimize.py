@@ -2,25 +2,31 @@
 
 import json
 import sys
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option
 
 from btopt.cli.options import (
+    BtcppOption,
     EpisodesOption,
     JobsOption,
     JsonOption,
+    ModelOption,
+    NodeOption,
     SchedulerOption,
     SeedOption,
+    SubtreesOption,
     TreeArgument,
     WorldOption,
+    options_from,
 )
 from btopt.cli.progress import shown_progress
 from btopt.files import check_writable
 from btopt.learn.settings import LEARNERS
-from btopt.pipeline.options import METHODS, Options
+from btopt.methods.registry import METHODS
+from btopt.options import Options
 
 
 def optimize(
@@ -70,19 +76,23 @@ def optimize(
     scheduler: SchedulerOption = None,
     force: Annotated[bool, Option("--force", help="Write the new tree even if it is no better.")] = False,
     as_json: JsonOption = False,
+    nodes: NodeOption = None,
+    models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Give a tree better guards and a better order, with the evidence that it is better."""
     with shown_progress() as progress:
         from btopt.cli.summary import summary_text
         from btopt.formats.load import split_source
-        from btopt.pipeline import optimize as line
+        from btopt.pipeline.optimize import optimize as optimized
 
         source = split_source(tree)[0]
         folder = output or Path(f"{source.stem}-optimized")
         check_writable(folder / source.name, [source])
-        options = {field.name: context.params[field.name] for field in fields(Options)}
+        options = vars(replace(options_from(context), progress=progress))
         try:
-            result = line.optimize(tree, world, progress=progress, rescue=folder, **options)
+            result = optimized(tree, world, rescue=folder, **options)
         except KeyboardInterrupt as interruption:
             print("Interrupted.", *getattr(interruption, "__notes__", ()), file=sys.stderr)
             raise

@@ -2,14 +2,12 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from btopt.errors import InputError, Location
-
-if TYPE_CHECKING:
-    from btopt.formats.document import Document
+from btopt.options import Options
 
 TreeArgument = Annotated[str, typer.Argument(metavar="TREE", help="x.xml[:TreeID], or x.py[:name].")]
 NodeOption = Annotated[
@@ -23,6 +21,16 @@ NodeOption = Annotated[
 ModelOption = Annotated[
     list[Path] | None,
     typer.Option("--model", metavar="FILE", help="A Groot node model for the custom nodes. Repeatable."),
+]
+SubtreesOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--subtrees", metavar="DIR", help="A folder or file of trees that the game registers. Repeatable."
+    ),
+]
+BtcppOption = Annotated[
+    int | None,
+    typer.Option(metavar="3|4", help="The version of BehaviorTree.CPP, for a file that does not say."),
 ]
 WorldOption = Annotated[
     Path | None, typer.Option("--world", metavar="FILE", help="Default: the .toml file beside the tree.")
@@ -38,21 +46,16 @@ SchedulerOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 
-def open_tree(source: str, nodes: list[str] | None, models: list[Path] | None) -> "Document":
-    """The tree, read with what `--node` and `--model` say."""
-    from btopt.formats.load import load_tree
-
-    return load_tree(source, kinds=node_kinds(nodes), models=models or ())
-
-
-def node_kinds(nodes: list[str] | None) -> dict[str, str]:
+def options_from(context: typer.Context) -> Options:
+    """The command's arguments that are options of the run."""
+    given = {name: value for name, value in context.params.items() if name in Options.__annotations__}
     kinds = {}
-    for declaration in nodes or ():
+    for declaration in context.params.get("nodes") or ():
         node_type, _, kind = map(str.strip, declaration.rpartition("="))
         if not node_type:
             raise InputError(f"--node takes TYPE=KIND, as in --node IsNear=condition, not '{declaration}'.")
         kinds[node_type] = kind
-    return kinds
+    return Options(**given, kinds=kinds)
 
 
 def output_format(output: Path, formats: Collection[str]) -> str:

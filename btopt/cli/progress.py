@@ -4,16 +4,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from btopt.progress import Progress
+from btopt.progress import COMPILING, Progress
 
 
 @contextmanager
 def shown_progress() -> Iterator[Progress]:
+    """A function to report progress to, while the block runs."""
     announced = False
 
     def announce(task: str, share: float | None) -> None:
         nonlocal announced
-        if task.startswith("Compiling") and not announced:
+        if task == COMPILING and not announced:
             announced = True
             print(
                 "Compiling btopt's inner loops. This happens once, and later runs start at once.",

@@ -5,12 +5,22 @@ from typing import Annotated
 
 import typer
 
-from btopt.cli.options import JsonOption, ModelOption, NodeOption, TreeArgument, open_tree, output_format
+from btopt.cli.options import (
+    BtcppOption,
+    JsonOption,
+    ModelOption,
+    NodeOption,
+    SubtreesOption,
+    TreeArgument,
+    options_from,
+    output_format,
+)
 from btopt.cli.printing import print_json, print_lines
 from btopt.files import write_files
 
 
 def show(
+    context: typer.Context,
     tree: TreeArgument,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write a .svg, .png or .dot file.")
@@ -18,13 +28,15 @@ def show(
     as_json: JsonOption = False,
     nodes: NodeOption = None,
     models: ModelOption = None,
+    subtrees: SubtreesOption = None,
+    btcpp: BtcppOption = None,
 ) -> None:
     """Draw a tree in the terminal, or as a picture."""
     from btopt.report import overview, terminal
     from btopt.tree.wording import printable
 
     extension = output and output_format(output, ("svg", "png", "dot"))
-    document = open_tree(tree, nodes, models)
+    document = options_from(context).read_tree(tree)
     missing = (
         f"{place}: the included file '{path}' was not found." for place, path in document.missing_includes
     )

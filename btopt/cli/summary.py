@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from btopt.pipeline.findings import Branch
 from btopt.pipeline.remarks import remarks
 from btopt.pipeline.result import Result
-from btopt.tree.nodes import tests_in
 from btopt.tree.wording import printable, shortened
 
 _MOST_BRANCHES = 25
@@ -14,6 +13,7 @@ _WIDTH = 96
 
 
 def summary_text(result: Result, tree: str) -> str:
+    """What the command prints, for an output that was saved as `tree`."""
     parts = (
         _verdict(result),
         _figures(result),
@@ -28,8 +28,8 @@ def summary_text(result: Result, tree: str) -> str:
 
 def _verdict(result: Result) -> Iterator[str]:
     yield f"{result.outcome}. {result.verdict.reason}"
-    table = result.problem.table
-    if table.learner != "exact":
+    table = result.task.model.table if result.task.model else None
+    if table and table.learner != "exact":
         ending = "converged" if table.converged else "stopped before it had converged"
         yield f"{table.learner} {ending} after {result.steps:,} steps."
 
@@ -40,7 +40,7 @@ def _figures(result: Result) -> Iterator[str]:
         "return": (before.value, after.value, result.optimal),
         "episode return": (before.episode_return, after.episode_return),
         "episode length": (before.episode_length, after.episode_length),
-        "tests": (tests_in(result.problem.tree.root), result.tests),
+        "tests": (result.tests_before, result.tests),
     }
     yield f"{'':16}{'before':>12}{'after':>12}{'' if result.optimal is None else 'optimal':>12}".rstrip()
     for name, figures in rows.items():
@@ -67,7 +67,7 @@ def _branches(branches: Sequence[Branch]) -> Iterator[str]:
 
 
 def _curve(result: Result) -> Iterator[str]:
-    points, unit = result.proposal.curve, result.size_unit
+    points, unit = result.candidate.curve, result.size_unit
     if len(points) > 1:
         count = min(len(points), _MOST_POINTS)
         shown = [points[rank * (len(points) - 1) // (count - 1)] for rank in range(count)]

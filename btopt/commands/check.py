@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from btopt.analysis.finding import Finding
 from btopt.analysis.flaws import Flaws
@@ -12,63 +11,51 @@ from btopt.analysis.logic import Logic, SymbolicLogic
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.regions import TooTangledError
 from btopt.analysis.source import in_source, unknown_nodes
-from btopt.commands.subject import logic_in, open_subject
-from btopt.errors import InputError, Location
+from btopt.errors import InputError
 from btopt.formats.document import Document
-from btopt.pipeline.inputs import game_in, open_study
-from btopt.pipeline.options import Options
-from btopt.progress import silent
-from btopt.simulators.gym.environment import GymWorld
-from btopt.tree.nodes import Kind, Node
+from btopt.options import Options
+from btopt.tree.nodes import Kind, Node, Position
+from btopt.worlds.contract import World
+from btopt.worlds.load import load_inputs
 
 
-def check(
-    tree: object, world: object = None, *, kinds: Mapping[str, str] | None = None, models: Iterable[Path] = ()
-) -> list[Finding]:
-    """The findings, in the order of the files."""
-    document, loaded = open_subject(tree, world, kinds, models)
+def check(tree: object, source: object = None, options: Options | None = None) -> list[Finding]:
+    """The findings on a tree and on the world `source`, in the order of the files."""
+    document, world = load_inputs(tree, source, options or Options())
     found = list(in_source(document))
     called = {node.type for own in document.trees for _, node in own.root.walk() if node.kind is Kind.SUBTREE}
     for own in document.trees if document.main is None else dict.fromkeys([document.main, *document.trees]):
         is_main = own is document.main
         if own.name in called and not is_main:
             continue  # It is checked where it is called, with what its ports stand for.
-        if is_main and loaded and not document.faults:
+        if is_main and world and not document.faults:
             try:
-                found += _in_world(document, loaded)
+                found += _in_world(document, world)
                 continue
             except InputError as error:
                 found.append(Finding("not-in-world", error.message, error.location))
         found += unknown_nodes(own, document)
-        found += (
-            _in_logic(own.root, SymbolicLogic([own.root], Meanings()), is_main) if not document.faults else ()
-        )
-    if not any(finding.kind == "not-in-world" for finding in found) and not document.faults:
-        found += _in_play(document, loaded)
+        if not document.faults:
+            found += _in_logic(own.root, SymbolicLogic([own.root], Meanings()), is_main)
+    found += (Finding("reading", note, is_fault=False, is_note=True) for note in document.notes)
     return sorted(dict.fromkeys(found), key=_place)
 
 
-def _in_play(document: Document, world: Any) -> list[Finding]:
-    """A game or an environment is tried out."""
-    if world is None and (game := game_in(document)):
-        world = game.source
-    elif not isinstance(world, GymWorld):
-        return []
-    from btopt.analysis.trial import try_world
-
-    path = next(iter(world.inputs), None) if isinstance(world, GymWorld) else document.path
-    return try_world(world, document.tree, Location(str(path)) if path else None)
-
-
-def _in_world(document: Document, world: Any) -> list[Finding]:
-    study = open_study(document, world, Options(), silent)
-    root = study.bind(document).root
-    return list(_in_logic(root, logic_in(study, world, [root]), is_main=True))
+def _in_world(document: Document, world: World) -> list[Finding]:
+    with closing(world):
+        trial = world.trial(document)
+        found = list(trial.findings)
+        if any(finding.is_fault for finding in found):
+            return found
+        tree = world.bind(document) if world.describes_leaves else document.tree  # Play may mistake a kind.
+        found += unknown_nodes(tree, document)
+        found += _in_logic(tree.root, world.logic([document]), is_main=True, ticked=trial.ticked)
+        return found + [Finding("inferred", note, is_fault=False, is_note=True) for note in world.notes()]
 
 
-def _in_logic(root: Node, logic: Logic, is_main: bool) -> Iterator[Finding]:
+def _in_logic(root: Node, logic: Logic, is_main: bool, ticked: Iterable[Position] = ()) -> Iterator[Finding]:
     try:
-        flaws = Flaws(root, logic)
+        flaws = Flaws(root, logic, ticked)
         yield from flaws.in_branches()
         yield from flaws.idle_states() if is_main else ()
     except (TooTangledError, RecursionError):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,65 +14,55 @@ from btopt.analysis.explanation import Explanation, MissingError, trace, ways
 from btopt.analysis.logic import compared_values
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.ways import alternatives, owner
-from btopt.commands.subject import open_subject
+from btopt.decisions.index import START, is_fresh_place, name_in
 from btopt.decisions.mdp import Mask
+from btopt.decisions.process import facts_of
 from btopt.decisions.table import TransitionTable
 from btopt.domain.states import HIDDEN, States, describe
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.parser import parse_rule
 from btopt.expressions.syntax import Value
-from btopt.learn.exact import solve
-from btopt.pipeline.checkpoint import Checkpoint, read_checkpoint
-from btopt.pipeline.inputs import open_study
-from btopt.pipeline.options import Options
-from btopt.pipeline.studies.table import TableStudy
-from btopt.progress import silent
+from btopt.formats.document import Document
+from btopt.learn.checkpoint import Checkpoint, read_checkpoint
+from btopt.options import Options
 from btopt.tree.branches import actions, branch_name
 from btopt.tree.guesses import with_guessed_leaves
 from btopt.tree.nodes import Node, Position, Tree
+from btopt.worlds.contract import World
+from btopt.worlds.load import load_inputs
 
 State = Mapping[str, Value]
-Worths = tuple[dict[Position, float], str]
+QValues = tuple[dict[Position, float], str]
 """Q by leaf, and a sentence on where it comes from or why there is none."""
-_FRESH = re.compile(r"start|selector [^;]*")
-"""The labels of the places at which nothing is in progress."""
 
 
 def explain(
-    tree: object,
-    assignments: Iterable[str],
-    world: object = None,
-    *,
-    kinds: Mapping[str, str] | None = None,
-    models: Iterable[Path] = (),
+    tree: object, assignments: Iterable[str], source: object = None, options: Options | None = None
 ) -> Explanation:
-    document, loaded = open_subject(tree, world, kinds, models)
-    study = None if loaded is None else open_study(document, loaded, Options(), silent)
+    """One tick of the tree, in the state that assignments such as "hp=2" give, in the world `source`."""
+    document, world = load_inputs(tree, source, replace(options or Options(), learner="exact"))
+    if world and not world.describes_leaves:  # A game would have to be played to tell its leaves apart.
+        world = None
     bound = (
-        study.bind(document) if study else document.tree.with_root(with_guessed_leaves(document.tree.root))
+        world.bind(document) if world else document.tree.with_root(with_guessed_leaves(document.tree.root))
     )
-    table = study if isinstance(study, TableStudy) else None
+    bound = bound.with_root(bound.root.transformed(_without_default_name))
+    table = world.table if world else None
     saved = document.path and document.path.with_name("qtable.npz")
     learned = read_checkpoint(saved) if not table and saved and saved.exists() else None
-    states = table.world.states if table else learned.layout.states if learned else None
+    states = table.states if table else learned.layout.states if learned else None
     variables = [variable for variable in (states.variables if states else ()) if variable.name[0] != HIDDEN]
 
-    meanings = Meanings(loaded and loaded.vocabulary)
+    meanings = Meanings(world.vocabulary if world else None)
     compared = compared_values(meanings.all_in(bound.root))
-    state = read_state(assignments, variables, compared, closed=bool(table))
-    assumed = _assumed(table.world, state) if table else {}
-    state = {**state, **assumed}
-    left_out = [variable.name for variable in variables if variable.name not in state]
-
-    def has_rows(action: Node) -> bool:
-        if table is None:
-            return True
-        rows = table.facts.available[table.facts.binding.action(action)][_matching(table.world.states, state)]
-        return bool(rows.all())
-
+    state: State = read_state(assignments, variables, compared, closed=bool(table))
+    notes = []
+    if table and (assumed := _assumed(table, state)):
+        state = {**state, **assumed}
+        notes.append(f"Not given, so taken to be: {describe(assumed)}.")
     try:
-        leaf, tests = trace(bound, meanings, state, has_rows)
+        leaf, tests = trace(bound, meanings, state, _availability(table, state))
     except MissingError as error:
         listed = {name: v for name, v in compared.items() if v and set(map(type, v)) == {bool}}
         wanted = [f"{name} ({described(listed[name])})" if name in listed else name for name in error.args]
@@ -80,23 +70,42 @@ def explain(
             f"the answer depends on {' and '.join(wanted)}. Add {error.args[0]}=VALUE."
         ) from None
 
-    if left_out:
-        q, note = dict[Position, float](), f"For what each branch is worth, give {', '.join(left_out)} too."
-    elif table:
-        q, note = _exact(table, state)
-    else:
-        q, note = _saved(learned, bound, meanings, state) if learned else ({}, "")
-    written = sorted({name for _, node in bound.root.walk() for name in node.writes if name in state})
-    unread = [name for name in state if name not in compared and not variables]
-    notes = [f"Not given, so taken to be: {describe(assumed)}."] * bool(assumed) + [note] * bool(note)
-    notes += [f"The tree itself sets {', '.join(written)}. The values given are used throughout."] * bool(
-        written
-    )
-    notes += [f"The tree does not read {', '.join(unread)}."] * bool(unread)
+    q: dict[Position, float] = {}
+    if left_out := [variable.name for variable in variables if variable.name not in state]:
+        notes.append(f"For what each branch is worth, give {', '.join(left_out)} too.")
+    elif world and table:
+        q, note = _exact(world, table, document, state)
+        notes.append(note)
+    elif learned:
+        q, note = _saved(learned, bound, meanings, state)
+        notes.append(note)
+    if written := sorted({name for _, node in bound.root.walk() for name in node.writes if name in state}):
+        notes.append(f"The tree itself sets {', '.join(written)}. The values given are used throughout.")
+    if not variables and (unread := [name for name in state if name not in compared]):
+        notes.append(f"The tree does not read {', '.join(unread)}.")
     branches = dict(alternatives(bound.root))
-    outside = [test.sentence for test in tests if owner(test.position, branches) is None]
-    action = None if leaf is None else bound.root.at(leaf).label
-    return Explanation(state, action, leaf, tests, ways(bound.root, leaf, tests, q), outside, notes)
+    return Explanation(
+        state=state,
+        action=None if leaf is None else bound.root.at(leaf).label,
+        position=leaf,
+        tests=tests,
+        branches=ways(bound.root, leaf, tests, q),
+        reasons=[test.sentence for test in tests if owner(test.position, branches) is None],
+        notes=notes,
+    )
+
+
+def _without_default_name(node: Node) -> Node:
+    """py_trees names an unnamed composite after its class, which would hide the action that it wraps."""
+    return replace(node, name="") if node.children and node.name == node.builtin else node
+
+
+def _availability(table: TransitionTable | None, state: State) -> Callable[[Node], bool]:
+    """Whether the table, if there is one, has rows for an action in that state."""
+    if table is None:
+        return lambda action: True
+    facts, here = facts_of(table), _matching(table.states, state)
+    return lambda action: bool(facts.available[facts.binding.action(action)][here].all())
 
 
 def _assumed(world: TransitionTable, state: State) -> State:
@@ -109,12 +118,12 @@ def _assumed(world: TransitionTable, state: State) -> State:
     return {name: value for name, value in states.values(nearest).items() if name not in state}
 
 
-def _exact(study: TableStudy, state: State) -> Worths:
-    if not (found := _matching(study.world.states, state) & study.world.possible).any():
+def _exact(world: World, table: TransitionTable, document: Document, state: State) -> QValues:
+    if not (found := _matching(table.states, state) & table.possible).any():
         return {}, "No branch has a worth here: the episode has ended, or cannot come to this state."
-    study.prepare()
-    process, q = study.process, dict[Position, float]()
-    values = solve(process.distinct.mdp).q[process.distinct.copies]
+    world.prepare(document)
+    model = world.model(document)
+    process, values, q = model.process, model.table.q, dict[Position, float]()
     decision = int(np.searchsorted(process.state[process.fresh], found.argmax()))
     for pair in range(*process.mdp.first[decision : decision + 2]):
         if process.choice[pair] >= 0 and (leaf := process.choices[process.choice[pair]].leaf) is not None:
@@ -122,24 +131,27 @@ def _exact(study: TableStudy, state: State) -> Worths:
     return q, "Q is the expected return of taking the branch now, and the best branches from then on."
 
 
-def _saved(learned: Checkpoint, tree: Tree, meanings: Meanings, state: State) -> Worths:
+def _saved(learned: Checkpoint, tree: Tree, meanings: Meanings, state: State) -> QValues:
     """By name, since the table was learned before the branches moved. A game's table names branches."""
-    layout, table, by_name = learned.layout, learned.table, dict[str, float]()
-    alike = _matching(layout.states, state)[layout.state]
-    tries = np.add.reduceat(table.visits, layout.first[:-1])
-    for place, label in enumerate(layout.places):
-        decisions = np.flatnonzero(alike & (layout.place == place))
-        if len(decisions) and _FRESH.fullmatch(label):
+    index, table, by_name = learned.layout, learned.table, dict[str, float]()
+    alike = _matching(index.states, state)[index.state]
+    tries = np.add.reduceat(table.visits, index.first[:-1])
+    for place, label in enumerate(index.places):
+        decisions = np.flatnonzero(alike & (index.place == place))
+        if len(decisions) and is_fresh_place(label):
             decision = decisions[tries[decisions].argmax()]
-            for pair in filter(table.known.__getitem__, range(*layout.first[decision : decision + 2])):
-                name = layout.choices[layout.choice[pair]].partition(", then ")[0].rpartition(" at ")[0]
+            for pair in filter(table.known.__getitem__, range(*index.first[decision : decision + 2])):
+                name = name_in(index.choices[index.choice[pair]])
                 by_name[name] = max(by_name.get(name, -np.inf), float(table.q[pair]))
-    if layout.places[0] == "start":
+    if index.places[0] == START:
         named = [
             (at, name) for at, n in actions(tree.root) for name in (n.type, n.signature, meanings.action(n))
         ]
     else:
-        named = [(at, branch_name(branch)) for at, branch in alternatives(tree.root)]
+        counts = Counter(map(name_in, index.choices))  # Namesakes cannot be told apart once they move.
+        named = [
+            (at, name) for at, branch in alternatives(tree.root) if counts[name := branch_name(branch)] == 1
+        ]
     q = {position: by_name[name] for position, name in named if name in by_name}
     if not q:
         return q, f"{learned.path} has too little on this state to say what each branch is worth."

@@ -1,30 +1,28 @@
 """`btopt init`: the first files of a project. None ever takes the place of a file that exists."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
 from btopt.errors import InputError, Location
 from btopt.files import write_files
-from btopt.formats.load import load_tree
+from btopt.options import Options
 
 
 def write_starter(folder: Path) -> list[Path]:
+    """A small tree with one mistake in it, and its world."""
     starter = files("btopt.commands") / "starter"
     return _create({folder / name: (starter / name).read_bytes() for name in ("tree.xml", "tree.toml")})
 
 
-def write_draft(
-    tree: str, folder: Path | None, kinds: Mapping[str, str] | None = None, models: Iterable[Path] = ()
-) -> Path:
+def write_draft(tree: str, folder: Path | None, options: Options) -> Path:
     """A world file for the tree: beside it, unless a folder is named."""
     from btopt.analysis.draft import draft
-    from btopt.pipeline.inputs import game_in
 
-    document = load_tree(tree, kinds=kinds, models=models)
+    document = options.read_tree(tree)
     assert document.path is not None
-    if game_in(document):
+    if document.is_game:
         raise InputError(f"is a Game, which is its own world. Run: btopt optimize {tree}", Location(tree))
     text = draft(document.main or document.tree, document.path.name)
     return _create({(folder or document.path.parent) / f"{document.path.stem}.toml": text.encode()})[0]

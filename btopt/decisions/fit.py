@@ -1,61 +1,93 @@
-"""The table of a world that can only be played, estimated from the steps that were seen."""
+"""The transition table of a world that is known only from the steps that were seen in it."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from btopt.decisions.mdp import Floats, Indices
+from btopt.decisions.process import STUCK, Process
 from btopt.decisions.table import TransitionTable
+from btopt.domain.binding import Binding
 from btopt.domain.states import States
 from btopt.domain.vocabulary import Vocabulary
 
 
 class Experience(NamedTuple):
-    """Steps, one to an entry."""
+    """Transitions as columns."""
 
-    state: NDArray[np.int64]
-    action: NDArray[np.int64]
-    following: NDArray[np.int64]
+    state: Indices
+    action: Indices
+    following: Indices
     """The next state, or -1 if the episode ended. One that was only cut off has a real next state."""
-    reward: NDArray[np.float64]
-    length: NDArray[np.int64]
+    reward: Floats
+    length: Indices
     """How many of the world's steps it took. The reward is discounted to the first of them."""
-    starts: NDArray[np.int64]
+    starts: Indices
     """The first state of each episode."""
 
 
-class Estimate(NamedTuple):
-    world: TransitionTable
-    tries: NDArray[np.int64]
-    """How often each of its rows was seen."""
+class FittedTable(NamedTuple):
+    """A table, and how often each of its rows was seen."""
+
+    table: TransitionTable
+    visits: Indices
 
 
-def estimate(
-    states: States, vocabulary: Vocabulary, discount: float, seen: Experience, idle: int | None = None
-) -> Estimate:
-    """An action that was never tried in a state ends the episode there, for the least that a return can be.
+def steps_in(
+    buffer: Mapping[str, NDArray[Any]], first: Indices, states: Indices, actions: Indices
+) -> Experience:
+    """A replay buffer's transitions, given the decisions' first pairs and states, and the actions taken."""
+    state = np.repeat(states, np.diff(first))[buffer["pair"]]
+    return Experience(
+        state=state,
+        action=actions,
+        following=np.append(states, -1)[buffer["following"]],
+        reward=buffer["reward"],
+        length=buffer["length"],
+        starts=state[np.diff(buffer["episode"], prepend=-1) > 0],
+    )
 
-    `idle` is the action that stands for the idle step, if any does.
+
+def fit_table(
+    states: States,
+    vocabulary: Vocabulary,
+    discount: float,
+    seen: Experience,
+    idle: int | None,
+    untried: float | None = None,
+) -> FittedTable:
+    """The table of mean rewards and observed frequencies. `idle` is the action of the idle step, if any.
+
+    An action that was never tried in a state ends the episode there, for the return `untried`, which by
+    default is the least that a return can be.
     """
-    available = np.ones((len(vocabulary.actions) + 1, len(states)), bool)
-    for action, name in enumerate(vocabulary.actions):
-        if name in vocabulary.needs:
-            available[action] = states.holds(vocabulary.needs[name])
-    available[-1] = False
+    needs = Binding(vocabulary, states.variables).needs
+    available = np.array([*map(states.holds, needs), np.zeros(len(states), bool)])
     available[seen.action, seen.state] = True
     rows = np.where(available, available.cumsum().reshape(available.shape) - 1, -1).astype(np.int32)
     row, count = rows[seen.action, seen.state], int(available.sum())
     if idle is not None:
         rows[-1] = rows[idle]
-
-    tries = np.bincount(row, minlength=count)
-    rewards = np.bincount(row, seen.reward, count) / np.maximum(tries, 1)
-    rewards[tries == 0] = rewards.min(initial=0) / (1 - discount)
+    visits = np.bincount(row, minlength=count)
+    rewards = np.bincount(row, seen.reward, count) / np.maximum(visits, 1)
+    rewards[visits == 0] = rewards.min(initial=0) / (1 - discount) if untried is None else untried
     # A longer step is discounted further by losing that much of its probability.
     goes_on = seen.following >= 0
-    shares = discount ** (seen.length[goes_on] - 1.0) / tries[row[goes_on]]
+    shares = discount ** (seen.length[goes_on] - 1.0) / visits[row[goes_on]]
     cells = (row[goes_on], seen.following[goes_on].astype(np.int32))
     transitions = csr_array((shares, cells), shape=(count, len(states)))
     start = np.bincount(seen.starts, minlength=len(states)) / len(seen.starts)
-    return Estimate(TransitionTable(states, vocabulary, discount, start, rows, transitions, rewards), tries)
+    return FittedTable(
+        TransitionTable(states, vocabulary, discount, start, rows, transitions, rewards), visits
+    )
+
+
+def rows_of(process: Process) -> Indices:
+    """The table's row for each pair, or -1 where no action runs."""
+    action = np.array([choice.action for choice in process.choices] + [0])[process.choice]
+    return np.where(
+        process.choice == STUCK, -1, process.world.rows[action, process.state[process.mdp.owners]]
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,11 +16,14 @@ from btopt.tree.flow import Place
 from btopt.tree.nodes import Position
 from btopt.tree.rules import RuleKey, Status
 
+START = "start"
 _NO_ACTION = "no action"
 
 
 @dataclass(frozen=True, eq=False)
 class QTableIndex:
+    """The state, place and choice of each entry of a Q-table."""
+
     states: States
     places: tuple[str, ...]
     choices: tuple[str, ...]
@@ -40,14 +44,14 @@ class QTableIndex:
         )
 
     def pairs_in(self, other: QTableIndex) -> Indices:
-        """For each of these pairs, the same one in a layout over the same states, or -1."""
+        """For each of these pairs, the same one in a table over the same states, or -1."""
         places = {label: number for number, label in enumerate(dict.fromkeys(self.places + other.places))}
         choices = {label: number for number, label in enumerate(dict.fromkeys(self.choices + other.choices))}
 
-        def keys(layout: QTableIndex) -> Indices:
-            place = np.array([places[label] for label in layout.places])[layout.place]
-            choice = np.array([choices[label] for label in layout.choices])[layout.choice]
-            decision = np.repeat(place * len(self.states) + layout.state, np.diff(layout.first))
+        def keys(table: QTableIndex) -> Indices:
+            place = np.array([places[label] for label in table.places])[table.place]
+            choice = np.array([choices[label] for label in table.choices])[table.choice]
+            decision = np.repeat(place * len(self.states) + table.state, np.diff(table.first))
             return np.asarray(decision * len(choices) + choice)
 
         ours, theirs = keys(self), keys(other)
@@ -59,7 +63,7 @@ class QTableIndex:
 def place_label(place: Place) -> str:
     """Such as "start", or "after 2.1 SUCCESS; 2 running"."""
     point = place.point
-    parts = [f"after {_key(point.key)} {point.status.name}" if point.status else "start"]
+    parts = [f"after {_key(point.key)} {point.status.name}" if point.status else START]
     parts += sorted(f"{_key(key)} running" for key in point.running)
     parts += sorted(f"{_key(key)} holds {_note(note)}" for key, note in point.notes)
     return "; ".join(parts)
@@ -71,7 +75,19 @@ def choice_label(choice: Choice, actions: Sequence[str]) -> str:
     return f"{what}, then {place_label(choice.then)}"
 
 
+def is_fresh_place(label: str) -> bool:
+    """Whether nothing is in progress at a place."""
+    return re.fullmatch(r"start|selector [^;]*", label) is not None
+
+
+def name_in(label: str) -> str:
+    """The action or branch that a choice's label names."""
+    match = re.fullmatch(r"(.*?) at (?:root|[0-9.]+)(?:, then (?:start|after ).*)?", label, re.DOTALL)
+    return match[1] if match else ""
+
+
 def ranks(position: Position) -> str:
+    """A position as users write it, such as "2.1"."""
     return ".".join(str(index + 1) for index in position) or "root"
 
 

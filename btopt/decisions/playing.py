@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,120 +10,128 @@ from btopt.decisions.choices import Chooser
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.index import choice_label, place_label
 from btopt.decisions.mdp import Mask
-from btopt.decisions.routing import Choice, Facts, choice_at, no_action
+from btopt.decisions.routing import Facts, choice_at, no_action
 from btopt.domain.binding import Binding
-from btopt.domain.observations import variables_in
+from btopt.domain.observations import Observation, filled, none_values, variables_in
 from btopt.domain.states import describe
 from btopt.domain.vocabulary import Vocabulary
 from btopt.expressions.evaluator import Evaluator, scalar_evaluator
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import Expression, Value
-from btopt.tree.flow import Act, Flow, Fork, Place, Vertex
+from btopt.tree.flow import Act, Flow, Fork, Vertex
 from btopt.tree.nodes import Tree
-from btopt.tree.rules import LeafRule, Rule
-from btopt.tree.semantics import case_tests, rule_for
-
-Variables = Mapping[str, Value]
+from btopt.tree.rules import CLOCK, LeafRule
+from btopt.tree.semantics import rules_of
 
 
-def binding_for(tree: Tree, vocabulary: Vocabulary, observed: Variables) -> Binding:
-    """For a world whose variables are known only from an observation."""
+def binding_for(tree: Tree, vocabulary: Vocabulary, observation: Observation) -> Binding:
+    """The binding in a world whose variables are known only from an observation."""
     tests = [*vocabulary.conditions.values(), *vocabulary.needs.values()]
-    for _, node in tree.root.walk():
-        tests += [*node.expressions(), *(case_tests(node) if node.builtin.startswith("Switch") else ())]
-    return Binding(vocabulary, variables_in([observed], tests))
+    tests += [test for _, node in tree.root.walk() for test in node.tests()]
+    return Binding(vocabulary, variables_in([filled(observation, none_values([observation], tests))], tests))
 
 
 def meanings_in(tree: Tree, binding: Binding) -> list[Expression]:
     """All that the tree and its actions' `needs` test, over the world's variables."""
-
-    def questions(rule: Rule) -> Iterator[LeafRule]:
-        if isinstance(rule, LeafRule) and not rule.acts():
-            yield rule
-        for child in rule.children:
-            yield from questions(child)
-
-    tested = [binding.meaning(q.node, q.test) for q in questions(rule_for(tree.root, tree.engine))]
+    leaves = (rule for rule in rules_of(tree.root).walk() if isinstance(rule, LeafRule))
+    tested = [binding.meaning(r.node, r.test) for r in leaves if not r.acts() and r.key[1] != CLOCK]
     return list(dict.fromkeys([*tested, *binding.needs]))
 
 
-class Player:
-    """Makes the choices of a tree as it stands."""
+def _nones(binding: Binding) -> dict[str, Value]:
+    return none_values([{variable.name: variable.values[0].item() for variable in binding.variables}], ())
+
+
+class TreePolicy:
+    """The policy of a tree as it stands, which remembers the tree's place from one step to the next."""
 
     def __init__(self, tree: Tree, binding: Binding, idle: int | None) -> None:
         self._flow, self._binding, self._idle = Flow(tree), binding, idle
         self._needs = [scalar_evaluator(test) for test in binding.needs]
+        self._nones = _nones(binding)
         self._tests: dict[Fork, Evaluator] = {}
         self._actions: dict[Act, int] = {}
-        self.start = self._flow.start
+        self.restart()
 
-    def act(self, place: Place, variables: Variables) -> tuple[int, Place]:
-        """The world's action to take, and where the tree then stands."""
-        vertex: Vertex = self._flow.routes(place)[0]
+    def restart(self) -> None:
+        """Begin an episode."""
+        self._place = self._flow.start
+
+    def act(self, observation: Observation) -> int:
+        """The world's action to take."""
+        values = filled(observation, self._nones)
+        vertex: Vertex = self._flow.routes(self._place)[0]
         while True:
             if isinstance(vertex, Fork):
                 if vertex not in self._tests:
                     self._tests[vertex] = scalar_evaluator(self._binding.meaning(vertex.node, vertex.test))
-                vertex = vertex.yes if self._tests[vertex](variables) else vertex.no
+                vertex = vertex.yes if self._tests[vertex](values) else vertex.no
             elif isinstance(vertex, Act):
                 if vertex not in self._actions:
                     self._actions[vertex] = self._binding.action(vertex.node)
-                if self._needs[self._actions[vertex]](variables):
-                    return self._actions[vertex], vertex.then
+                if self._needs[self._actions[vertex]](values):
+                    self._place = vertex.then
+                    return self._actions[vertex]
                 vertex = vertex.refused
             elif self._idle is None:
-                raise no_action(describe(variables), self._flow.tree)
+                raise no_action(describe(values), self._flow.tree)
             else:
-                return self._idle, vertex.then
+                self._place = vertex.then
+                return self._idle
 
 
-class Offers:
-    """The choices that a rewrite could give a tree. States that its tests cannot tell apart share them."""
+class OpenChoices:
+    """The choices that a rewrite could give a tree, with places and choices under their labels."""
 
     def __init__(self, gated: GatedTree, binding: Binding, idle: int | None) -> None:
-        self._chooser, self._binding, self._idle = Chooser(gated), binding, idle
+        self._chooser, self._binding, self._idles = Chooser(gated), binding, idle is not None
         self.tests = meanings_in(gated.source, binding)
         self._tests = [scalar_evaluator(test) for test in self.tests]
-        self._known: dict[tuple[Place, tuple[bool, ...]], tuple[Choice, ...]] = {}
-        self.start = self._chooser.flow.start
+        self._known: dict[tuple[str, tuple[bool, ...]], tuple[str, ...]] = {}
+        flow = self._chooser.flow
+        self.start = place_label(flow.start)
+        self.moves: dict[str, tuple[int, str]] = {}
+        """Each choice's action, and the place after it."""
+        self._places = {self.start: flow.start}
+        waiting = [flow.start]
+        for place in waiting:
+            for vertex in flow.routes(place):
+                if not isinstance(vertex, Fork):
+                    choice = choice_at(vertex, binding)
+                    then = place_label(choice.then)
+                    self.moves[choice_label(choice, binding.vocabulary.actions)] = choice.action, then
+                    if then not in self._places:
+                        self._places[then] = choice.then
+                        waiting.append(choice.then)
 
-    def at(self, place: Place, variables: Variables) -> tuple[Choice, ...]:
-        key = (place, tuple(bool(test(variables)) for test in self._tests))
+    def at(self, place: str, observation: Observation) -> tuple[str, ...]:
+        """The choices in one state. States that the tree's tests cannot tell apart share them."""
+        values = filled(observation, _nones(self._binding))
+        key = (place, tuple(bool(test(values)) for test in self._tests))
         if key not in self._known:
-            facts = _OneState(self._binding, variables, self._idle is not None)
-            self._known[key] = tuple(self._chooser.offer(place, facts, np.ones(1, bool)).allowed)
+            facts = _FactsOfOneState(self._binding, values, self._idles)
+            allowed = self._chooser.offer(self._places[place], facts, np.ones(1, bool)).allowed
+            self._known[key] = tuple(
+                choice_label(choice, self._binding.vocabulary.actions) for choice in allowed
+            )
         if not self._known[key]:
-            raise no_action(describe(variables), self._chooser.gated.source)
+            raise no_action(describe(values), self._chooser.gated.source)
         return self._known[key]
 
     @property
     def signature(self) -> str:
-        """Equal for two trees in which each state offers the same choices."""
+        """A text that is equal for two trees in which each state offers the same choices."""
         gated = self._chooser.gated
         gates = [f"{gate.owner} {to_text(gate.written)}" for gate in gated.gates]
         return "\n".join(
-            [*self.by_label()[1], *map(to_text, self.tests), *gates, *map(str, sorted(gated.scope.kept))]
+            [*sorted(self.moves), *map(to_text, self.tests), *gates, *map(str, sorted(gated.scope.kept))]
         )
 
-    def by_label(self) -> tuple[dict[str, Place], dict[str, Choice]]:
-        """Every place and choice that the tree has, by the labels that a saved table gives them."""
-        places, choices = {place_label(self.start): self.start}, {}
-        waiting = [self.start]
-        for place in waiting:
-            for vertex in self._chooser.flow.routes(place):
-                if not isinstance(vertex, Fork):
-                    choice = choice_at(vertex, self._binding)
-                    choices[choice_label(choice, self._binding.vocabulary.actions)] = choice
-                    if place_label(choice.then) not in places:
-                        places[place_label(choice.then)] = choice.then
-                        waiting.append(choice.then)
-        return places, dict(sorted(choices.items()))
 
-
-class _OneState(Facts):
-    def __init__(self, binding: Binding, variables: Variables, idles: bool) -> None:
-        self.binding, self._variables, self._truths = binding, variables, {}
+class _FactsOfOneState(Facts):
+    def __init__(self, binding: Binding, values: Mapping[str, Value], idles: bool) -> None:
+        self.binding, self._values, self._truths = binding, values, {}
         self.available = np.array([*map(self.where, binding.needs), [idles]])
 
     def where(self, meaning: Expression) -> Mask:
-        return np.array([bool(scalar_evaluator(meaning)(self._variables))])
+        return np.array([bool(scalar_evaluator(meaning)(self._values))])

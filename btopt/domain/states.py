@@ -86,6 +86,21 @@ class States:
     def describe(self, state: int) -> str:
         return describe(self.values(state))
 
+    def situation(self, state: int) -> str:
+        """The state in words, with each binned variable as its range."""
+        terms = []
+        for variable, code in zip(self.variables, self.codes[:, state], strict=True):
+            name, edges = variable.name, variable.edges
+            if edges is None and not name.startswith(HIDDEN):
+                terms.append(f"{name}={literal_text(variable.values[code].item())}")
+            elif edges is not None and 0 < len(edges) == code:
+                terms.append(f"{name} >= {edges[-1]:g}")
+            elif edges is not None and len(edges):
+                terms.append(
+                    f"{edges[code - 1]:g} <= {name} < {edges[code]:g}" if code else f"{name} < {edges[0]:g}"
+                )
+        return ", ".join(terms)
+
     def _as_recorded(self, test: Expression) -> Expression:
         """The hidden fact that holds the test's outcome, if there is one."""
         if fact_name(test) in self.names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,14 +13,18 @@ from btopt.decisions.mdp import Floats
 from btopt.decisions.process import Process, compile_process
 from btopt.decisions.routing import Facts
 from btopt.decisions.table import TransitionTable, reachable
-from btopt.evaluate.verdict import EPISODE_LIMIT, Regression, Score, Verdict
+from btopt.domain.trajectory import EPISODE_LIMIT
+from btopt.evaluate.contract import Comparison, Evaluator, Gain, Regression, Score
+from btopt.formats.document import Document
 from btopt.learn.exact import occupancy, policy_values
-from btopt.tree.nodes import Tree
+from btopt.tree.nodes import Node, Tree
 from btopt.tree.scope import EditScope
 
 
 @dataclass(frozen=True, eq=False)
 class PolicyValue:
+    """A tree's expected returns in a table."""
+
     process: Process
     """The tree's own process, with one pair at each decision."""
     values: Floats
@@ -57,35 +62,55 @@ class PolicyValue:
         return Score(self.value, float(visits @ mdp.rewards[met]), float(visits.sum()))
 
 
-class ExactEvaluator:
-    def __init__(self, world: TransitionTable, facts: Facts) -> None:
-        self.world, self.facts = world, facts
-
-    def worth(self, tree: Tree, near: PolicyValue | None = None) -> PolicyValue:
-        """The tree must be bound. The worth of a similar one, as `near`, saves time."""
-        process = compile_process(GatedTree(tree, EditScope(), (), ()), self.world, self.facts)
-        guess = near.values if near and len(near.values) == len(process.mdp) else None
-        return PolicyValue(process, policy_values(process.mdp, process.written, guess))
+def policy_value(
+    tree: Tree, table: TransitionTable, facts: Facts, near: PolicyValue | None = None
+) -> PolicyValue:
+    """The value of a bound tree in a table. That of a similar tree, as `near`, saves time."""
+    process = compile_process(GatedTree(tree, EditScope(), (), ()), table, facts)
+    guess = near.values if near and len(near.values) == len(process.mdp) else None
+    return PolicyValue(process, policy_values(process.mdp, process.written, guess))
 
 
-def compare(before: PolicyValue, after: PolicyValue, noise: float, allowed_loss: float | None) -> Verdict:
-    """Better is more return from the start, and at most `allowed_loss` less from any possible state."""
-    states, losses = after.process.world.states, before.by_state - after.by_state
-    worst = int(losses.argmax())
-    regression = Regression(states.describe(int(after.process.state[worst])), float(losses[worst]))
-    gain, better = after.value - before.value, False
-    if after.stuck_state is not None:
-        reason = f"The best rewrite found would run no action when {states.describe(after.stuck_state)}."
-    elif gain < -noise:
-        reason = f"The best rewrite found is worse: it returns {after.value:.6g}."
-    elif gain <= noise:
-        reason = "No rewrite was found that returns more than the tree does now."
-    elif allowed_loss is not None and regression.loss > allowed_loss:
-        reason = (
-            f"The best rewrite gains {gain:.6g}, but loses {regression.loss:.4g} from {regression.state}."
+def rounding_error(values: Floats) -> float:
+    """The difference below which returns of this size are equal."""
+    return 1e-9 * float(np.abs(values).max()) + 1e-300
+
+
+class ExactEvaluator(Evaluator):
+    """Solves for each tree's return in the world's own table."""
+
+    def __init__(self, document: Document, table: TransitionTable, facts: Facts) -> None:
+        self._document, self._table, self._facts = document, table, facts
+
+    @cached_property
+    def before(self) -> PolicyValue:
+        """The input's value."""
+        value = policy_value(self._facts.binding.bind(self._document.tree), self._table, self._facts)
+        value.process.require_an_action()
+        return value
+
+    def score(self) -> Score:
+        return self.before.score
+
+    def gains(self, baseline: Node, candidates: Sequence[Node], effort: float) -> list[Gain]:
+        base, *others = (self._value(self._document.rewritten(root)) for root in (baseline, *candidates))
+        return [Gain(other.value - base.value) for other in others]
+
+    def verify(self, candidate: Document) -> Comparison:
+        before, after, states = self.before, self._value(candidate), self._table.states
+        noise = rounding_error(np.append(before.values, after.values))
+        gain, losses = after.value - before.value, before.by_state - after.by_state
+        worst = int(losses.argmax())
+        regression = Regression(states.describe(int(after.process.state[worst])), float(losses[worst]))
+        return Comparison(
+            before=before.score,
+            after=after.score,
+            evidence="computed exactly",
+            sure_gain=gain if gain > noise else 0,
+            is_same=abs(gain) <= noise,
+            stuck_state=None if after.stuck_state is None else states.describe(after.stuck_state),
+            regression=regression if regression.loss > noise else None,
         )
-    else:
-        reason, better = f"The return rises by {gain:.6g}, computed exactly.", True
-    return Verdict(
-        before.score, after.score, better, reason, None, regression if regression.loss > noise else None
-    )
+
+    def _value(self, document: Document) -> PolicyValue:
+        return policy_value(self._facts.binding.bind(document.tree), self._table, self._facts, self.before)

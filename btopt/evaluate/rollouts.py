@@ -1,105 +1,130 @@
-"""What a tree is worth where it can only be played: by episodes, paired on their seeds."""
+"""The evaluator of a world that can only be played: episodes, paired on their seeds."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from btopt.decisions.mdp import Floats
-from btopt.evaluate.verdict import EPISODE_LIMIT, Score, Verdict
+from btopt.domain.trajectory import EpisodeSeed, SeedStream, Trajectory, discounted, episode_seeds
+from btopt.evaluate.contract import ALPHA, INTERVAL_END, Comparison, Evaluator, Gain, Interval, Score
+from btopt.evaluate.exact import rounding_error
+from btopt.formats.document import Document
+from btopt.options import FEWEST_EPISODES, Options
+from btopt.tree.nodes import Node
 
-ALPHA = 0.01
-FEWEST = 30
-"""No verdict rests on fewer episodes."""
+TRIAL_STEPS = 100_000
+"""About the most steps that one tree plays for a score or a verdict. A race has RACE_TRIALS times as many."""
+RACE_TRIALS = 3
+MOST_EPISODES = 20_000
+FEWEST_IN_RACE, MOST_IN_RACE = 6, 400
+"""The episodes of one candidate in a race."""
+USUAL_PAIRS = 100
+"""A verdict on a likely gain has at least so many pairs, if it can afford them."""
+STANDARD_ERRORS_WANTED = 20
+"""A verdict has enough pairs to make the gain so many standard errors, if it can afford them."""
 
-
-class SeedStream(IntEnum):
-    """Each has seeds of its own, so that a verdict is given on episodes that nothing was fitted to."""
-
-    learning = 0
-    sampling = 1
-    selection = 2
-    verification = 3
-
-
-class EpisodeSeed(NamedTuple):
-    """One episode to play."""
-
-    purpose: SeedStream
-    number: int
-    seed: int
-
-    def __str__(self) -> str:
-        return f"{self.purpose.name} episode {self.number + 1} (seed {self.seed})"
+Play = Callable[[Document, Sequence[EpisodeSeed]], Iterable[Trajectory]]
+_RETURN, _TOTAL, _LENGTH = range(3)
+"""The columns of an array of episodes."""
 
 
-class Episode(NamedTuple):
-    value: float
-    """The discounted return."""
-    total: float
-    length: int
+class RolloutEvaluator(Evaluator):
+    """Chooses on one stream of seeds, and verifies on another."""
+
+    def __init__(
+        self, document: Document, play: Play, discount: float, options: Options, trial_steps: int
+    ) -> None:
+        self._document, self._play, self._discount = document, play, discount
+        self._options, self._trial_steps = options, trial_steps
+        self._raced: dict[Hashable, Floats] = {}
+
+    def score(self) -> Score:
+        count = self._options.episodes or self._affordable(self._race(self._document, FEWEST_EPISODES))
+        return _score(self._episodes(self._document, SeedStream.verification, range(count)))
+
+    def gains(self, baseline: Node, candidates: Sequence[Node], effort: float) -> list[Gain]:
+        base, *others = map(self._document.rewritten, (baseline, *candidates))
+        length = np.mean([self._race(other, FEWEST_IN_RACE)[:, _LENGTH].mean() for other in others])
+        wanted = effort * RACE_TRIALS * self._trial_steps / max(length, 1)
+        count = int(np.clip(wanted, FEWEST_IN_RACE, MOST_IN_RACE))
+        samples = (_gains(self._race(base, count), self._race(other, count)) for other in others)
+        return [Gain(float(sample.mean()), _standard_error(sample)) for sample in samples]
+
+    def verify(self, candidate: Document) -> Comparison:
+        """A one-sided t-test on the gain in each pair of episodes, whose number is fixed beforehand."""
+        is_same = content_of(candidate) == content_of(self._document)
+        numbers = range(
+            self._options.episodes or (FEWEST_EPISODES if is_same else self._pairs_needed(candidate))
+        )
+        before = self._episodes(self._document, SeedStream.verification, numbers)
+        after = before if is_same else self._episodes(candidate, SeedStream.verification, numbers)
+        gains = _gains(before, after)
+        sure_gain = float(gains.mean()) - _margin(gains, 1 - ALPHA)
+        return Comparison(
+            before=_score(before),
+            after=_score(after),
+            evidence=f"over {len(gains):,} fresh pairs of episodes",
+            sure_gain=sure_gain if sure_gain > rounding_error(before[:, _RETURN]) else 0,
+            interval=_interval(gains),
+            is_same=is_same,
+        )
+
+    def _pairs_needed(self, candidate: Document) -> int:
+        """How many pairs would show the gain that the episodes for choosing suggest."""
+        count = max(len(self._raced.get(content_of(candidate), ())), FEWEST_EPISODES)
+        before, after = self._race(self._document, count), self._race(candidate, count)
+        gains, most = _gains(before, after), min(self._affordable(before), self._affordable(after))
+        if gains.mean() <= 0:  # Bad luck may have hidden a gain.
+            return most if gains.mean() + 2 * _standard_error(gains) > 0 else FEWEST_EPISODES
+        wanted = (STANDARD_ERRORS_WANTED * gains.std(ddof=1) / gains.mean()) ** 2
+        return int(np.clip(wanted, min(USUAL_PAIRS, most), most))
+
+    def _affordable(self, sample: Floats) -> int:
+        episodes = self._trial_steps / max(sample[:, _LENGTH].mean(), 1)
+        return int(np.clip(episodes, FEWEST_EPISODES, MOST_EPISODES))
+
+    def _race(self, document: Document, count: int) -> Floats:
+        """The tree's first episodes for choosing. None is played twice."""
+        played = self._raced.get(key := content_of(document), np.zeros((0, 3)))
+        if len(played) < count:
+            more = self._episodes(document, SeedStream.selection, range(len(played), count))
+            played = self._raced[key] = np.vstack([played, more])
+        return played[:count]
+
+    def _episodes(self, document: Document, stream: SeedStream, numbers: range) -> Floats:
+        played = self._play(document, episode_seeds(self._options.seed, stream, numbers))
+        rewards = (trajectory.rewards for trajectory in played)
+        return np.array([(discounted(each, self._discount), sum(each), len(each)) for each in rewards])
 
 
-Play = Callable[[Sequence[EpisodeSeed]], Iterable[Episode]]
+def content_of(document: Document) -> Hashable:
+    """What would be written of a tree. It tells apart even trees whose nodes all look alike."""
+    return tuple(document.files(Path()).values())
 
 
-def ticket(seed: int, purpose: SeedStream, number: int) -> EpisodeSeed:
-    """The seeds stay below 2^31, which every generator takes."""
-    return EpisodeSeed(purpose, number, seed * 2654435761 % 2**30 + purpose * 2**27 + number)
+def _score(episodes: Floats) -> Score:
+    value, total, length = episodes.mean(axis=0).tolist()
+    return Score(value, total, length, _interval(episodes[:, _RETURN]))
 
 
-def horizon(discount: float) -> int:
-    """Where an episode that does not end is cut off: what follows is under 1/10,000 of any return."""
-    return max(EPISODE_LIMIT, math.ceil(math.log(1e-4) / math.log(discount)))
+def _gains(before: Floats, after: Floats) -> Floats:
+    return after[:, _RETURN] - before[:, _RETURN]
 
 
-def score_of(episodes: Sequence[Episode]) -> Score:
-    values, totals, lengths = np.array(episodes, float).T
-    return Score(float(values.mean()), float(totals.mean()), float(lengths.mean()), _interval(values))
-
-
-def gains(before: Sequence[Episode], after: Sequence[Episode]) -> Floats:
-    return np.array([new.value - old.value for old, new in zip(before, after, strict=True)])
-
-
-def paired_verdict(before: Sequence[Episode], after: Sequence[Episode]) -> Verdict:
-    """A one-sided t-test on the gain in each pair of episodes."""
-    gain = gains(before, after)
-    noise = 1e-9 * max(abs(episode.value) for episode in before)
-    better = bool(gain.mean() - _margin(gain, 1 - ALPHA) > noise)
-    low, high = _interval(gain)
-    evidence = (
-        f"{gain.mean():.4g} (95% interval {low:.4g} to {high:.4g}) over {len(gain):,} fresh pairs of episodes"
-    )
-    reason = (
-        f"The return rises by {evidence}." if better else f"No gain is shown: the rewrite's is {evidence}."
-    )
-    return Verdict(score_of(before), score_of(after), better, reason, (low, high))
-
-
-def episodes_needed(gain: Floats, most: int) -> int:
-    """How many pairs would show a gain like the one in this earlier sample, and measure it to a tenth."""
-    if gain.mean() <= 0:  # Bad luck may have hidden a gain.
-        return max(most, FEWEST) if gain.mean() + 2 * standard_error(gain) > 0 else FEWEST
-    return int(
-        np.clip((20 * gain.std(ddof=1) / gain.mean()) ** 2, max(min(100, most), FEWEST), max(most, FEWEST))
-    )
-
-
-def standard_error(sample: Floats) -> float:
+def _standard_error(sample: Floats) -> float:
     return float(sample.std(ddof=1) / math.sqrt(len(sample)))
 
 
-def _interval(sample: Floats) -> tuple[float, float]:
-    margin = _margin(sample, 0.975)
+def _interval(sample: Floats) -> Interval:
+    margin = _margin(sample, INTERVAL_END)
     return float(sample.mean() - margin), float(sample.mean() + margin)
 
 
 def _margin(sample: Floats, confidence: float) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(len(sample) - 1, confidence)) * standard_error(sample)
+    return float(stdtrit(len(sample) - 1, confidence)) * _standard_error(sample)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
-from btopt.progress import Progress, silent
+from btopt.progress import COMPILING, Progress, silent
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -64,7 +64,7 @@ def _numba() -> Any:
 
         def on_start(self, _: object) -> None:
             if self.depth == 0:
-                _audience.get()("Compiling (first run only)", None)
+                _audience.get()(COMPILING, None)
             self.depth += 1
 
         def on_end(self, _: object) -> None:

@@ -1,7 +1,8 @@
-"""Every step that an agent was told of. Telling another agent the same is how learning resumes."""
+"""The replay buffer. Giving its transitions to a new agent is how learning resumes."""
 
 from __future__ import annotations
 
+import json
 from array import array
 from collections.abc import Mapping
 from typing import Any
@@ -10,23 +11,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from btopt.learn.agent import Agent
+from btopt.learn.memory import END
 
-END = -1
-_CODES = {"pair": "q", "reward": "d", "following": "q", "length": "q", "episode": "q"}
+_TYPE_CODES = {"pair": "q", "reward": "d", "following": "q", "length": "q", "episode": "q", "outcome": "q"}
 
 
 class ReplayBuffer:
-    """For each step: the pair, its reward, the next decision or END, its length, and its episode."""
+    """Every transition: its pair, reward, next decision or END, length, episode, and numbered details."""
 
-    def __init__(self, columns: Mapping[str, NDArray[Any]] | None = None) -> None:
-        self._columns: dict[str, array[Any]] = {
-            name: array(code, np.asarray(columns[name], code).tobytes() if columns else b"")
-            for name, code in _CODES.items()
-        }
-        self._appends = [column.append for column in self._columns.values()]
+    def __init__(self, saved: Mapping[str, NDArray[Any]] | None = None) -> None:
+        """`saved` is what `columns` gave."""
+        self._columns: dict[str, array[Any]] = {name: array(code) for name, code in _TYPE_CODES.items()}
+        self._details: dict[tuple[int, ...], int] = {}
+        if saved:
+            saved = {"outcome": np.zeros_like(saved["pair"]), "outcomes": np.array("[[]]"), **saved}
+            self._details = {tuple(row): n for n, row in enumerate(json.loads(str(saved["outcomes"])))}
+            for name, column in self._columns.items():
+                column.frombytes(np.asarray(saved[name], column.typecode).tobytes())
 
     def __len__(self) -> int:
-        return len(self._columns["pair"])
+        return len(self._columns["outcome"])
 
     @property
     def episodes(self) -> int:
@@ -36,17 +40,32 @@ class ReplayBuffer:
     def steps(self) -> int:
         return int(sum(self._columns["length"]))
 
-    def teach(
-        self, agent: Agent, pair: int, reward: float, following: int, length: int, episode: int
+    @property
+    def longest_episode(self) -> int:
+        episodes = np.unique(self._columns["episode"], return_inverse=True)[1]
+        return int(np.bincount(episodes, self._columns["length"]).max(initial=1))
+
+    def add(
+        self, pair: int, reward: float, following: int, length: int, episode: int, details: tuple[int, ...]
     ) -> None:
-        agent.update(pair, reward, None if following == END else following, length)
-        pairs, rewards, followers, lengths, episodes = self._appends
-        pairs(pair), rewards(reward), followers(following), lengths(length), episodes(episode)
+        """Keep one transition."""
+        row = (
+            pair,
+            reward,
+            following,
+            length,
+            episode,
+            self._details.setdefault(details, len(self._details)),
+        )
+        for column, value in zip(self._columns.values(), row, strict=True):
+            column.append(value)
 
     def replay(self, agent: Agent) -> None:
-        """The agent must have been given the same decisions."""
+        """Give every transition to an agent that has the same decisions."""
         last = 0
-        for pair, reward, following, length, episode in zip(*self._columns.values(), strict=True):
+        for pair, reward, following, length, episode, outcome in zip(*self._columns.values(), strict=True):
+            if not 0 <= outcome < len(self._details):
+                raise IndexError(f"there is no outcome {outcome}")
             if episode != last:
                 agent.end_episode()
             agent.update(pair, reward, None if following == END else following, length)
@@ -54,5 +73,6 @@ class ReplayBuffer:
         agent.end_episode()
 
     def columns(self) -> dict[str, NDArray[Any]]:
-        count = min(map(len, self._columns.values()))  # Ctrl-C may have come in the middle of a row.
-        return {name: np.array(column[:count]) for name, column in self._columns.items()}
+        """The buffer as arrays. Ctrl-C may have come in the middle of a row, which is left out."""
+        arrays = {name: np.array(column[: len(self)]) for name, column in self._columns.items()}
+        return arrays | {"outcomes": np.array(json.dumps(list(self._details)))}

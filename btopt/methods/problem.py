@@ -11,25 +11,15 @@ import numpy as np
 from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.process import Process
 from btopt.decisions.routing import IDLE
-from btopt.evaluate.exact import ExactEvaluator, PolicyValue
+from btopt.evaluate.exact import PolicyValue, policy_value, rounding_error
 from btopt.learn.exact import policy_values
 from btopt.learn.qtable import QTable
-from btopt.progress import Progress, silent
+from btopt.options import Options
+from btopt.progress import Progress
 from btopt.tree.nodes import Node, Position, Tree
 
 REAL_WEIGHT = 1e-3
 """A decision that has more than this share of a tree's steps may not rest on a guess."""
-
-
-@dataclass(frozen=True)
-class RewriteOptions:
-    tolerance: float = 0.01
-    """The share of the gain, or of the best return if that is smaller, that may be traded for size."""
-    share: float = 0.5
-    """The share of each action's states that the paper's method keeps."""
-    max_tests: int | None = None
-    max_edits: int | None = None
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,25 +52,26 @@ class Proposal:
 class Problem:
     process: Process
     table: QTable
-    options: RewriteOptions
+    options: Options
     takes_scripts: bool = True
     """Whether the tree's format can hold new guards."""
-    progress: Progress = silent
+
+    @property
+    def progress(self) -> Progress:
+        return self.options.progress
 
     @property
     def tree(self) -> Tree:
         return self.process.gated.source
 
     @cached_property
-    def evaluator(self) -> ExactEvaluator:
-        return ExactEvaluator(self.process.world, self.process.facts)
-
-    @cached_property
     def before(self) -> PolicyValue:
-        return self.evaluator.worth(self.tree)
+        return policy_value(self.tree, self.process.world, self.process.facts)
 
     def worth(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:
-        return self.evaluator.worth(self.tree.with_root(root), near or self.before)
+        return policy_value(
+            self.tree.with_root(root), self.process.world, self.process.facts, near or self.before
+        )
 
     @cached_property
     def target(self) -> tuple[Indices, Floats]:
@@ -94,7 +85,7 @@ class Problem:
         values = policy_values(mdp, policy, table.q[policy])
         same_decisions = len(self.before.values) == len(mdp) == self.process.fresh.stop
         baseline = self.before.values if same_decisions else policy_values(mdp, written)
-        if (worse := values < baseline - _noise(values)).any():
+        if (worse := values < baseline - rounding_error(values)).any():
             policy = np.where(worse, written, policy)
             values = policy_values(mdp, policy, np.maximum(values, baseline))
         return policy, values
@@ -112,7 +103,7 @@ class Problem:
     @cached_property
     def noise(self) -> float:
         """Returns closer than this are equal."""
-        return _noise(self.target[1])
+        return rounding_error(self.target[1])
 
     @property
     def allowance(self) -> float:
@@ -176,7 +167,3 @@ def _entered(leaf: Position | None, inside: Position) -> list[Position]:
     """The nodes above and at `leaf` that a tick standing at `inside` has not entered yet."""
     ancestors = [] if leaf is None else [leaf[:depth] for depth in range(len(leaf) + 1)]
     return [node for node in ancestors if not inside or inside[: len(node)] != node or node == inside]
-
-
-def _noise(values: Floats) -> float:
-    return 1e-9 * float(np.abs(values).max()) + 1e-300

@@ -1,28 +1,48 @@
-"""The methods, by name."""
+"""The methods, by name. A new one is a module with a `Method` function, and a line here."""
 
-from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
-from btopt.errors import InputError
-from btopt.methods.edits.beam import edits
-from btopt.methods.guards import guards
-from btopt.methods.paper import paper
-from btopt.methods.problem import Problem, Proposal
-from btopt.methods.rebuild import rebuild
-from btopt.methods.reorder import reorder
+from btopt.errors import InputError, suggest
+from btopt.options import Options, flag
 
-METHODS: dict[str, Callable[[Problem], Proposal]] = {
-    "guards": guards,
-    "paper": paper,
-    "reorder": reorder,
-    "edits": edits,
-    "rebuild": rebuild,
+
+class MethodSpec(NamedTuple):
+    """What must be known of a method before it is imported."""
+
+    function: str
+    """As "module:name"."""
+    own_options: tuple[str, ...] = ()
+    """The options that only some methods obey."""
+    needs_scripts: bool = True
+    """Whether it cannot work without writing guards."""
+    size_unit: str = "tests"
+    """What its curve of return against size counts."""
+
+
+METHODS = {
+    "guards": MethodSpec("btopt.methods.guards:guards", ("max_tests",)),
+    "paper": MethodSpec("btopt.methods.paper:paper", ("share",)),
+    "reorder": MethodSpec("btopt.methods.reorder:reorder", needs_scripts=False),
+    "edits": MethodSpec(
+        "btopt.methods.edits.beam:edits", ("max_edits",), needs_scripts=False, size_unit="edits"
+    ),
+    "rebuild": MethodSpec("btopt.methods.rebuild:rebuild", ("max_tests",)),
 }
 
 
-def propose(method: str, problem: Problem) -> Proposal:
-    if method not in ("reorder", "edits") and not problem.takes_scripts:
-        raise InputError(
-            "format 3 has no scripts for guards. Move it to format 4, or use --method reorder or edits.",
-            problem.tree.root.location,
-        )
-    return METHODS[method](problem)
+def check_method(options: Options) -> None:
+    """Refuse an unknown method, and an option that the method would ignore."""
+    if options.method not in METHODS:
+        raise InputError(f"unknown method '{options.method}'.{suggest(options.method, METHODS)}")
+    for name in {name for spec in METHODS.values() for name in spec.own_options}:
+        users = [method for method, spec in METHODS.items() if name in spec.own_options]
+        if options.method not in users and getattr(options, name) != getattr(Options, name):
+            raise InputError(
+                f"{flag(name)} has no effect with --method {options.method}. "
+                f"Leave it out, or use --method {' or '.join(users)}."
+            )
+
+
+def propose(method: str, problem: Any) -> Any:
+    return resolve_name(METHODS[method].function)(problem)

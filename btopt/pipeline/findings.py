@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
+from btopt.analysis.ways import owner
 from btopt.domain.states import Variable
 from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import TRUE, names
 from btopt.formats.document import Document
-from btopt.methods.problem import Problem, Proposal
-from btopt.pipeline.studies.study import Study
+from btopt.methods.candidate import Candidate
+from btopt.methods.contract import Task
+from btopt.methods.model import Advice
 from btopt.tree.branches import branch_name, branches, has_action
 from btopt.tree.diff.diff import diff
 from btopt.tree.edit import guard_of
 from btopt.tree.nodes import Node, Position, Tree
+from btopt.worlds.contract import World
 
 
 @dataclass(frozen=True)
@@ -30,67 +33,68 @@ class Branch:
     """Its best Q where it is the best choice. None if it never is."""
 
 
-@dataclass(frozen=True)
-class Shortage:
-    """A situation that needs more recorded play."""
-
-    situation: str
-    share: float
-    """Of the discounted steps that the input and the rewrite take."""
-    tries: dict[str, int]
-    """The actions that have too few rows there, and how many."""
-    own_choice: str | None
-    """What the input does there."""
-
-
-@dataclass(frozen=True)
-class Advice:
-    notes: tuple[str, ...] = ()
-    needs_play: tuple[Shortage, ...] = ()
-
-
-@runtime_checkable
-class Adviser(Protocol):
-    """A study that has something to say of its evidence."""
-
-    def advice(self) -> Advice: ...
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Findings:
+    """What there is to tell of the output."""
+
     tree: Tree
     """The output, with its leaves told apart."""
-    optimal: float | None
     branches: tuple[Branch, ...]
+    branch_values: Mapping[Position, float] | None
+    """The max Q of the input's branches, where each is the best choice. None if nothing was learned."""
     variables: dict[str, str]
     """What the output's guards read and the input's did not, each with its values."""
-    kept: dict[str, float]
+    optimal: float | None = None
+    kept: dict[str, float] = field(default_factory=dict)
     """What would be gained by replacing each condition that the world does not let us replace."""
-    advice: Advice
+    advice: Advice = field(default_factory=Advice)
 
 
-def findings(study: Study, problem: Problem, proposal: Proposal | None, output: Document) -> Findings:
-    """`proposal` is None if the output is the input."""
-    source, tree = problem.tree.root, study.bind(output)
-    root, values = (proposal.root, proposal.values or problem.max_q) if proposal else (source, problem.max_q)
-    as_written = diff(root, tree.root).matching  # A format may have needed wrappers of its own.
+def findings_of(
+    world: World, task: Task, written: Candidate | None, proposed: Document, document: Document
+) -> Findings:
+    """The findings on the `written` candidate or, if there is none, on the input."""
+    source, model, problem = task.tree.root, task.model, task.problem
+    tree = world.bind(proposed) if written else task.tree
+    values = written.branch_values if written else None
+    if model and problem and not values:
+        values = model.by_user_position(problem.max_q)
+    listed = {v.name: _values_of(v) for v in model.process.world.states.variables} if model else {}
+    new = _read_by(tree.root) - _read_by(source)
+    found = Findings(
+        tree=tree,
+        branches=tuple(_branches(source, written.root if written else source, tree.root, values or {})),
+        branch_values=values,
+        variables={name: listed.get(name, "any value") for name in (*listed, *sorted(new)) if name in new},
+        advice=Advice((*(proposed if written else document).notes, *world.notes())),
+    )
+    if not (model and problem):
+        return found
+    advice = model.advice(world.bind(proposed))
+    return replace(
+        found,
+        optimal=model.optimum(problem),
+        kept=model.replacement_gains(problem),
+        advice=replace(advice, notes=advice.notes + found.advice.notes),
+    )
+
+
+def _branches(source: Node, root: Node, output: Node, values: Mapping[Position, float]) -> Iterator[Branch]:
+    as_written = diff(root, output).matching  # A format may have needed wrappers of its own.
     old_branches = dict(branches(source))
-    found = []
     for position, branch in sorted(branches(root)):
         origin = next(
             node.origin for _, node in branch.walk() if node.origin is not None and has_action(node)
         )
-        old = max((p for p in old_branches if origin[: len(p)] == p), key=len, default=None)
-        was = "" if old is None else _guard_text(old_branches[old])
-        place = as_written.get(position, position)
-        found.append(Branch(branch_name(branch), place, _guard_text(branch), old, was, values.get(origin)))
-    new = _read_by(tree.root) - _read_by(source)
-    variables = {v.name: _values_of(v) for v in problem.process.world.states.variables if v.name in new}
-    kept, advice = (
-        study.worth_of_replacing(problem),
-        study.advice() if isinstance(study, Adviser) else Advice(),
-    )
-    return Findings(tree, study.optimal(problem), tuple(found), variables, kept, advice)
+        old = owner(origin, old_branches)
+        yield Branch(
+            name=branch_name(branch),
+            position=as_written.get(position, position),
+            guard=_guard_text(branch),
+            old_position=old,
+            old_guard="" if old is None else _guard_text(old_branches[old]),
+            q=values.get(origin),
+        )
 
 
 def _guard_text(branch: Node) -> str:

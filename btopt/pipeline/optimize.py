@@ -1,92 +1,217 @@
-"""The main job: tree + world -> branches -> Q-table -> allow-lists -> verified tree."""
+"""The main job: load, propose, select, verify."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from os import PathLike
+from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from time import perf_counter
 from typing import Any
 
 from btopt.errors import InputError
-from btopt.evaluate.verdict import Score
+from btopt.evaluate.contract import Score
+from btopt.evaluate.rollouts import content_of
+from btopt.evaluate.verdict import verdict_on
 from btopt.files import write_files
+from btopt.formats.document import Document
+from btopt.learn.checkpoint import Checkpoint, keeping, qtable_path
 from btopt.learn.compiled import announcing
-from btopt.methods.problem import Problem, RewriteOptions
-from btopt.methods.registry import propose
-from btopt.pipeline.checkpoint import qtable_path, read_checkpoint
-from btopt.pipeline.findings import findings
-from btopt.pipeline.inputs import open_study
-from btopt.pipeline.options import Options
+from btopt.methods.contract import Method, Task
+from btopt.methods.model import Model
+from btopt.methods.registry import METHODS, check_method
+from btopt.methods.selection import select
+from btopt.options import FilePath, Options
+from btopt.pipeline.findings import findings_of
 from btopt.pipeline.result import Result
-from btopt.pipeline.studies.study import Study
 from btopt.progress import Progress, silent
+from btopt.worlds.contract import World
+from btopt.worlds.load import load_both
+
+WITHOUT_SCRIPTS = "edits"
+"""The method that stands in for the default where the tree's format cannot hold a guard."""
 
 
 def optimize(
     tree: object,
     world: object = None,
     *,
+    method: str = Options.method,
+    tolerance: float = Options.tolerance,
+    max_tests: int | None = None,
+    max_edits: int | None = None,
+    share: float = Options.share,
+    keep: Sequence[str] = (),
+    only: Sequence[str] = (),
+    force: bool = False,
+    learner: str = Options.learner,
+    steps: int | None = None,
+    resume: FilePath | Checkpoint | None = None,
+    preset: str | None = None,
+    alpha: float | None = None,
+    gamma: float | None = None,
+    trace_decay: float | None = None,
+    trace: int | None = None,
+    temperature: float | None = None,
+    cooling: float | None = None,
+    episodes: int | None = None,
+    seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    kinds: Mapping[str, str] | None = None,
+    models: Sequence[FilePath] = (),
+    subtrees: Sequence[FilePath] = (),
+    btcpp: int | None = None,
     progress: Progress = silent,
-    rescue: str | PathLike[str] | None = None,
-    **options: Any,
+    rescue: FilePath | None = None,
 ) -> Result:
-    """Optimise a tree in a world. Both are paths or objects, and the options are the command's flags.
+    """Find a better version of a behaviour tree, and verify it. Nothing is written until `Result.save`.
 
-    If the run is cut short by an error or by Ctrl-C, what was learned is saved in the folder `rescue`.
+    Args:
+        tree: "x.xml[:TreeID]", "x.py[:name]", a py_trees root, a function that builds one, or a `Game`.
+        world: A world file, a Python file with a `world`, or a `GymWorld`. By default, the .toml file
+            beside the tree. A `Game` is its own world.
+        method: How to rewrite: "guards", "edits", "rebuild", "reorder" or "paper".
+        tolerance: The share of the gain that may be traded for a smaller tree. 0 asks for the optimum.
+        max_tests: The most tests in the new tree, for "guards" and "rebuild".
+        max_edits: The most edits, for "edits".
+        share: The share of each allow-list that "paper" keeps.
+        keep: Conditions or branches to pin: each a name, a type, a script, or ranks such as "2.1".
+        only: Nodes outside which nothing may change, named in the same way.
+        force: Give the new tree as the output even if it is not shown to be better.
+        learner: "dp-samq", "samq", "saq", "gq", "sweeping", "dyna-q", "dyna-q-plus" or "exact".
+        steps: The most world steps to learn from. By default, until learning has converged.
+        resume: A qtable.npz, or an earlier result's `learned`, to go on from.
+        preset: "paper", for the paper's learning settings.
+        alpha: The learner's step size. It and the next five are chosen automatically by default.
+        gamma: The discount for learning, in place of the world's.
+        trace_decay: λ, for the multi-step update.
+        trace: How many earlier choices one step updates.
+        temperature: The first temperature of the Metropolis choice.
+        cooling: The factor by which that temperature falls.
+        episodes: The pairs of episodes to judge on in a game or environment, at least 30.
+        seed: The same seed gives the same result.
+        jobs: How many processes play episodes.
+        scheduler: The address of a Dask cluster that plays them instead.
+        kinds: What custom nodes are, such as {"IsNear": "condition"}.
+        models: Groot files whose node models say so.
+        subtrees: Folders or files whose trees the game registers itself.
+        btcpp: 3 or 4, the version of BehaviorTree.CPP, for a file that does not say.
+        progress: A function that is told each task, and the share of it that is done or None.
+        rescue: A folder in which to save what was learned, if an error or Ctrl-C cuts the run short.
+
+    Raises:
+        InputError: Something is wrong with the input. If learning had begun, its `learned` can be resumed.
     """
-    chosen, seconds = Options(**options), dict[str, float]()
-    with _timed(seconds, "read"):
-        study = open_study(tree, world, chosen, progress)
-        earlier = (
-            read_checkpoint(chosen.resume) if isinstance(chosen.resume, str | PathLike) else chosen.resume
+    options = Options(**{name: value for name, value in locals().items() if name in Options.__annotations__})
+    check_method(options)
+    clock = _Stopwatch()
+    with announcing(progress), _rescuing(rescue):
+        document, opened = load_both(tree, world, options)
+        _ = options.resumed  # A damaged file is refused before any work.
+        with closing(opened):
+            return _optimized(document, opened, _within_format(options, document), clock)
+
+
+def score(tree: object, world: object = None, **options: Any) -> Score:
+    """What a tree is worth in a world, as it stands.
+
+    It takes the arguments of `optimize`. Those that matter here are `episodes`, `seed`, `jobs`, `scheduler`,
+    `kinds`, `models`, `subtrees`, `btcpp` and `progress`.
+    """
+    chosen = Options(**options)
+    with announcing(chosen.progress):
+        document, opened = load_both(tree, world, chosen)
+        with closing(opened):
+            return opened.evaluator(document).score()
+
+
+def _optimized(document: Document, world: World, options: Options, clock: "_Stopwatch") -> Result:
+    def learn() -> Model:
+        options.progress("Finding the decisions", None)
+        clock.switch("prepare")
+        world.prepare(document)
+        clock.switch("learn")
+        model = world.model(document)
+        clock.switch("rewrite")
+        return model
+
+    clock.switch("prepare")
+    task = Task(world.bind(document), options, document.takes_scripts, world.evaluator(document), learn)
+    method: Method = resolve_name(METHODS[options.method].function)
+    with keeping(lambda: task.model.checkpoint if task.model else None):
+        clock.switch("rewrite")
+        candidates = _on_model(method, task)
+
+        clock.switch("verify")
+        options.progress("Verifying", None)
+        candidate = select(candidates, task)
+        proposed = document.rewritten(candidate.root)
+        problem = task.problem
+        allowed_loss = (
+            problem.allowance + problem.noise if problem and candidate.protects_every_state else None
         )
-    with announcing(progress), _timed(seconds, "prepare"):
-        progress("Finding the decisions", None)
-        study.prepare()
-    with announcing(progress), closing(study), _rescuing(study, rescue):
-        with _timed(seconds, "learn"):
-            process, table = study.learn(earlier)
-        with _timed(seconds, "rewrite"):
-            progress("Rewriting", None)
-            limits = RewriteOptions(
-                chosen.tolerance, chosen.share, chosen.max_tests, chosen.max_edits, chosen.seed
-            )
-            problem = study.posed(Problem(process, table, limits, study.document.takes_scripts, progress))
-            proposal = propose(chosen.method, problem)
-        with _timed(seconds, "verify"):
-            progress("Verifying", None)
-            proposal, problem = study.choose(problem, proposal), study.restated(problem)
-            candidate = study.document.rewritten(proposal.root)
-            verdict = study.judge(problem, proposal, candidate)
-            changed = (verdict.better or chosen.force) and proposal.root != problem.tree.root
-            output = candidate if changed else study.document
-            found = findings(study, problem, proposal if changed else None, output)
-    return Result(study, problem, proposal, verdict, output, changed, found, seconds, earlier)
+        verdict = verdict_on(
+            task.evaluator.verify(proposed), allowed_loss, (task.model or Model).why_no_change
+        )
+        changed = (verdict.better or options.force) and content_of(proposed) != content_of(document)
+        findings = findings_of(world, task, candidate if changed else None, proposed, document)
+    return Result(
+        document=document,
+        world=world,
+        task=task,
+        candidate=candidate,
+        verdict=verdict,
+        output=proposed if changed else document,
+        findings=findings,
+        seconds=clock.stopped(),
+    )
 
 
-def score(tree: object, world: object = None, *, progress: Progress = silent, **options: Any) -> Score:
-    """What a tree is worth in a world, as it stands."""
-    with announcing(progress), closing(open_study(tree, world, Options(**options), progress)) as study:
-        return study.score()
+def _on_model(method: Any, task: Task) -> Any:
+    if "problem" not in method.__annotations__:
+        return method(task)
+    return task.search_model(method, "max_tests" in METHODS[task.options.method].own_options)
+
+
+def _within_format(options: Options, document: Document) -> Options:
+    """The options with a method that the tree's format can hold the result of."""
+    if document.takes_scripts or not METHODS[options.method].needs_scripts:
+        return options
+    if options.method == Options.method and options.max_tests is None:
+        return replace(options, method=WITHOUT_SCRIPTS)
+    raise InputError(
+        "this method writes guards as scripts, which BehaviorTree.CPP's format 3 lacks. If your engine is "
+        'version 4, put BTCPP_format="4" in <root>, or pass --btcpp 4. Else use --method reorder or edits.',
+        document.tree.root.location,
+    )
+
+
+class _Stopwatch:
+    """The seconds spent in each stage of a run."""
+
+    def __init__(self) -> None:
+        self._seconds = dict.fromkeys(("read", "prepare", "learn", "rewrite", "verify"), 0.0)
+        self._stage, self._since = "read", perf_counter()
+
+    def switch(self, stage: str) -> None:
+        now = perf_counter()
+        self._seconds[self._stage] += now - self._since
+        self._stage, self._since = stage, now
+
+    def stopped(self) -> dict[str, float]:
+        self.switch(self._stage)
+        return self._seconds
 
 
 @contextmanager
-def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
-    start = perf_counter()
-    yield
-    seconds[stage] = perf_counter() - start
-
-
-@contextmanager
-def _rescuing(study: Study, folder: str | PathLike[str] | None) -> Iterator[None]:
-    """Keeps what was learned, as the error's `learned` and as a file that replaces no earlier one."""
+def _rescuing(folder: FilePath | None) -> Iterator[None]:
+    """Saves what an error or Ctrl-C says was learned, as a file that replaces no earlier one."""
     try:
         yield
     except (InputError, KeyboardInterrupt) as error:
-        with suppress(InputError):  # The first fault is the one to report.
-            if learned := study.learned():
-                vars(error)["learned"] = learned
-            if learned and folder and (learned.played or isinstance(error, KeyboardInterrupt)):
+        learned: Checkpoint | None = getattr(error, "learned", None)
+        if learned and folder and (learned.played or isinstance(error, KeyboardInterrupt)):
+            with suppress(InputError):  # The first fault is the one to report.
                 path = qtable_path(Path(folder), spare=list(Path(folder).glob("qtable*.npz")))
                 write_files({path: learned.to_bytes()})
                 error.add_note(f"What was learned is kept. Go on from it with --resume {path}")

@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from btopt.pipeline.record import RunRecord
 from btopt.tree.branches import branches, guard_parts
-
-if TYPE_CHECKING:
-    from btopt.pipeline.result import Result
 
 _MOST_NAMES = 8
 _MOST_SHORTAGES = 5
 
 
-def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
-    """Each is a sentence, and any lines that it introduces."""
+def remarks(result: RunRecord) -> Iterator[tuple[str, list[str]]]:
+    """The remarks, each a sentence and any lines that it introduces."""
     found, regression = result.findings, result.verdict.regression
     if others := _other_guards(result):
         yield "Guards outside the selectors' branches:", others
-    if result.proposal.remark:
-        yield result.proposal.remark, []
+    if result.candidate.remark:
+        yield result.candidate.remark, []
     if found.variables:
         listed = [f"{name} ({values})" for name, values in found.variables.items()]
-        yield result.study.new_variables, listed
-    if _needs_guard_node(result):
-        yield "Import btopt.runtime before py_trees parses this file: that registers its Guard node.", []
-    if never := [branch.name for branch in found.branches if branch.q is None]:
+        yield result.world.new_variables, listed
+    if found.branch_values is not None and (
+        never := [branch.name for branch in found.branches if branch.q is None]
+    ):
         scope = "on this evidence" if result.optimal is None else "in this world"
         yield f"Never worth taking {scope}, and left in the tree: {_some(never)}.", []
-    if result.changed and (unused := result.proposal.unused):
+    if result.changed and (unused := result.candidate.unused):
         yield f"Not needed, and left out of the rebuilt tree: {_some(unused)}.", []
     if found.kept:
         gains = ", ".join(f"{name} {gain:+.4g}" for name, gain in found.kept.items())
@@ -49,14 +46,10 @@ def remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
         )
 
 
-def _needs_guard_node(result: Result) -> bool:
-    path, root = result.output.path, result.findings.tree.root
-    is_xml = path is not None and path.suffix.lower() != ".py"
-    return result.changed and is_xml and any(node.builtin == "Guard" for _, node in root.walk())
-
-
-def _other_guards(result: Result) -> list[str]:
+def _other_guards(result: RunRecord) -> list[str]:
     """The changes to the tests of conditionals, and of the children that a sequence skips."""
+    if result.problem is None:
+        return []
     gated = result.problem.process.gated
     told = {at + part.position for at, branch in branches(gated.source.root) for part in guard_parts(branch)}
     others = {gate.owner + part.position for gate in gated.gates for part in gate.parts} - told

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from typing import Any, TypeVar
 
 from btopt.errors import InputError
 from btopt.formats.python.modules import import_again, imported_files
 from btopt.progress import Progress
-from btopt.simulators.subprocess_worker import call_aside
+from btopt.simulators.subprocess_worker import run_in_subprocess
 
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
-Work = Callable[[Sequence[Task]], Iterable[Outcome]]
-Done = tuple[list[Any], InputError | None]
+Input = TypeVar("Input")
+Output = TypeVar("Output")
+Work = Callable[[Sequence[Input]], Iterable[Output]]
+PartResult = tuple[list[Any], InputError | None]
 """The outcomes of a part's tasks, up to the one that raised this error."""
 
 _ROUNDS = 10
@@ -24,6 +24,8 @@ _ROUNDS = 10
 
 
 class Jobs:
+    """A pool of processes that play episodes."""
+
     def __init__(self, count: int, progress: Progress, scheduler: str | None = None) -> None:
         self.count, self.progress, self._scheduler = count, progress, scheduler
         self._client: Any = None
@@ -34,15 +36,15 @@ class Jobs:
             self._client.close()
             self._client = None
 
-    def map(self, work: Work[Task, Outcome], tasks: Sequence[Task], doing: str) -> list[Outcome]:
+    def map(self, work: Work[Input, Output], tasks: Sequence[Input], doing: str) -> list[Output]:
         """`work` on all the tasks, in order."""
-        outcomes: list[Outcome] = []
+        outcomes: list[Output] = []
         for outcome in self.each(work, tasks):
             outcomes.append(outcome)
             self.progress(doing, len(outcomes) / len(tasks))
         return outcomes
 
-    def each(self, work: Work[Task, Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
+    def each(self, work: Work[Input, Output], tasks: Sequence[Input]) -> Generator[Output]:
         """The outcomes in order. If a task fails, all that come before it are given first."""
         if self._scheduler and not self._client:
             self._client = _connected(self._scheduler)
@@ -53,41 +55,46 @@ class Jobs:
             for part in parts:
                 yield from work(part)
             return
-        parcel, finished = _Parcel(work), 0
+        pickled, finished = _PickledWork(work), 0
         try:
-            for outcome in self._elsewhere(parcel, parts):
+            for outcome in self._elsewhere(pickled, parts):
                 finished += 1
                 yield outcome
         except BrokenExecutor:
             for task in tasks[finished:]:  # One at a time, to learn which it was.
                 try:
-                    yield from self._elsewhere(parcel, [[task]])
+                    yield from self._elsewhere(pickled, [[task]])
                 except BrokenExecutor:
                     fix = (
                         "Reset with that seed to repeat it, and look for a native crash or a lack of memory."
                     )
                     raise InputError(f"in {task}: the worker's process died. {fix}") from None
 
-    def _elsewhere(self, parcel: _Parcel, parts: Sequence[Sequence[Any]]) -> Iterator[Any]:
+    def _elsewhere(self, pickled: _PickledWork, parts: Sequence[Sequence[Any]]) -> Iterator[Any]:
         errors: list[InputError] = []
-        for outcomes, error in (self._on_cluster if self._client else self._on_cores)(parcel, parts, errors):
+        for outcomes, error in (self._on_cluster if self._client else self._on_cores)(pickled, parts, errors):
             yield from () if errors else outcomes
             errors += [error] if error else []
         if errors:
             raise errors[0]
 
-    def _on_cores(self, parcel: _Parcel, parts: Sequence[Sequence[Any]], errors: list[Any]) -> Iterator[Done]:
+    def _on_cores(
+        self, pickled: _PickledWork, parts: Sequence[Sequence[Any]], errors: list[Any]
+    ) -> Iterator[PartResult]:
         from joblib import Parallel, delayed
 
-        calls = (delayed(parcel.run)(part) for part in parts if not errors)
+        calls = (delayed(pickled.run)(part) for part in parts if not errors)
         yield from Parallel(self.count, backend="loky", batch_size=1, return_as="generator")(calls)
 
     def _on_cluster(
-        self, parcel: _Parcel, parts: Sequence[Sequence[Any]], errors: list[Any]
-    ) -> Iterator[Done]:
+        self, pickled: _PickledWork, parts: Sequence[Sequence[Any]], errors: list[Any]
+    ) -> Iterator[PartResult]:
         from distributed import KilledWorker
 
-        futures = [self._client.submit(call_aside, _Parcel.run, parcel, part, pure=False) for part in parts]
+        futures = [
+            self._client.submit(run_in_subprocess, _PickledWork.run, pickled, part, pure=False)
+            for part in parts
+        ]
         try:
             yield from (future.result() for future in futures if not errors)
         except KilledWorker:
@@ -96,7 +103,7 @@ class Jobs:
             self._client.cancel(futures)
 
 
-class _Parcel:
+class _PickledWork:
     """Work, packed with what another process needs to find the user's code again."""
 
     def __init__(self, work: Work[Any, Any]) -> None:
@@ -110,7 +117,7 @@ class _Parcel:
         self._path = list(sys.path)
         self._files = [file for name, file in imported_files.items() if name.encode() in self._work]
 
-    def run(self, part: Sequence[Any]) -> Done:
+    def run(self, part: Sequence[Any]) -> PartResult:
         outcomes: list[Any] = []
         try:
             outcomes.extend(self._unpacked()(part))

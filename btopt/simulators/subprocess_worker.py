@@ -16,7 +16,7 @@ from typing import Any
 _own = threading.local()
 
 
-def call_aside(function: Callable[..., Any], *arguments: Any) -> Any:
+def run_in_subprocess(function: Callable[..., Any], *arguments: Any) -> Any:
     """Each thread keeps one process, which ends when the thread's own does."""
     if getattr(_own, "process", None) is None:
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -1,27 +1,133 @@
-"""From a world's file to the world."""
+"""From what the user named to a tree and its world."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from btopt.decisions.table import TransitionTable
+from btopt.errors import InputError, Location
+from btopt.files import read_bytes
+from btopt.formats.document import Document
+from btopt.formats.foreign import refuse_foreign
+from btopt.formats.load import split_source
+from btopt.options import Options
+from btopt.worlds.contract import World
 from btopt.worlds.declarations import read_world_file
+from btopt.worlds.entries import Entry
+from btopt.worlds.exact import ExactWorld
 from btopt.worlds.rules import compile_rules
 
-if TYPE_CHECKING:
-    from btopt.worlds.logs.logs import Logs
+MAX_SUMMARY_BYTES = 64 << 20
 
 
-def read_world(path: Path) -> TransitionTable | Logs:
-    """The rules, the table or the recorded play that a world file describes."""
-    file = read_world_file(path)
-    if file["logs"]:
-        from btopt.worlds.logs.reading import read_logs
+# These import their work when it is needed, since pyarrow, py_trees and numba are slow to load.
+def _logs(file: Entry, options: Options) -> World:
+    from btopt.worlds.logs.reading import read_logs
+    from btopt.worlds.logs.world import LogWorld
 
-        return read_logs(file)
-    if file["table"]:
-        from btopt.worlds.csv.table import compile_table  # The CSV reader is slow to import.
+    return LogWorld(read_logs(file), options)
 
-        return compile_table(file)
-    return compile_rules(file)
+
+def _table(file: Entry, options: Options) -> World:
+    from btopt.worlds.csv.table import compile_table
+
+    return ExactWorld(compile_table(file), options)
+
+
+def _played(source: object, options: Options, file: Path | None = None) -> World:
+    from btopt.simulators.contract import Playable
+    from btopt.worlds.played import PlayedWorld
+
+    if not isinstance(source, Playable):
+        found = "no world" if source is None else f"a {type(source).__name__} in place of a world"
+        fix = "Write `world = btopt.GymWorld(...)`, or name a .toml file."
+        raise InputError(f"there is {found}. {fix}", Location(str(file)) if file else None)
+    simulator = source.simulator(options)
+    simulator.inputs = (*filter(None, [file]), *simulator.inputs)
+    return PlayedWorld(simulator)
+
+
+def _game(document: Document, options: Options) -> World:
+    from btopt.simulators.game.simulator import GameSimulator
+    from btopt.worlds.played import PlayedWorld
+
+    return PlayedWorld(GameSimulator(document, options))
+
+
+FILE_KINDS: dict[str, Callable[[Entry, Options], World]] = {"logs": _logs, "table": _table}
+"""The kinds of world file, by the key that marks each. A file with none holds rules."""
+
+
+def load_world(source: object, options: Options) -> World:
+    """A world file, the `world` of a Python file, or an object that gives a simulator."""
+    if isinstance(source, TransitionTable):
+        return ExactWorld(source, options)
+    if not isinstance(source, str | PathLike):
+        return _played(source, options)
+    path, name = split_source(source)
+    if path.suffix.lower() == ".py":
+        from btopt.formats.python.modules import import_file
+
+        return _played(getattr(import_file(path), name or "world", None), options, path)
+    try:
+        file = read_world_file(path)
+    except InputError:
+        refuse_foreign(path)
+        raise
+    kind = next((kind for key, kind in FILE_KINDS.items() if file[key]), None)
+    return kind(file, options) if kind else ExactWorld(compile_rules(file), options)
+
+
+def read_world(path: Path) -> Any:
+    world: Any = load_world(path, Options())
+    return world.table or world._logs
+
+
+def load_inputs(tree: object, source: object, options: Options) -> tuple[Document, World | None]:
+    """The tree, and the world that is named, or else the tree's own, or else None."""
+    options.progress("Reading the tree and its world", None)
+    document = options.read_tree(tree)
+    if source is None and document.is_game:
+        return document, _game(document, options)
+    if source is None and (source := default_world(document.path)) is None:
+        return document, None
+    world = load_world(source, options)
+    return options.read_tree(tree, world.vocabulary.kinds) if world.vocabulary.kinds else document, world
+
+
+def load_both(tree: object, source: object, options: Options) -> tuple[Document, World]:
+    """The same, for work that cannot do without a world."""
+    document, world = load_inputs(tree, source, options)
+    if world:
+        return document, world
+    if (path := document.path) is None:
+        raise InputError("a tree that is given as objects needs its world too: optimize(tree, world).")
+    raise InputError(
+        f"has no world: there is no {path.stem}.toml beside it. Name one with --world, or draft one with "
+        f"`btopt init --from {path}`.",
+        Location(str(path)),
+    )
+
+
+def default_world(tree: Path | None) -> Path | None:
+    """The world file beside the tree or, for an output of `optimize`, the one that its summary names."""
+    if tree is None:
+        return None
+    if (beside := tree.with_suffix(".toml")).exists():
+        return beside
+    try:
+        summary = json.loads(read_bytes(tree.with_name("summary.json"), MAX_SUMMARY_BYTES))
+        world = tree.parent / summary["world"] if Path(summary["tree"]).name == tree.name else None
+    except (InputError, ValueError, LookupError, TypeError, RecursionError):
+        return None  # There is none, or it is not ours.
+    if world and world.suffix != ".toml":
+        return None  # A data file never makes us run code.
+    if world and not world.exists():
+        raise InputError(
+            f"was optimised in {world}, which is gone. Name it with --world.", Location(str(tree))
+        )
+    return world

@@ -12,9 +12,10 @@ from functools import partial
 from pathlib import Path
 
 import btopt
-from btopt.pipeline.inputs import open_study
-from btopt.pipeline.options import Options
-from btopt.progress import silent
+from btopt.domain.discretize import Discretizer
+from btopt.options import Options
+from btopt.simulators.collect import Collector
+from btopt.simulators.game.simulator import GameSimulator
 from tests.support import games
 
 OURS = str(Path(btopt.__file__).parent)
@@ -57,12 +58,14 @@ def _overhead(game, frames):
         is_theirs = not stack[0][0].startswith(OURS) and {"step", "reset"} & {*names} and "_look" not in names
         samples["game" if is_theirs else "btopt"] += 1
 
-    learning = open_study(game, None, Options(), silent).surveyed()
-    learning.run(2000)  # Loads the compiled code.
+    simulator = GameSimulator(Options().read_tree(game), Options())
+    tests = simulator.tests
+    discretizer = Discretizer.fitted(simulator.sample([]), simulator.bins, tests, simulator.most_integers)
+    Collector(simulator, discretizer.unused(), Options(steps=2000), spent=0).run()  # Loads the compiled code.
     signal.signal(signal.SIGPROF, sample)
     signal.setitimer(signal.ITIMER_PROF, 0.001, 0.001)
     start = time.process_time()
-    learning.run(frames)
+    Collector(simulator, discretizer, Options(steps=frames), spent=0).run()
     signal.setitimer(signal.ITIMER_PROF, 0)
     frame = (time.process_time() - start) / frames * samples["game"] / samples.total()
     return f"learning adds {samples['btopt'] / samples['game']:.1%} to frames of {frame * 1e6:.0f} µs"

@@ -19,8 +19,8 @@ from scipy.sparse import csr_matrix
 
 import btopt
 from btopt.learn.learners import learn
-from btopt.pipeline.options import Options
-from tests.benchmarks.racers import MOST_STEPS, RACERS, Result, q_by_state, race, study_of
+from btopt.options import Options
+from tests.benchmarks.racers import MOST_STEPS, RACERS, Result, learner_in, q_by_state, race
 from tests.support.processes import slippery_grid, way_through_the_maze
 from tests.support.toy_text import action_list, black_box, share_of_optimum, share_of_tree, truth
 
@@ -87,9 +87,10 @@ def stop(arguments):
     for world in arguments.world or WORLDS:
         ends = []
         for seed in range(arguments.seeds):
-            study = study_of(black_box(world), Options(seed=seed))
-            _, table = study.learn(None)
-            policy = truth(world)[0].greedy(q_by_state(world, study.learned()))
+            learner = learner_in(black_box(world), Options(seed=seed))
+            learner.run()
+            table = learner.checkpoint({}).table
+            policy = truth(world)[0].greedy(q_by_state(world, learner.checkpoint({})))
             ends.append((table.steps, share_of_optimum(world, policy)))
         taken, shares = zip(*ends, strict=True)
         row(world, f"{median(taken):,.0f}", f"{median(shares):.1%}", f"{min(shares):.1%}")

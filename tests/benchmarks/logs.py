@@ -89,7 +89,7 @@ def measure(case, folder, rows, logger, runs):
     shares, tests, changed, covered, started = [], [], 0, 0, time.process_time()
     for seed in range(runs):
         result = btopt.optimize(case.tree, case.write(folder, case.play(rows, logger, seed)))
-        files = result.study.document.rewritten(result.proposal.root).files(folder)
+        files = result.document.rewritten(result.candidate.root).files(folder)
         path, content = next(iter(files.items()))
         path.write_bytes(content)
         gain, (low, high) = case.world.tree_return(path) - case.before, result.verdict.interval

@@ -15,9 +15,9 @@ from btopt.expressions.parser import parse_rule
 from btopt.learn.agent import Agent
 from btopt.learn.learners import Run, learn
 from btopt.learn.settings import PAPER, Settings, settings_of
-from btopt.pipeline.inputs import open_study
-from btopt.pipeline.options import Options
+from btopt.options import Options
 from btopt.progress import silent
+from btopt.worlds.load import load_both
 from tests.benchmarks.learning import head, row
 from tests.benchmarks.paper_plots import plot_curves, plot_steps
 from tests.support.outside import REPOSITORY
@@ -42,9 +42,8 @@ class Npc:
     """A tree's decisions in its world, and a score from 0 for random choices to 1 for the best."""
 
     def __init__(self, name):
-        study = open_study(PLAZA / f"{name}.xml", None, Options(), silent)
-        study.prepare()
-        self.name, self.mdp = name, (mdp := study.process.mdp)
+        document, world = load_both(PLAZA / f"{name}.xml", None, Options())
+        self.name, self.mdp = name, (mdp := world.process(document).mdp)
         mix = (mdp.owners == np.arange(len(mdp))[:, None]) / np.diff(mdp.first)[:, None]
         system = np.eye(len(mdp)) - mdp.discount * mix @ mdp.transitions.toarray()
         self.random = mdp.start @ np.linalg.solve(system, mix @ mdp.rewards)

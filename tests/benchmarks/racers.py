@@ -1,5 +1,6 @@
 """Each learner in the benchmark, how it is tuned, and the environment that watches them all alike."""
 
+import math
 from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -14,11 +15,11 @@ from typing import NamedTuple
 import gymnasium
 import numpy as np
 
+from btopt.domain.discretize import Discretizer
 from btopt.learn.learners import learn
 from btopt.learn.settings import Settings
-from btopt.pipeline.inputs import open_study
-from btopt.pipeline.options import Options
-from btopt.progress import silent
+from btopt.options import Options
+from btopt.simulators.collect import Collector
 from tests.support.toy_text import DISCOUNT, SHAPES, action_list, black_box, share_of_optimum, truth
 
 GOAL, MOST_STEPS = 0.99, 300_000
@@ -72,9 +73,14 @@ class Tuned(Options):
     settings: Settings | None = None
 
 
-def study_of(world, options):
+def learner_in(world, options):
+    """A learner for the environment's bare list of actions, ready to run."""
     with TemporaryDirectory() as folder:
-        return open_study(action_list(Path(folder), world.actions), world, options, silent)
+        steering = world.simulator(options).steering(
+            options.read_tree(action_list(Path(folder), world.actions))
+        )
+    discretizer = Discretizer.fitted(steering.sample([]), None, steering.tests, math.inf)
+    return Collector(steering, discretizer, options, spent=0)
 
 
 def q_by_state(name, learned):
@@ -90,9 +96,9 @@ def q_by_state(name, learned):
 def ours(learner, track, seed, **settings):
     endless = Settings(episodes=10**9, **settings)  # So that no stop rule ends the race.
     options = Tuned(learner=learner, seed=seed, settings=endless)
-    study = study_of(black_box(track.world, lambda: track), options)
-    track.q = lambda: q_by_state(track.world, study.learned())
-    study.learn(None)
+    learner = learner_in(black_box(track.world, lambda: track), options)
+    track.q = lambda: q_by_state(track.world, learner.checkpoint({}))
+    learner.run()
 
 
 def table_rl(track, seed, alpha, epsilon, initial_q):

@@ -8,11 +8,11 @@ import gymnasium
 import pytest
 
 import btopt
-from btopt.evaluate.rollouts import SeedStream, ticket
+from btopt.domain.trajectory import SeedStream, episode_seeds
 from tests.support import games
 
 STEPS = 1500
-FATAL = ticket(0, SeedStream.learning, 11).seed
+FATAL = episode_seeds(0, SeedStream.learning, [11])[0].seed
 
 
 class Raising(games.Hunter):

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import btopt
 from btopt.cli.app import app
-from btopt.pipeline.options import METHODS
+from btopt.methods.registry import METHODS
 from btopt.runtime import apply
 from tests.support import games
 
@@ -62,7 +62,7 @@ def test_the_written_game_scores_what_was_verified(tmp_path):
 
 def test_a_tree_of_goals_comes_back_unchanged():
     result = btopt.optimize(games.Courier, steps=2000, force=True)
-    assert not result.changed and result.findings.tree.root == result.problem.tree.root
+    assert not result.changed and result.findings.tree.root == result.task.tree.root
 
 
 def test_no_gain_is_claimed_where_no_choice_matters():

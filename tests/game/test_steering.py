@@ -1,4 +1,4 @@
-"""The pilot does to a tree what written guards do, on random trees of scripted leaves."""
+"""The override does to a tree what written guards do, on random trees of scripted leaves."""
 
 import operator
 import random
@@ -12,17 +12,17 @@ from py_trees.common import Status
 from py_trees.composites import Selector, Sequence
 
 import btopt
+from btopt.domain.trajectory import EpisodeSeed, SeedStream
 from btopt.expressions.syntax import FALSE, any_of, compare
 from btopt.formats.load import load_tree
-from btopt.pipeline.inputs import open_study
-from btopt.pipeline.options import Options
-from btopt.progress import silent
+from btopt.options import Options
 from btopt.simulators.game.episode import run_episode
 from btopt.simulators.game.override import NONE, BranchOverride
-from btopt.simulators.game.selectors import find_panels
+from btopt.simulators.game.selectors import find_groups
 from btopt.simulators.game.surrogate import Surrogate
 from btopt.tree.nodes import Engine, Kind, check
 from btopt.tree.scope import EditScope
+from btopt.worlds.load import load_both
 from tests.support import games
 
 FRAMES = 30
@@ -95,30 +95,30 @@ class Random(btopt.Game):
 
 
 def played(game, prepare):
-    with run_episode(game, "a test", 0) as match:
+    with run_episode(game, EpisodeSeed(SeedStream.learning, 0, 0)) as match:
         prepared = prepare(match)
         match.play(FRAMES)
     return game.log, prepared
 
 
-def panel_of(root):
-    [panel] = find_panels(root, EditScope(), lambda node: node.kind is Kind.CHECK)
-    return panel
+def group_of(root):
+    [group] = find_groups(root, EditScope(), lambda node: node.kind is Kind.CHECK)
+    return group
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6))
-def test_a_pilot_with_no_preference_changes_nothing_and_sees_what_ran(shape):
+def test_a_override_with_no_preference_changes_nothing_and_sees_what_ran(shape):
     game = Random(shape, checks=True)
     root = load_tree(game).tree.root
-    panel = panel_of(root)
-    log, pilot = played(
-        game, lambda m: BranchOverride(m, root, panel, lambda: (game.frame,), lambda *_: NONE)
+    group = group_of(root)
+    log, override = played(
+        game, lambda m: BranchOverride(m, root, group, lambda: (game.frame,), lambda *_: NONE)
     )
     assert log == played(game, lambda match: None)[0]
-    for mark in pilot.marks:
-        last = [(name, status) for frame, name, status in log if frame == mark.frame][-1:]
-        ran = [] if mark.outcome.ran == NONE else panel.options[mark.outcome.ran].node.walk()
+    for start in override.starts:
+        last = [(name, status) for frame, name, status in log if frame == start.frame][-1:]
+        ran = [] if start.outcome.ran == NONE else group.branches[start.outcome.ran].node.walk()
         assert [name for name, status in last if status is not Status.FAILURE and "?" not in name] == [
             name for name, _ in last if name in {node.name for _, node in ran}
         ]
@@ -126,30 +126,37 @@ def test_a_pilot_with_no_preference_changes_nothing_and_sees_what_ran(shape):
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6))
-def test_the_written_tree_runs_the_actions_that_the_pilot_ran(shape):
+def test_the_written_tree_runs_the_actions_that_the_override_ran(shape):
     game, rng = Random(shape, checks=False), random.Random(shape)
     document = load_tree(game)
-    root, panel = document.tree.root, panel_of(document.tree.root)
-    options = [unit for _ in range(FRAMES // 3) for unit in [rng.choice(panel.units)] * 3]
+    root, group = document.tree.root, group_of(document.tree.root)
+    preferred = [leaf for _ in range(FRAMES // 3) for leaf in [rng.choice(group.leaf_branches)] * 3]
     steered, _ = played(
         game,
         lambda m: BranchOverride(
-            m, root, panel, lambda: (game.frame,), lambda *_: options[game.frame].number
+            m, root, group, lambda: (game.frame,), lambda *_: preferred[game.frame].number
         ),
     )
 
-    model = Surrogate(document.tree, EditScope(), [panel], (), [unit.position for unit in panel.units], False)
+    model = Surrogate(
+        document.tree,
+        EditScope(),
+        [group],
+        refusing=(),
+        ran=[leaf.position for leaf in group.leaf_branches],
+        moves_long_branches=False,
+    )
     guarded = model.tree.root
-    for at, option in reversed(model.branches.items()):
+    for at, branch in reversed(model.branches.items()):
         shut = {
             frame
-            for frame, wish in enumerate(options)
-            if any(step.parent == option.parent and step.number > option.number for step in panel.path(wish))
+            for frame, wish in enumerate(preferred)
+            if any(step.parent == branch.parent and step.number > branch.number for step in group.path(wish))
         }
         test = any_of([FALSE, *(compare("frame", "==", f) for f in range(FRAMES) if f not in shut)])
         branch = guarded.at(at)
         guarded = guarded.replaced(at, branch.with_children((check(Engine.PY_TREES, test), *branch.children)))
-    written = document.rewritten(model.realised(guarded))
+    written = document.rewritten(model.to_real(guarded))
     rewritten, _ = played(game, lambda match: written.apply(match.root, game.observe))
     assert [entry for entry in steered if "?" not in entry[1]] == [e for e in rewritten if "?" not in e[1]]
 
@@ -161,9 +168,8 @@ def test_watching_tells_conditions_from_actions():
         games.Miner: set(),
     }
     for game, conditions in expected.items():
-        study = open_study(game, None, Options(steps=3000), silent)
-        study.surveyed()
-        nodes = study.bind(study.document).root.walk()
+        document, world = load_both(game, None, Options(steps=3000))
+        nodes = world.bind(document).root.walk()
         assert {node.name for _, node in nodes if node.kind is Kind.CONDITION} == conditions
 
 
@@ -188,7 +194,7 @@ def conditions_before_each_action(root):
 @pytest.mark.parametrize(("method", "shape"), [("paper", 1), ("paper", 6), ("paper", 16), ("edits", 8)])
 def test_every_action_stays_behind_its_custom_conditions(method, shape):
     result = btopt.optimize(Scored(shape, checks=True), steps=1000, method=method, force=True)
-    before = dict(conditions_before_each_action(result.problem.tree.root))
+    before = dict(conditions_before_each_action(result.task.tree.root))
     assert result.changed and any(before.values())
     assert all(
         found >= before[name] for name, found in conditions_before_each_action(result.findings.tree.root)

@@ -18,9 +18,9 @@ def complaints(*subject):
     return {finding.kind: finding.severity for finding in check(*subject) if not finding.is_note}
 
 
-def test_a_sound_game_gets_only_its_count_of_states():
-    [finding] = check(TREES / "arena/npc.py")
-    assert finding.severity == "note" and "states" in finding.message
+def test_a_sound_game_gets_only_notes():
+    found = {finding.kind: finding.severity for finding in check(TREES / "arena/npc.py")}
+    assert found == {"states": "note", "inferred": "note"}
 
 
 def paying(reward):

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import btopt
 from btopt.cli.app import app
-from btopt.decisions.playing import Player
+from btopt.decisions.playing import TreePolicy
 from tests.benchmarks import logs as benchmark
 
 RESTING = 1 / (1 - 0.81)
@@ -14,8 +14,8 @@ BEST = 1 + 0.81 * 2 * RESTING
 
 
 def choice(result, **variables):
-    player = Player(result.findings.tree, result.study.binding, None)
-    return result.study.world.steps.actions[player.act(player.start, variables)[0]]
+    binding = result.task.evaluator.binding
+    return binding.vocabulary.actions[TreePolicy(result.findings.tree, binding, None).act(variables)]
 
 
 def test_the_best_choices_are_found_and_the_gain_lies_in_its_interval(project):

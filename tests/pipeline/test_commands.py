@@ -46,8 +46,8 @@ def test_the_summary_names_the_variables_that_the_game_must_now_give(btopt_comma
         (
             "xml",
             "<Pick/>",
-            "<RoundRobin><Pick/><Nap/></RoundRobin>",
-            ["forager.xml:17", "RoundRobin", "[nodes]"],
+            "<Shuffle><Pick/><Nap/></Shuffle>",
+            ["forager.xml:17", "Shuffle", "as one action"],
         ),
         ("xml", "<Pick/>", '<Script code="energy := 6"/>', ["forager.xml:17", "sets 'energy'"]),
     ],

@@ -3,7 +3,7 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
-from btopt.cli.app import main
+from btopt.cli.main import main
 
 OLD = """<ReactiveFallback name="priorities">
   <Sequence name="fight"><EnemySeen/><Shoot/></Sequence>

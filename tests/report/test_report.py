@@ -10,8 +10,7 @@ import btopt as api
 from btopt.commands.explain import explain
 from btopt.commands.init import write_starter
 from btopt.pipeline.reporting.changes import grouped_changes
-from btopt.pipeline.reporting.model import Modelled
-from btopt.pipeline.reporting.page import modelled
+from btopt.pipeline.reporting.model import ResultOnModel
 from tests.support.browser import browser, open_page  # noqa: F401
 
 TREES = Path(__file__).parents[2] / "trees"
@@ -123,7 +122,10 @@ def test_a_branch_is_worth_what_undoing_it_loses(xml, tmp_path):
     )
     (tmp_path / "t.toml").write_text(TWO_CHOICES)
     result = api.optimize(xml("t.xml", f"<Fallback>{''.join(branches)}<Stay/></Fallback>"), learner="exact")
-    worths = {group.name: group.worth for group in grouped_changes(Modelled(result), result.diff)}
+    worths = {
+        group.name: group.worth
+        for group in grouped_changes(ResultOnModel(result, result.task.model, result.problem), result.diff)
+    }
     assert worths == pytest.approx({"Left": 4, "Right": 2})
 
 
@@ -191,8 +193,8 @@ def test_a_live_game(report):
     assert result.changed and page.locator(".worth strong").count()
     assert page.inner_text("#new-way b") != "No action"
     assert page.locator("#worths tr").count()
-    model = modelled(result)
-    assert model.worth(model.old).value == pytest.approx(model.problem.before.value)
+    model = ResultOnModel(result, result.task.model, result.problem)
+    assert model.value_of(model.old).value == pytest.approx(model.problem.before.value)
 
 
 def test_logs(report, xml, tmp_path):

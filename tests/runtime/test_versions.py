@@ -97,7 +97,7 @@ def test_the_tests_of_python_trees_pass_with_an_older_release(version):
 
 def test_a_release_that_is_too_old_gets_one_line(tmp_path):
     (tmp_path / "duel.py").write_text(GAME)
-    code = "from btopt.cli.app import main; main()"
+    code = "from btopt.cli.main import main; main()"
     done = python("-c", code, "show", tmp_path / "duel.py", path=[release("2.1.6")])
     [line] = done.stderr.splitlines()
     assert done.returncode == 2 and "needs py_trees 2.2 to 2.6" in line and "is 2.1.6" in line

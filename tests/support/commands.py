@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from btopt.cli.app import main
+from btopt.cli.main import main
 
 
 class Run(NamedTuple):

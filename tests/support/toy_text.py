@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 import btopt
-from btopt.decisions.playing import Player, binding_for
+from btopt.decisions.playing import TreePolicy, binding_for
 from btopt.learn.exact import policy_values
 from tests.support.processes import from_gymnasium, optimal_q
 
@@ -50,6 +50,6 @@ def action_list(folder, actions):
 def share_of_tree(name, result):
     """Of the tree that `optimize` wrote for a `black_box`."""
     world, tree, mdp = black_box(name), result.findings.tree, truth(name)[0]
-    player = Player(tree, binding_for(tree, world.vocabulary, world.observe(0)), None)
-    actions = [player.act(player.start, world.observe(state))[0] for state in range(len(mdp))]
+    player = TreePolicy(tree, binding_for(tree, world.vocabulary, world.observe(0)), None)
+    actions = [player.act(world.observe(state)) for state in range(len(mdp))]
     return share_of_optimum(name, mdp.first[:-1] + actions)

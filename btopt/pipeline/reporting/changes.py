@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from btopt.analysis.ways import alternatives, owner, within
+from btopt.analysis.ways import alternatives, owner
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import TRUE
-from btopt.pipeline.reporting.model import Modelled
-from btopt.tree.branches import actions, branch_name
+from btopt.pipeline.reporting.model import ResultOnModel
+from btopt.tree.branches import actions, branch_name, is_within
 from btopt.tree.diff.changes import Change
 from btopt.tree.diff.diff import Diff
 from btopt.tree.edit import guard_of
@@ -23,6 +23,8 @@ MOST_TRANSITIONS = 12_000_000
 
 @dataclass
 class Group:
+    """The changes to one branch."""
+
     name: str
     story: str = ""
     """What became of its guard, its rank and its use."""
@@ -34,7 +36,7 @@ class Group:
     """Why it has no worth."""
 
 
-def grouped_changes(model: Modelled, difference: Diff) -> list[Group]:
+def grouped_changes(model: ResultOnModel, difference: Diff) -> list[Group]:
     """The most valuable first. In a large world, only the branches whose use changed most are measured."""
     partners = _partners(model.old, model.new)
     old_places = {old: new for new, old in partners.items()}
@@ -58,7 +60,7 @@ def grouped_changes(model: Modelled, difference: Diff) -> list[Group]:
     for place in sorted(filter(None, groups), key=lambda place: -groups[place].shift)[:affordable]:
         group = groups[place]
         try:
-            undone = model.worth(_undone(model.old, model.new, place, partners, group), model.after)
+            undone = model.value_of(_undone(model.old, model.new, place, partners, group), model.after)
         except InputError:  # The mixture of the two trees is past a limit.
             continue
         if undone.stuck_state is None:
@@ -69,18 +71,20 @@ def grouped_changes(model: Modelled, difference: Diff) -> list[Group]:
     return sorted(groups.values(), key=lambda group: (group.worth is None, -(group.worth or 0)))
 
 
-def _group(model: Modelled, old: Position, new: Position) -> Group:
-    inside = [number for unit, number in model.units.items() if within(unit, old)]
+def _group(model: ResultOnModel, old: Position, new: Position) -> Group:
+    inside = [number for at, number in model.branch_numbers.items() if is_within(at, old)]
     before, after = (float(side[inside].sum()) for side in model.shares)
     was, now = guard_of(model.old.at(old)), guard_of(model.new.at(new))
     is_now = "is no longer guarded" if now == TRUE else f"now runs if `{shortened(to_text(now), 200)}`"
     used_to = "had no guard" if was == TRUE else f"ran if `{shortened(to_text(was), 200)}`"
-    sentences = [
-        f"It {used_to}, and {is_now}." * (was != now),
-        f"It goes from rank {old[-1] + 1} to {new[-1] + 1}." * (old[-1] != new[-1]),
-        f"It took {before:.1%} of the steps, and now takes {after:.1%}." * (before + after > 0),
-    ]
-    return Group(branch_name(model.old.at(old)), " ".join(filter(None, sentences)), abs(after - before))
+    sentences = []
+    if was != now:
+        sentences.append(f"It {used_to}, and {is_now}.")
+    if old[-1] != new[-1]:
+        sentences.append(f"It goes from rank {old[-1] + 1} to {new[-1] + 1}.")
+    if before + after > 0:
+        sentences.append(f"It took {before:.1%} of the steps, and now takes {after:.1%}.")
+    return Group(branch_name(model.old.at(old)), " ".join(sentences), abs(after - before))
 
 
 def _partners(old: Node, new: Node) -> dict[Position, Position]:

@@ -5,59 +5,51 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from btopt.analysis.ways import alternatives, owner
 from btopt.decisions.mdp import Floats, Indices
 from btopt.decisions.process import Process
 from btopt.evaluate.exact import PolicyValue
+from btopt.methods.model import Model
+from btopt.methods.problem import Problem
+from btopt.pipeline.record import RunRecord
 from btopt.tree.branches import branch_name
 from btopt.tree.diff.diff import diff
 from btopt.tree.nodes import Node, Position
 from btopt.tree.wording import printable, shortened
 
-if TYPE_CHECKING:
-    from btopt.pipeline.result import Result
-
 NO_ACTION = 0
 
 
-class Modelled:
-    """A *unit* is the innermost branch of the input around an action. Unit 0 stands for no action."""
+class ResultOnModel:
+    """The input and the output, valued on the model. Branches are numbered from 1, and 0 is no action."""
 
-    def __init__(self, result: Result) -> None:
-        self.problem, self.old = result.problem, result.problem.tree.root
-        self.new = (
-            _with_origins(result.findings.tree.root, result.proposal.root) if result.changed else self.old
-        )
-        self._branches = dict(alternatives(self.old))
-        self._changed = result.changed
+    def __init__(self, result: RunRecord, model: Model, problem: Problem) -> None:
+        self.model, self.problem, self._changed = model, problem, result.changed
+        self.old = self.new = model.tree.root
+        if result.changed:
+            self.new = _with_origins(result.findings.tree.root, result.candidate.root)
 
-    def worth(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:
-        """Of a tree whose nodes have their `origin` in the input."""
-        return self.problem.worth(root, near)
-
-    def unit_of(self, leaf: Position) -> Position:
-        """For a leaf of the model."""
-        return owner(leaf, self._branches) or leaf
+    def value_of(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:
+        """The value of a tree whose nodes have their `origin` in the input."""
+        return self.problem.worth(self.model.modelled(root), near)
 
     @cached_property
     def after(self) -> PolicyValue:
-        return self.worth(self.new) if self._changed else self.problem.before
+        return self.value_of(self.new) if self._changed else self.problem.before
 
     @cached_property
-    def units(self) -> dict[Position, int]:
+    def branch_numbers(self) -> dict[Position, int]:
         processes = (self.problem.process, self.problem.before.process, self.after.process)
         leaves = {choice.leaf for process in processes for choice in process.choices}
-        found = sorted({self.unit_of(leaf) for leaf in leaves if leaf is not None})
+        found = sorted({self.model.branch_of(leaf) for leaf in leaves if leaf is not None})
         return {position: number for number, position in enumerate(found, NO_ACTION + 1)}
 
     @cached_property
     def names(self) -> list[str]:
-        """Each unit's. Namesakes also bear their ranks in the input."""
-        plain = {at: shortened(printable(branch_name(self.old.at(at))), 60) for at in self.units}
+        """Each branch's name. Namesakes also bear their ranks in the input."""
+        plain = {at: shortened(printable(branch_name(self.old.at(at))), 60) for at in self.branch_numbers}
         counts = Counter(plain.values())
         ranked = (
             name if counts[name] == 1 else f"{name} ({'.'.join(str(index + 1) for index in at)})"
@@ -65,16 +57,19 @@ class Modelled:
         )
         return ["no action", *ranked]
 
-    def units_in(self, process: Process) -> Indices:
-        """The unit of each of its pairs. The last entry of the table is for a tree that is stuck."""
-        table = [NO_ACTION if c.leaf is None else self.units[self.unit_of(c.leaf)] for c in process.choices]
+    def branches_in(self, process: Process) -> Indices:
+        """The branch of each of its pairs. The last entry of the table is for a tree that is stuck."""
+        table = [
+            NO_ACTION if c.leaf is None else self.branch_numbers[self.model.branch_of(c.leaf)]
+            for c in process.choices
+        ]
         return np.array([*table, NO_ACTION])[process.choice]
 
     @cached_property
     def shares(self) -> list[Floats]:
-        """The share of the discounted steps that each unit takes, before and after."""
+        """The share of the discounted steps that each branch takes, before and after."""
         return [
-            np.bincount(self.units_in(w.process)[w.process.written], w.visits, len(self.names))
+            np.bincount(self.branches_in(w.process)[w.process.written], w.visits, len(self.names))
             / w.visits.sum()
             for w in (self.problem.before, self.after)
         ]

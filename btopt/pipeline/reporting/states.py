@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from btopt.decisions.mdp import Indices, spans
 from btopt.domain.states import HIDDEN, States
 from btopt.evaluate.exact import PolicyValue
-from btopt.pipeline.reporting.model import Modelled
+from btopt.pipeline.reporting.model import ResultOnModel
 
 MOST_BYTES = 1_500_000
 MOST_STATES = 30_000
 WORST = 8
 
 
-def state_data(model: Modelled, shown: set[str]) -> dict[str, Any]:
+def state_data(model: ResultOnModel, shown: set[str]) -> dict[str, Any]:
     """Arrays with one entry for each state. Of the hidden facts, only those in `shown` are included."""
     problem, process = model.problem, model.problem.process
     before, after, count = problem.before, model.after, process.fresh.stop
@@ -35,13 +35,13 @@ def state_data(model: Modelled, shown: set[str]) -> dict[str, Any]:
     q = np.where(problem.table.known[pairs], process.mdp.backup(problem.target[1])[pairs], np.nan)
     states = process.world.states.subset(process.state[kept])
     columns = {
-        "oldUnit": model.units_in(before.process)[before.process.written[kept]],
-        "newUnit": model.units_in(after.process)[after.process.written[kept]],
+        "oldUnit": model.branches_in(before.process)[before.process.written[kept]],
+        "newUnit": model.branches_in(after.process)[after.process.written[kept]],
         "oldValue": before.by_state[kept],
         "newValue": after.by_state[kept],
         "visits": visits[kept],
         "first": np.append(0, sizes[kept].cumsum()),
-        "unit": model.units_in(process)[pairs],
+        "unit": model.branches_in(process)[pairs],
         "q": q,
     }
     return {

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from py_trees.behaviour import Behaviour
 from py_trees.trees import BehaviourTree
 
+from btopt.domain.trajectory import EpisodeSeed
 from btopt.errors import InputError
 from btopt.formats.python.behaviours import stood_for
 from btopt.formats.python.global_state import isolated
+from btopt.formats.python.user_code import user_code
+from btopt.simulators.checks import check_discount, checked_reward
 from btopt.simulators.game.game import Game
-from btopt.simulators.user_errors import checked_reward, in_episode
 from btopt.tree.nodes import Node, Position
 
 GameSource = Game | type[Game]
@@ -27,8 +28,7 @@ def checked_game(source: Any) -> GameSource:
     if not (issubclass(source, Game) if isinstance(source, type) else isinstance(source, Game)):
         name = source.__name__ if isinstance(source, type) else type(source).__name__
         raise InputError(f"{name} is not a btopt.Game. Write `class {name}(btopt.Game):`.")
-    if not (isinstance(source.discount, int | float) and 0 < source.discount < 1):
-        raise InputError(f"the discount is {source.discount!r}. Give a number above 0 and below 1.")
+    check_discount(source.discount)
     if isinstance(source.replace, str):
         raise InputError(f'replace is one text. Give a list: replace = ["{source.replace}"].')
     game: GameSource = source
@@ -36,6 +36,8 @@ def checked_game(source: Any) -> GameSource:
 
 
 class GameEpisode:
+    """A game that has been reset, with its tree."""
+
     def __init__(self, source: GameSource, seed: int) -> None:
         self.game = source() if isinstance(source, type) else source
         built = self.game.reset(seed)
@@ -77,10 +79,10 @@ class GameEpisode:
 
 
 @contextmanager
-def run_episode(source: GameSource, name: str, seed: int) -> Iterator[GameEpisode]:
-    """What the game prints goes to standard error, and what it raises is blamed on the episode `name`."""
-    with in_episode(name), isolated(seed), redirect_stdout(sys.stderr):
-        yield GameEpisode(source, seed)
+def run_episode(source: GameSource, seed: EpisodeSeed) -> Iterator[GameEpisode]:
+    """A fresh episode. What the game prints goes to standard error, and what it raises names the seed."""
+    with user_code(episode=str(seed)), isolated(seed.seed):
+        yield GameEpisode(source, seed.seed)
 
 
 def wrap_tick(behaviour: Behaviour, wrapper: Callable[..., Iterator[Behaviour]], *arguments: Any) -> None:
@@ -89,10 +91,3 @@ def wrap_tick(behaviour: Behaviour, wrapper: Callable[..., Iterator[Behaviour]],
     It must do nothing until it is iterated: py_trees also calls `tick` when it stops a node.
     """
     vars(behaviour)["tick"] = partial(wrapper, behaviour, behaviour.tick, *arguments)
-
-
-def discounted(rewards: list[float], discount: float) -> float:
-    value = 0.0
-    for reward in reversed(rewards):
-        value = reward + discount * value
-    return value

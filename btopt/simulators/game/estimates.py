@@ -6,16 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from btopt.decisions.fit import Estimate
+from btopt.decisions.fit import FittedTable
+from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.table import TransitionTable
 from btopt.domain.states import States, Variable
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.int64]
 
 _MOST_DOUBTS = 3
 """How many of a state's facts may go either way. The others go the likelier one."""
@@ -48,22 +44,19 @@ class Neighbours:
         return np.asarray(passes[source] / np.maximum(tries[source], 1))
 
 
-def with_gaps_filled(found: Estimate, neighbours: Neighbours) -> TransitionTable:
+def with_gaps_filled(fitted: FittedTable, neighbours: Neighbours) -> TransitionTable:
     """An action that was never tried in a state does what it did in the most similar one."""
-    rows = np.array([row[neighbours.nearest(found.tries[row] > 0)] for row in found.world.rows])
-    return replace(found.world, rows=rows)
+    rows = np.array([row[neighbours.nearest(fitted.visits[row] > 0)] for row in fitted.table.rows])
+    return replace(fitted.table, rows=rows)
 
 
-def with_facts(world: TransitionTable, chances: Mapping[str, Floats]) -> tuple[TransitionTable, Indices]:
-    """The world in which each state is entered with its hidden facts drawn by these chances.
-
-    Also gives the old state of each new one.
-    """
-    count = len(world.states)
+def with_facts(table: TransitionTable, chances: Mapping[str, Floats]) -> TransitionTable:
+    """The table in which each state is entered with its hidden facts drawn by these chances."""
+    count = len(table.states)
     odds = np.reshape(list(chances.values()), (len(chances), count))
     ranks = np.argsort(np.argsort(np.abs(odds - 0.5), axis=0, kind="stable"), axis=0)
     odds = np.where(ranks < _MOST_DOUBTS, odds, odds.round())
-    old, weights, codes = np.arange(count), np.ones(count), world.states.codes
+    old, weights, codes = np.arange(count), np.ones(count), table.states.codes
     for chance in odds:
         shares = np.stack([1 - chance[old], chance[old]], axis=1)
         state, holds = np.nonzero(shares)
@@ -71,11 +64,10 @@ def with_facts(world: TransitionTable, chances: Mapping[str, Floats]) -> tuple[T
         codes = np.vstack([codes[:, state], holds]).astype(np.int32)
     facts = (Variable(name, np.array([False, True])) for name in chances)
     entering = csr_array((weights, (old.astype(np.int32), np.arange(len(old), dtype=np.int32))))
-    widened = replace(
-        world,
-        states=States((*world.states.variables, *facts), codes),
-        start=world.start[old] * weights,
-        rows=world.rows[:, old],
-        transitions=(world.transitions @ entering).tocsr(),
+    return replace(
+        table,
+        states=States((*table.states.variables, *facts), codes),
+        start=table.start[old] * weights,
+        rows=table.rows[:, old],
+        transitions=(table.transitions @ entering).tocsr(),
     )
-    return widened, old

@@ -1,7 +1,7 @@
-"""Standing in at a panel's gates, in the user's own tree, while their loop ticks it.
+"""Overriding a selector group's guards, in the user's own tree, while their loop ticks it.
 
-The pilot *prefers* a unit: it shuts the gates before that unit and opens those on the way to it. Kept
-conditions and actions are ticked as ever, so the unit may refuse, and the tick then goes on as written.
+A policy *prefers* a leaf branch: the gates before it are shut, and those on the way to it are opened. Kept
+conditions and actions are ticked as ever, so the branch may refuse, and the tick then goes on as written.
 """
 
 from __future__ import annotations
@@ -12,130 +12,134 @@ from typing import NamedTuple
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
-from btopt.domain.observations import Key
+from btopt.domain.trajectory import StateKey
 from btopt.simulators.game.episode import GameEpisode, Tick, wrap_tick
-from btopt.simulators.game.selectors import LiveBranch, SelectorGroup
+from btopt.simulators.game.selectors import NONE, LiveBranch, SelectorGroup
 from btopt.tree.nodes import Node
 
-NONE = -1
-"""In place of a unit: none is preferred, none ran, or none holds the panel."""
-LONGEST_STEP = 50
-"""The frames after which the pilot chooses again, though nothing has changed."""
+LONGEST_CHOICE = 50
+"""The frames after which the policy chooses again, though nothing has changed."""
 
 FAILURE, INVALID, RUNNING, SUCCESS = Status.FAILURE, Status.INVALID, Status.RUNNING, Status.SUCCESS
 
 
-class Outcome(NamedTuple):
-    """What one tick showed. The masks have a bit for each option."""
+class TickOutcome(NamedTuple):
+    """What one tick showed. The masks have a bit for each branch."""
 
     ran: int
     tried: int
-    """The options whose gates let the tick in."""
+    """The branches whose gates let the tick in."""
     refused: int
     """Those of them whose kept conditions or bodies failed."""
     asked: int
-    """The options whose replaced conditions were ticked."""
+    """The branches whose replaced conditions were ticked."""
     denied: int
     """Those of them in which one failed."""
 
 
-class Mark(NamedTuple):
-    """The start of a step, which lasts until the state or the running unit changes."""
+class TransitionStart(NamedTuple):
+    """The first tick of a transition, which lasts until the state or the running branch changes."""
 
     frame: int
-    state: Key
-    holder: int
-    """The running unit, if it keeps others from starting."""
+    state: StateKey
+    blocker: int
+    """The running leaf branch, if it keeps others from starting."""
     preferred: int
-    outcome: Outcome
+    outcome: TickOutcome
 
 
 class BranchOverride:
+    """Wraps the ticks of one group's nodes, for one episode, and records where transitions start."""
+
     def __init__(
         self,
-        match: GameEpisode,
+        episode: GameEpisode,
         root: Node,
-        panel: SelectorGroup,
-        look: Callable[[], Key],
-        prefer: Callable[[Key, int, int], int],
+        group: SelectorGroup,
+        observe: Callable[[], StateKey],
+        prefer: Callable[[StateKey, int, int], int],
     ) -> None:
-        """`look` gives the state. `prefer` is given that, the holder and the frame, when a choice is due."""
-        self.marks: list[Mark] = []
-        self._options, self._look, self._prefer, self._frames = panel.options, look, prefer, match.rewards
-        self._branches = [match.behaviour(root, option.position) for option in panel.options]
-        self._units = [(unit.number, self._branches[unit.number]) for unit in panel.units]
-        self._inner = {o.number: match.behaviour(root, o.inner) for o in panel.options if o.inner is not None}
-        self._plans = {NONE: (0, 0)} | {unit.number: _plan(panel, unit) for unit in panel.units}
-        self._holders = {unit.number for unit in panel.units if panel.passed_over(unit)}
-        self._state: Key | None = None
-        self._holder = self._preferred = self._ran = NONE
+        """`prefer` is given the state, the blocker and the frame, whenever a choice is due."""
+        self.starts: list[TransitionStart] = []
+        self._branches, self._rewards = group.branches, episode.rewards
+        self._observe, self._prefer = observe, prefer
+        self._behaviours = [episode.behaviour(root, branch.position) for branch in group.branches]
+        self._leaves = [(leaf.number, self._behaviours[leaf.number]) for leaf in group.leaf_branches]
+        self._inner = {
+            b.number: episode.behaviour(root, b.inner) for b in group.branches if b.inner is not None
+        }
+        self._gates = {NONE: (0, 0)} | {leaf.number: _gates_for(group, leaf) for leaf in group.leaf_branches}
+        self._blockers = {leaf.number for leaf in group.leaf_branches if group.blocked_by(leaf)}
+        self._state: StateKey | None = None
+        self._blocker = self._preferred = self._ran = NONE
         self._due = self._shut = self._open = self._stopped = self._asked = self._denied = 0
-        for option in panel.options:
-            bit = 1 << option.number
-            for index in option.replaced:
-                wrap_tick(match.behaviour(root, (*option.position, index)), self._replaced, bit)
-            if option.is_gated and not option.replaced:
-                wrap_tick(match.behaviour(root, option.gate), self._body, bit)
-        wrap_tick(match.behaviour(root, panel.position), self._panel)
+        for branch in group.branches:
+            bit = 1 << branch.number
+            for index in branch.replaced:
+                wrap_tick(episode.behaviour(root, (*branch.position, index)), self._tick_replaced, bit)
+            if branch.is_gated and not branch.replaced:
+                wrap_tick(episode.behaviour(root, branch.gate), self._tick_body, bit)
+        wrap_tick(episode.behaviour(root, group.position), self._tick_group)
 
-    def _panel(self, selector: Behaviour, tick: Tick) -> Iterator[Behaviour]:
-        state, frame, ran = self._look(), len(self._frames), self._ran
-        is_running = ran != NONE and self._branches[ran].status is RUNNING
-        holder = ran if is_running and ran in self._holders else NONE
-        if is_due := state != self._state or holder != self._holder or frame >= self._due:
-            self._state, self._holder, self._due = state, holder, frame + LONGEST_STEP
-            self._preferred = self._prefer(state, holder, frame)
-        self._shut, self._open = self._plans[self._preferred]
+    def _tick_group(self, selector: Behaviour, tick: Tick) -> Iterator[Behaviour]:
+        state, frame, ran = self._observe(), len(self._rewards), self._ran
+        is_running = ran != NONE and self._behaviours[ran].status is RUNNING
+        blocker = ran if is_running and ran in self._blockers else NONE
+        if is_due := state != self._state or blocker != self._blocker or frame >= self._due:
+            self._state, self._blocker, self._due = state, blocker, frame + LONGEST_CHOICE
+            self._preferred = self._prefer(state, blocker, frame)
+        self._shut, self._open = self._gates[self._preferred]
         self._stopped = self._asked = self._denied = 0
         if is_running and self._shut:
             self._give_way(ran)
         for node in tick():
             if node is selector:  # A parent reads no further than this.
-                self._ran = self._unit_that_ran()
+                self._ran = self._leaf_that_ran()
                 if is_due or self._ran != ran:
-                    self._mark(frame, state)
+                    self._record(frame, state)
             yield node
 
     def _give_way(self, number: int | None) -> None:
-        """Of the running options, one whose guard is read again stops at a shut gate. Any other goes on."""
+        """Stop each running branch at a shut gate, if its guard is read again. Any other goes on."""
         while number is not None:
-            if self._shut >> number & 1 and self._options[number].latches:
+            if self._shut >> number & 1 and self._branches[number].latches:
                 self._shut &= ~(1 << number)
             elif self._shut >> number & 1:
-                self._branches[number].stop(INVALID)
-            number = self._options[number].parent
+                self._behaviours[number].stop(INVALID)
+            number = self._branches[number].parent
 
-    def _unit_that_ran(self) -> int:
-        for number, branch in self._units:
-            if branch.status is RUNNING or branch.status is SUCCESS:
+    def _leaf_that_ran(self) -> int:
+        for number, behaviour in self._leaves:
+            if behaviour.status is RUNNING or behaviour.status is SUCCESS:
                 return number
         return NONE
 
-    def _mark(self, frame: int, state: Key) -> None:
-        if self.marks and self.marks[-1].frame == frame:  # The game ticks more than once a frame.
+    def _record(self, frame: int, state: StateKey) -> None:
+        if self.starts and self.starts[-1].frame == frame:  # The game ticks more than once a frame.
             self._due = frame
             return
         tried = refused = 0
-        for number, branch in enumerate(
-            self._branches if self._ran == NONE else self._branches[: self._ran + 1]
-        ):
-            if branch.status is not INVALID and not self._stopped >> number & 1:
+        reached = self._behaviours if self._ran == NONE else self._behaviours[: self._ran + 1]
+        for number, behaviour in enumerate(reached):
+            if behaviour.status is not INVALID and not self._stopped >> number & 1:
                 tried |= 1 << number
                 went_in = number in self._inner and self._inner[number].status is not INVALID
-                refused |= (branch.status is FAILURE and not went_in) << number
-        outcome = Outcome(self._ran, tried, refused, self._asked & ~self._shut, self._denied)
-        self.marks.append(Mark(frame, state, self._holder, self._preferred, outcome))
+                if behaviour.status is FAILURE and not went_in:
+                    refused |= 1 << number
+        outcome = TickOutcome(self._ran, tried, refused, self._asked & ~self._shut, self._denied)
+        self.starts.append(TransitionStart(frame, state, self._blocker, self._preferred, outcome))
 
-    def _body(self, body: Behaviour, tick: Tick, bit: int) -> Iterator[Behaviour]:
+    def _tick_body(self, body: Behaviour, tick: Tick, bit: int) -> Iterator[Behaviour]:
         return self._turned_back(body, bit) if self._shut & bit else tick()
 
     def _turned_back(self, body: Behaviour, bit: int) -> Iterator[Behaviour]:
         if body.status is SUCCESS:  # As a guard's sequence would, which also clears what lies below.
             body.stop(INVALID)
-        self._stopped, body.status = self._stopped | bit, FAILURE
+        self._stopped |= bit
+        body.status = FAILURE
         yield body
 
-    def _replaced(self, condition: Behaviour, tick: Tick, bit: int) -> Iterator[Behaviour]:
+    def _tick_replaced(self, condition: Behaviour, tick: Tick, bit: int) -> Iterator[Behaviour]:
         ticked = list(tick())
         self._asked |= bit
         if condition.status is FAILURE:
@@ -147,8 +151,8 @@ class BranchOverride:
         yield from ticked
 
 
-def _plan(panel: SelectorGroup, unit: LiveBranch) -> tuple[int, int]:
-    """The gates to shut and those to open."""
-    path = panel.path(unit)
-    before = [o for step in path for o in panel.under(step.parent) if o.number < step.number and o.is_gated]
-    return sum(1 << option.number for option in before), sum(1 << option.number for option in path)
+def _gates_for(group: SelectorGroup, leaf: LiveBranch) -> tuple[int, int]:
+    """The gates to shut and those to open, so that a tick comes to this leaf branch."""
+    path = group.path(leaf)
+    before = [b for step in path for b in group.under(step.parent) if b.number < step.number and b.is_gated]
+    return sum(1 << branch.number for branch in before), sum(1 << branch.number for branch in path)

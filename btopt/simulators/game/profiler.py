@@ -20,16 +20,17 @@ from py_trees.behaviours import Success
 from py_trees.blackboard import Blackboard
 from py_trees.common import Status
 
-from btopt.domain.observations import plain
+from btopt.domain.observations import Observation, plain
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import Value, names
+from btopt.expressions.syntax import names
 from btopt.formats.python.behaviours import Guard, Predicate
 from btopt.simulators.game.episode import GameEpisode, Tick, wrap_tick
+from btopt.tree.kinds import RUNNING
 from btopt.tree.nodes import Kind, Node, Position
+from btopt.tree.wording import listed
 
-MOST_INTEGERS = 12
-"""A whole number that shows more values than this is binned."""
+_MOST_NAMES = 20
 _CELLS = 40
 _MOST_VALUES = 500
 """How much of the game is watched for a change."""
@@ -38,29 +39,29 @@ _OWN_ATTRIBUTES = frozenset(vars(Success("")))
 
 @dataclass
 class LeafProfile:
-    """By the positions of the nodes."""
+    """What each leaf has been seen to do, by its position."""
 
     statuses: dict[Position, set[str]] = field(default_factory=lambda: defaultdict(set))
-    shows: set[Position] = field(default_factory=set)
+    changes_observation: set[Position] = field(default_factory=set)
     """The leaves that have changed the observation."""
     changes: set[Position] = field(default_factory=set)
     """Those that have changed anything."""
-    strays: set[Position] = field(default_factory=set)
+    mismatched_checks: set[Position] = field(default_factory=set)
     """The checks that the observation has not always settled as the blackboard did."""
-    sample: list[dict[str, Value]] = field(default_factory=list)
+    sample: list[Observation] = field(default_factory=list)
     """The observation at each tick."""
     frames: int = 0
 
     def add(self, other: LeafProfile) -> None:
         for position, statuses in other.statuses.items():
             self.statuses[position] |= statuses
-        self.shows |= other.shows
+        self.changes_observation |= other.changes_observation
         self.changes |= other.changes
-        self.strays |= other.strays
+        self.mismatched_checks |= other.mismatched_checks
         self.sample += other.sample
         self.frames += other.frames
 
-    def evened(self) -> list[dict[str, Value]]:
+    def balanced_sample(self) -> list[Observation]:
         """The sample's values one by one, with the common ones thinned out to the root of their number.
 
         A poor tree dwells in a corner of its states, and bins must also cover where a better one goes.
@@ -68,37 +69,44 @@ class LeafProfile:
         thinned = [self.sample[0]]
         for name in self.sample[0]:
             values = [observation[name] for observation in self.sample if name in observation]
-            reals = [float(x) for x in values if not isinstance(x, str) and math.isfinite(x)]
+            reals = [float(x) for x in values if isinstance(x, int | float) and math.isfinite(x)]
             width = (max(reals, default=0) - min(reals, default=0)) / _CELLS or 1
             cells = defaultdict(list)
             for value in values:
-                cells[value if isinstance(value, str) or math.isinf(value) else value // width].append(value)
+                cells[
+                    value // width if isinstance(value, int | float) and math.isfinite(value) else value
+                ].append(value)
             thinned += ({name: x} for cell in cells.values() for x in cell[:: math.isqrt(len(cell))])
         return thinned
 
-    def roles(self, root: Node, declared: Mapping[str, str]) -> Roles:
+    def roles(self, root: Node, declared: Mapping[str, str]) -> LeafRoles:
+        """What the leaves are, by `declared` names and classes, or else by what they did."""
         conditions = set()
         for position, node in root.walk():
             said = declared.get(node.name) or declared.get(node.type)
             is_leaf = node.kind is Kind.LEAF
-            if is_leaf and (said.lower() == "condition" if said else self._tests(root, position)):
+            if is_leaf and (said.lower() == "condition" if said else self._is_condition(root, position)):
                 conditions.add(position)
         checks = {position for position, node in root.walk() if node.kind is Kind.CHECK and node.test}
-        return Roles(frozenset(conditions), frozenset(checks - self.strays))
+        return LeafRoles(frozenset(conditions), frozenset(checks - self.mismatched_checks))
 
-    def _tests(self, root: Node, position: Position) -> bool:
+    def _is_condition(self, root: Node, position: Position) -> bool:
         statuses = self.statuses.get(position, set())
-        if "RUNNING" in statuses or position in self.shows:
+        if "RUNNING" in statuses or position in self.changes_observation:
             return False
         if _leads(root, position):
             return True
-        may_be_goal = bool(position) and position[-1] == 0 and root.at(position[:-1]).kind is Kind.SELECTOR
+        # One that never succeeds may be a rare action, unless it heads "goal met, else achieve it".
+        parent = root.at(position[:-1])
+        may_be_goal = position[-1:] == (0,) and parent.kind is Kind.SELECTOR and len(parent.children) == 2
         return (
             position not in self.changes and "FAILURE" in statuses and ("SUCCESS" in statuses or may_be_goal)
         )
 
 
-class Roles(NamedTuple):
+class LeafRoles(NamedTuple):
+    """The positions of the leaves that are not actions."""
+
     conditions: frozenset[Position]
     """The custom leaves that only test."""
     observed: frozenset[Position]
@@ -108,7 +116,7 @@ class Roles(NamedTuple):
         """The tree with its leaves told apart. `origin` gives the place in the input of each."""
 
         def told(node: Node) -> Node:
-            if node.kind is Kind.SCRIPT or node.builtin == "Running":  # A command, and a wait.
+            if node.kind is Kind.SCRIPT or node.spec.status is RUNNING:  # A command, and a wait.
                 return replace(node, kind=Kind.ACTION)
             if node.kind is not Kind.LEAF:
                 return node
@@ -123,19 +131,34 @@ def _leads(root: Node, position: Position) -> bool:
     if not position:
         return False
     parent = root.at(position[:-1])
-    if parent.builtin == "Inverter":
+    if parent.spec.inverts:
         return _leads(root, position[:-1])
     return parent.kind is Kind.SEQUENCE and position[-1] < len(parent.children) - 1
 
 
-class LeafProfiler:
-    """Fills a survey as a match is played, and changes nothing in it."""
+def inferred_kinds(bound: Node, written: Node, declared: Mapping[str, str]) -> list[str]:
+    """A sentence on the leaves whose kinds only play has shown, if there are any."""
+    labels: dict[Kind, dict[str, None]] = {Kind.CONDITION: {}, Kind.ACTION: {}}
+    for position, node in written.walk():
+        if node.kind is Kind.LEAF and not declared.keys() & {node.name, node.type}:
+            labels[bound.at(position).kind][node.name or node.type] = None
+    lists = [f"{kind.value}s: {listed(list(found), _MOST_NAMES)}" for kind, found in labels.items() if found]
+    fix = "If one is wrong, say so in the Game's `kinds`."
+    return (
+        [f"The kinds of these leaves were inferred from play. Taken for {'; for '.join(lists)}. {fix}"]
+        if lists
+        else []
+    )
 
-    def __init__(self, match: GameEpisode, root: Node) -> None:
-        self.survey, self._game = LeafProfile(), match.game
+
+class LeafProfiler:
+    """Fills a profile as an episode is played, and changes nothing in it."""
+
+    def __init__(self, episode: GameEpisode, root: Node) -> None:
+        self.profile, self._game = LeafProfile(), episode.game
         checks: dict[Position, list[tuple[Position, Any, Predicate]]] = defaultdict(list)
         for position, node in root.walk():
-            behaviour = match.behaviour(root, position)
+            behaviour = episode.behaviour(root, position)
             if node.kind is Kind.LEAF:
                 wrap_tick(behaviour, self._leaf, position, _leads(root, position))
             elif node.kind is Kind.CHECK and node.test is not None:
@@ -143,11 +166,11 @@ class LeafProfiler:
                 selector = next((p for p in above if root.at(p).kind is Kind.SELECTOR), ())
                 checks[selector].append((position, behaviour, Predicate(to_text(node.test))))
         for selector, found in checks.items():
-            wrap_tick(match.behaviour(root, selector), self._selector, found)
-        wrap_tick(match.root, self._root)
+            wrap_tick(episode.behaviour(root, selector), self._selector, found)
+        wrap_tick(episode.root, self._root)
 
     def _root(self, _: Behaviour, tick: Tick) -> Iterator[Behaviour]:
-        self.survey.sample.append(plain(self._game.observe()))
+        self.profile.sample.append(plain(self._game.observe()))
         yield from tick()
 
     def _selector(
@@ -155,23 +178,23 @@ class LeafProfiler:
     ) -> Iterator[Behaviour]:
         observed = self._game.observe()
         for position, check, test in checks:
-            if position not in self.survey.strays and not _agrees(check, test, observed):
-                self.survey.strays.add(position)
+            if position not in self.profile.mismatched_checks and not _agrees(check, test, observed):
+                self.profile.mismatched_checks.add(position)
         yield from tick()
 
     def _leaf(self, leaf: Behaviour, tick: Tick, position: Position, leads: bool) -> Iterator[Behaviour]:
-        survey = self.survey
-        is_open = not ("RUNNING" in survey.statuses[position] or position in survey.shows)
-        closely = is_open and position not in survey.changes and not leads
+        profile = self.profile
+        is_open = not ("RUNNING" in profile.statuses[position] or position in profile.changes_observation)
+        closely = is_open and position not in profile.changes and not leads
         observed = dict(self._game.observe()) if is_open else None
         values = _fingerprint(self._game, leaf) if closely else None
         ticked = list(tick())
-        survey.statuses[position].add(leaf.status.name)
+        profile.statuses[position].add(leaf.status.name)
         if leaf.status is Status.SUCCESS:
             if is_open and observed != dict(self._game.observe()):
-                survey.shows.add(position)
+                profile.changes_observation.add(position)
             if closely and values != _fingerprint(self._game, leaf):
-                survey.changes.add(position)
+                profile.changes.add(position)
         yield from ticked
 
 

@@ -1,7 +1,7 @@
-"""The tree that the methods rewrite in place of a live one, and the way back to the user's nodes.
+"""The surrogate: a tree that the methods rewrite in place of a game's, whose real nodes no table can hold.
 
-In the model each unit is one action, and what is kept of an option is one hidden fact: that it does not
-refuse. Several panels stand side by side, each in states of its own.
+Each leaf branch is one action. A branch's kept conditions and its body's failures are one random variable:
+whether it accepts. Several selector groups stand side by side, each in states of its own.
 """
 
 from __future__ import annotations
@@ -11,19 +11,19 @@ from dataclasses import dataclass, replace
 
 from btopt.domain.states import HIDDEN
 from btopt.domain.vocabulary import Vocabulary
-from btopt.expressions.syntax import Apply, Expression, Literal, Name
+from btopt.expressions.syntax import Expression, Name, compare
 from btopt.simulators.game.selectors import LiveBranch, SelectorGroup
-from btopt.tree.branches import branch_name, has_action
+from btopt.tree.branches import branch_name, has_action, is_condition, is_within
 from btopt.tree.edit import rechecked
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree, selector, sequence
 from btopt.tree.scope import EditScope
 
-PANEL = HIDDEN + "panel"
+GROUP = HIDDEN + "group"
 _ENGINE = Engine.PY_TREES
 
 
 def accepts(number: int) -> str:
-    """The fact that the option's kept conditions pass, and that its body does not fail."""
+    """The fact that the branch's kept conditions pass, and that its body does not fail."""
     return f"{HIDDEN}accepts {number}"
 
 
@@ -32,9 +32,12 @@ def allows(number: int) -> str:
     return f"{HIDDEN}allows {number}"
 
 
-def is_opaque(option: LiveBranch) -> bool:
-    parts = (option.node.children[index] for index in option.replaced)
-    return any(node.kind is Kind.CONDITION for part in parts for _, node in part.walk())
+def _fact(name: str) -> Node:
+    return Node(Kind.CONDITION, "", name)
+
+
+def _is_opaque(branch: LiveBranch) -> bool:
+    return any(node.kind is Kind.CONDITION for part in branch.replaced_conditions for _, node in part.walk())
 
 
 @dataclass(frozen=True)
@@ -46,166 +49,214 @@ class _ListedScope(EditScope):
 
 
 class Surrogate:
+    """A game's tree as the methods see it, with the ways from the one to the other."""
+
     def __init__(
         self,
         source: Tree,
         scope: EditScope,
-        panels: Sequence[SelectorGroup],
+        groups: Sequence[SelectorGroup],
+        *,
         refusing: Collection[Position],
-        running: Collection[Position],
-        moves_long: bool,
+        ran: Collection[Position],
+        moves_long_branches: bool,
     ) -> None:
-        """`refusing` are the options that were seen to refuse, and `running` the units seen to run."""
-        self.source, self.panels, self._refusing, self._scope = source, panels, refusing, scope
+        """`refusing` are the branches that were seen to refuse, and `ran` the leaf branches seen to run."""
+        self.source, self.groups, self._refusing = source, groups, refusing
         self.branches: dict[Position, LiveBranch] = {}
-        """By their positions in the model, as are the others."""
-        self._bodies: dict[Position | None, LiveBranch] = {}
-        self._selectors: dict[Position, Position] = {}
-        self._conditions: dict[Position | None, tuple[Node, ...]] = {}
-        self._facts: dict[Position | None, LiveBranch] = {}
-        self._tops = [()] if len(panels) == 1 else [(number, 1) for number in range(len(panels))]
-        tops = [self._selector(p, None, p.position, at) for p, at in zip(panels, self._tops, strict=True)]
-        marks = (Node(Kind.CONDITION, "", f"{PANEL} {number}") for number in range(len(panels)))
-        sides = (sequence(_ENGINE, side, memory=False) for side in zip(marks, tops, strict=True))
+        """By their positions in the surrogate, as are the four below."""
+        self.bodies: dict[Position | None, LiveBranch] = {}
+        self.selectors: dict[Position | None, Position] = {}
+        self.conditions: dict[Position | None, tuple[Node, ...]] = {}
+        self.facts: dict[Position | None, LiveBranch] = {}
+        self._tops = [()] if len(groups) == 1 else [(number, 1) for number in range(len(groups))]
+        tops = [self._selector(g, None, g.position, at) for g, at in zip(groups, self._tops, strict=True)]
+        sides = (sequence(_ENGINE, (_fact(f"{GROUP} {n}"), top), memory=False) for n, top in enumerate(tops))
         root = tops[0] if len(tops) == 1 else selector(_ENGINE, sides, memory=False)
         self.tree = source.with_root(_numbered(root, ()))
 
-        def has_run(option: LiveBranch) -> bool:
-            return any(unit[: len(option.position)] == option.position for unit in running)
-
-        free = {at for at, option in self.branches.items() if option.is_gated and has_run(option)}
-        steady = {at for at, o in self.branches.items() if o.latches and not (o.in_memory or moves_long)}
+        branches = self.branches.items()
+        free = {at for at, b in branches if b.is_gated and any(is_within(leaf, b.position) for leaf in ran)}
+        latching = {at for at, b in branches if b.latches and not (b.in_memory or moves_long_branches)}
+        anchored = {at for at, b in branches if at not in free or b.position in scope.anchored}
         self.scope = _ListedScope(
-            kept=frozenset(at for at, option in self.branches.items() if scope.pins(option.position)),
-            anchored=frozenset(
-                at
-                for at, option in self.branches.items()
-                if at not in free or at in steady or option.position in scope.anchored
-            ),
-            listed=frozenset(free | {at for at, real in self._selectors.items() if scope.allows(real)}),
+            kept=frozenset(at for at, branch in branches if scope.pins(branch.position)),
+            anchored=frozenset(anchored | latching),
+            listed=frozenset(free | {at or () for at, real in self.selectors.items() if scope.allows(real)}),
         )
 
     @property
     def vocabulary(self) -> Vocabulary:
-        """Action n is the option of that number, in whichever panel. The last is a tick that runs none."""
-        numbers = range(max(len(panel.options) for panel in self.panels))
+        """Action n is the branch of that number, in whichever group. The last is a tick that runs none."""
+        numbers = range(max(len(group.branches) for group in self.groups))
         facts: dict[str, Expression] = {f(n): Name(f(n)) for n in numbers for f in (accepts, allows)}
-        facts |= {f"{PANEL} {n}": Apply("==", (Name(PANEL), Literal(n))) for n in range(len(self.panels))}
+        facts |= {f"{GROUP} {number}": compare(GROUP, "==", number) for number in range(len(self.groups))}
         used = {node.name for _, node in self.tree.root.walk()}
         return Vocabulary(
-            (*(f"option {number}" for number in numbers), "nothing"),
+            (*(f"branch {number}" for number in numbers), "nothing"),
             {name: test for name, test in facts.items() if name in used},
             replaceable=frozenset(map(allows, numbers)),
         )
 
-    def _selector(self, panel: SelectorGroup, parent: int | None, real: Position, at: Position) -> Node:
-        self._selectors[at] = real
-        branches = [self._branch(panel, o, (*at, rank)) for rank, o in enumerate(panel.under(parent))]
+    def _selector(self, group: SelectorGroup, parent: int | None, real: Position, at: Position) -> Node:
+        self.selectors[at] = real
+        branches = [self._branch(group, b, (*at, rank)) for rank, b in enumerate(group.under(parent))]
         return selector(_ENGINE, branches, memory=self.source.root.at(real).memory)
 
-    def _branch(self, panel: SelectorGroup, option: LiveBranch, at: Position) -> Node:
-        self.branches[at] = option
-        parts = [option.node.children[index] for index in option.replaced]
-        real = [tuple(parts)] if is_opaque(option) else [(part,) for part in parts]
-        self._conditions |= {(*at, index): nodes for index, nodes in enumerate(real)}
-        parts = [Node(Kind.CONDITION, "", allows(option.number))] if is_opaque(option) else parts
-        if option.position in self._refusing or (option.kept and option.inner is not None):
-            self._facts[*at, len(parts)] = option
-            parts.append(Node(Kind.CONDITION, "", accepts(option.number)))
-        self._bodies[*at, len(parts)] = option
-        if option.inner is None:
-            body = Node(Kind.ACTION, f"option {option.number}", branch_name(option.node))
+    def _branch(self, group: SelectorGroup, branch: LiveBranch, at: Position) -> Node:
+        self.branches[at] = branch
+        parts = list(branch.replaced_conditions)
+        if _is_opaque(branch):
+            self.conditions[*at, 0] = branch.replaced_conditions
+            parts = [_fact(allows(branch.number))]
         else:
-            body = self._selector(panel, option.number, option.inner, (*at, len(parts)))
-        return sequence(_ENGINE, (*parts, body), memory=False, name=option.node.name)
+            self.conditions |= {(*at, index): (part,) for index, part in enumerate(parts)}
+        if branch.position in self._refusing or (branch.kept_conditions and branch.inner is not None):
+            self.facts[*at, len(parts)] = branch
+            parts.append(_fact(accepts(branch.number)))
+        self.bodies[*at, len(parts)] = branch
+        if branch.inner is None:
+            body = Node(Kind.ACTION, f"branch {branch.number}", branch_name(branch.node))
+        else:
+            body = self._selector(group, branch.number, branch.inner, (*at, len(parts)))
+        return sequence(
+            _ENGINE, (*parts, body), memory=branch.latches and branch.in_memory, name=branch.node.name
+        )
 
     def sides(self, root: Node) -> list[Node]:
-        """The selector of each panel, in a rewrite of the model."""
-        return [root] if len(self.panels) == 1 else [side.children[-1] for side in root.children]
+        """The selector of each group, in a rewrite of the surrogate."""
+        return [root] if len(self.groups) == 1 else [side.children[-1] for side in root.children]
 
     def joined(self, sides: Sequence[Node]) -> Node:
+        """The rewrite that has these selectors."""
         root = self.tree.root
         for at, side in zip(self._tops, sides, strict=True):
             root = root.replaced(at, side)
         return root
 
-    def realised(self, root: Node, holds: bool = False) -> Node:
-        """The user's tree, rewritten as the model was.
+    def to_real(self, root: Node, latching: bool = False) -> Node:
+        """The user's tree, rewritten as the surrogate was.
 
-        With `holds`, a new guard in a sequence with memory is read only at its start, as the old one was.
+        With `latching`, a new guard in a sequence with memory is read only at its start, as the old one was.
         """
         real = self.source.root
-        for panel, side in reversed(list(zip(self.panels, self.sides(root), strict=True))):
-            if any(option.is_gated for option in panel.options):  # Inner panels first: outer ones move them.
-                real = real.replaced(panel.position, _Realiser(self, real, side, holds).build(side, ()))
+        for group, side in reversed(list(zip(self.groups, self.sides(root), strict=True))):
+            if group.is_gated:  # Inner groups come first, since outer ones move them.
+                real = real.replaced(group.position, _RealTree(self, real, side, latching).build(side, ()))
         return real
 
+    def from_real(self, root: Node) -> Node:
+        """A rewrite of the user's tree as one of the surrogate."""
+        sides = [selector(_ENGINE, self._guarded_leaves(root, group), memory=False) for group in self.groups]
+        return self.joined(sides)
 
-class _Realiser:
-    def __init__(self, model: Surrogate, real: Node, side: Node, holds: bool) -> None:
-        self.model, self.real, self.holds = model, real, holds
-        self.order = [model._bodies[n.origin] for _, n in side.walk() if n.origin in model._bodies]
+    def _guarded_leaves(self, root: Node, group: SelectorGroup) -> Iterator[Node]:
+        """The group's leaf branches in the order of `root`, each behind all the conditions on its way."""
+        stand_ins = {branch.position: self.tree.root.at(at) for at, branch in self.branches.items()}
+        leaves = {_body_origin(leaf): leaf for leaf in group.leaf_branches}
+        found = [(position, leaves[node.origin]) for position, node in root.walk() if node.origin in leaves]
+        top = next((n for n, (a, b) in enumerate(zip(found[0][0], found[-1][0], strict=False)) if a != b), 0)
+        for position, leaf in found:
+            path = group.path(leaf)
+            tests = (test for met in _conditions_before(root, position, top) for test in _modelled(met, path))
+            names = [accepts(branch.number) for branch in path]
+            facts = (part for b in path for part in stand_ins[b.position].children if part.name in names)
+            yield sequence(_ENGINE, (*tests, *facts, stand_ins[leaf.position].children[-1]), memory=False)
+
+
+def _modelled(condition: Node, path: list[LiveBranch]) -> list[Node]:
+    """A real condition as the surrogate has it. A kept one is there only as part of a fact."""
+    origin = next((node.origin for _, node in condition.walk() if node.origin is not None), None)
+    for branch in path:
+        if any(is_within(origin, (*branch.position, index)) for index in branch.replaced):
+            return [_fact(allows(branch.number)) if _is_opaque(branch) else condition]
+    return [condition] if origin is None else []
+
+
+def _body_origin(leaf: LiveBranch) -> Position | None:
+    """The origin of a node that the branch keeps, whatever is done to its guard."""
+    body = leaf.node.children[leaf.lead :] if leaf.is_sequence else ()
+    return body[0].origin if body else leaf.position
+
+
+def _conditions_before(root: Node, position: Position, top: int) -> Iterator[Node]:
+    """The conditions that must pass for a tick to get to the node from its ancestor at depth `top`."""
+    for depth in range(top, len(position)):
+        if (host := root.at(position[:depth])).kind is Kind.SEQUENCE:
+            yield from filter(is_condition, host.children[: position[depth]])
+
+
+class _RealTree:
+    """Builds one group's selector from the user's own nodes, in the shape of a rewritten side."""
+
+    def __init__(self, surrogate: Surrogate, real: Node, side: Node, latching: bool) -> None:
+        self.surrogate, self.real, self.latching = surrogate, real, latching
+        self.order = [
+            surrogate.bodies[node.origin] for _, node in side.walk() if node.origin in surrogate.bodies
+        ]
 
     def build(self, node: Node, conditions: tuple[Node, ...]) -> Node:
         """The real tree for a part that acts, behind those conditions."""
-        model, option = self.model, self.model._bodies.get(node.origin)
+        branch = self.surrogate.bodies.get(node.origin)
         if node.kind is Kind.SEQUENCE:
             return self.build(node.children[-1], conditions + node.children[:-1])
-        if option and option.inner is None:
-            return self.guarded(option, self.real.at(option.position), conditions)
-        position = model._selectors.get(node.origin) if node.origin is not None else None
+        if branch and branch.inner is None:
+            return self.guarded(branch, self.real.at(branch.position), conditions)
+        position = self.surrogate.selectors.get(node.origin)
         shell = replace(node, origin=None) if position is None else self.real.at(position)
         chooser = shell.with_children(
             self.build(child, ()) if has_action(child) else self.condition(child)[0]
             for child in node.children
         )
-        if option and option.inner is not None:
-            branch = self.real.at(option.position).replaced(option.inner[len(option.position) :], chooser)
-            return self.guarded(option, branch, conditions)
+        if branch and branch.inner is not None:
+            holder = self.real.at(branch.position).replaced(branch.inner[len(branch.position) :], chooser)
+            return self.guarded(branch, holder, conditions)
         tests = [test for part in conditions for test in self.condition(part)]
         return sequence(_ENGINE, (*tests, chooser), memory=False) if tests else chooser
 
     def condition(self, node: Node) -> tuple[Node, ...]:
-        model = self.model
-        if node.origin in model._facts:
-            return model._facts[node.origin].kept
-        if node.origin in model._conditions and node == model.tree.root.at(node.origin or ()):
-            return model._conditions[node.origin]
-        parts = (self.condition(child) for child in node.children)
-        children = (p[0] if len(p) == 1 else sequence(_ENGINE, p, memory=False) for p in parts)
+        """The real nodes for one of the surrogate's conditions."""
+        surrogate = self.surrogate
+        if node.origin in surrogate.facts:
+            return surrogate.facts[node.origin].kept_conditions
+        if node.origin in surrogate.conditions and node == surrogate.tree.root.at(node.origin or ()):
+            return surrogate.conditions[node.origin]
+        parts = map(self.condition, node.children)
+        children = (part[0] if len(part) == 1 else sequence(_ENGINE, part, memory=False) for part in parts)
         return (replace(node, origin=None, children=tuple(children)),)
 
-    def guarded(self, option: LiveBranch, branch: Node, conditions: tuple[Node, ...]) -> Node:
-        others = (part for part in conditions if self.model._facts.get(part.origin) is not option)
+    def guarded(self, branch: LiveBranch, node: Node, conditions: tuple[Node, ...]) -> Node:
+        """The branch's real node, with those conditions in the place of the ones that are replaced."""
+        others = (part for part in conditions if self.surrogate.facts.get(part.origin) is not branch)
         tests = tuple(test for part in others for test in self.condition(part))
-        gives_way = not (option.in_memory or option.latches) and self.has_passed(option)
-        if tests != tuple(option.node.children[index] for index in option.replaced):
-            latches = option.latches or (
-                self.holds and option.is_sequence and branch.memory and not gives_way
-            )
-            branch = _with_tests(option, branch, tests, latches)
         # What stood above it could interrupt it. That still happens, if its conditions are read again.
-        return rechecked(branch, _ENGINE) if gives_way else branch
+        gives_way = not (branch.in_memory or branch.latches) and self.has_moved_up(branch)
+        if tests != branch.replaced_conditions:
+            latches = branch.latches or (
+                self.latching and branch.is_sequence and node.memory and not gives_way
+            )
+            node = _with_tests(branch, node, tests, latches)
+        return rechecked(node, _ENGINE) if gives_way else node
 
-    def has_passed(self, option: LiveBranch) -> bool:
-        later = self.order[self.order.index(option) + 1 :]
-        return any(other.parent == option.parent and other.number < option.number for other in later)
+    def has_moved_up(self, branch: LiveBranch) -> bool:
+        later = self.order[self.order.index(branch) + 1 :]
+        return any(other.parent == branch.parent and other.number < branch.number for other in later)
 
 
-def _with_tests(option: LiveBranch, branch: Node, tests: tuple[Node, ...], latches: bool) -> Node:
-    """The branch with these tests in place of its replaced conditions, or else after its kept ones."""
-    if not option.is_sequence:
-        return sequence(_ENGINE, (*tests, branch), memory=latches)
-    kept, body, rank = option.kept, branch.children[option.lead :], option.gate[-1]
-    in_place = branch.with_children((*kept[:rank], *tests, *kept[rank:], *body))
-    if branch.memory == latches or not tests:
+def _with_tests(branch: LiveBranch, node: Node, tests: tuple[Node, ...], latches: bool) -> Node:
+    """The branch's node with these tests in place of its replaced conditions, or else after its kept ones."""
+    if not branch.is_sequence:
+        return sequence(_ENGINE, (*tests, node), memory=latches)
+    kept, body, rank = branch.kept_conditions, node.children[branch.lead :], branch.gate[-1]
+    in_place = node.with_children((*kept[:rank], *tests, *kept[rank:], *body))
+    if node.memory == latches or not tests:
         return in_place
-    if branch.memory and not kept:
+    if node.memory and not kept:
         return rechecked(in_place, _ENGINE)
     lasting = (sequence(_ENGINE, body, memory=True),) if len(body) > 1 else body
-    return branch.with_children((*kept, sequence(_ENGINE, (*tests, *lasting), memory=latches)))
+    return node.with_children((*kept, sequence(_ENGINE, (*tests, *lasting), memory=latches)))
 
 
 def _numbered(node: Node, position: Position) -> Node:
-    children: Iterator[Node] = (_numbered(child, (*position, i)) for i, child in enumerate(node.children))
+    children = (_numbered(child, (*position, i)) for i, child in enumerate(node.children))
     return replace(node, origin=position, children=tuple(children))

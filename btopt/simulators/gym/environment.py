@@ -1,127 +1,120 @@
-"""Any Gymnasium environment with discrete actions, as a black box."""
+"""One running copy of a Gymnasium environment, which speaks in variables."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from btopt.domain.observations import Bins, Observation
-from btopt.domain.states import HIDDEN
-from btopt.domain.vocabulary import Vocabulary, leaf_name
-from btopt.errors import InputError, suggest
-from btopt.expressions.parser import parse_rule
-from btopt.expressions.syntax import Expression, Name
-from btopt.simulators.user_errors import checked_reward
+from btopt.domain.observations import RawObservation
+from btopt.domain.trajectory import EpisodeSeed, Trajectory
+from btopt.errors import InputError
+from btopt.formats.python.user_code import user_code
+from btopt.simulators.checks import checked_reward
+
+_OLD_INTERFACE = (
+    "the environment has the old gym interface. btopt needs Gymnasium's, in which reset(seed=...) gives "
+    "(observation, info) and step gives five values. Port it, or wrap it with shimmy's GymV21CompatibilityV0."
+)
 
 
-def _by_position(observation: Any) -> Observation:
-    if isinstance(observation, Mapping):
+def default_variables(observation: Any) -> RawObservation:
+    """A dict's own variables; or else `state` for a single number, and `x0`, `x1`, ... for several."""
+    if isinstance(observation, Mapping) and all(map(_is_single, observation.values())):
         return observation
-    values = np.ravel(observation).tolist()
+    if isinstance(observation, Mapping):
+        parts = {key: _flattened(value) for key, value in observation.items()}
+        return {
+            key if len(xs) == 1 else f"{key}_{i}": x for key, xs in parts.items() for i, x in enumerate(xs)
+        }
+    values = _flattened(observation)
     return {"state": values[0]} if len(values) == 1 else {f"x{i}": value for i, value in enumerate(values)}
 
 
-@dataclass(eq=False)
-class GymWorld:
-    """A world that btopt knows only through `reset` and `step`."""
+def _is_single(value: Any) -> bool:
+    return not isinstance(value, tuple | Mapping | np.ndarray)
+
+
+def _flattened(value: Any) -> list[Any]:
+    if isinstance(value, tuple | Mapping):
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [number for part in parts for number in _flattened(part)]
+    return list(np.ravel(value).tolist())
+
+
+@dataclass(frozen=True)
+class EnvironmentSpec:
+    """All that it takes to start an environment, in any process."""
 
     make_env: Callable[[], Any]
-    actions: Sequence[str]
-    """The tree's name for each of the environment's actions, in their order."""
-    observe: Callable[[Any], Observation] = _by_position
-    """From an observation to the variables that guards may test."""
-    discount: float = 0.99
-    _: KW_ONLY
-    conditions: Mapping[str, str | Callable[[Observation], bool]] = field(default_factory=dict)
-    """What each custom condition tests: an expression over the variables, or a function of them."""
-    replace: Iterable[str] | bool = ()
-    """The conditions that an allow-list may replace."""
-    instant: Iterable[str] = ()
-    """The leaves that take no step and always succeed."""
-    needs: Mapping[str, str] = field(default_factory=dict)
-    bins: Bins = None
-    idle: str | None = None
-    """The action to take when a tick runs none."""
-    inputs: tuple[Path, ...] = ()
-    """The files that define it, which are never overwritten."""
+    action_count: int
+    observe: Callable[[Any], RawObservation]
+    facts: Mapping[str, Callable[[RawObservation], bool]]
+    """The conditions that are functions, by the names of their hidden facts."""
 
-    def __post_init__(self) -> None:
-        if not callable(self.make_env):
-            raise InputError('GymWorld takes a function that makes the environment: lambda: gym.make("...").')
-        if not 0 < self.discount < 1:
-            raise InputError(f"the discount is {self.discount}. Give a number above 0 and below 1.")
-        if isinstance(self.actions, str) or len(set(self.actions)) < len(self.actions):
-            raise InputError("actions must be a list of different names, one for each of the environment's.")
-        replaced = () if isinstance(self.replace, bool) else self.replace
-        for what, words, known in (
-            ("idle", filter(None, [self.idle]), self.actions),
-            ("needs", self.needs, self.actions),
-            ("replace", replaced, self.conditions),
-        ):
-            for word in words:
-                if word not in known:
-                    raise InputError(f"{what} names '{word}', which the world lacks.{suggest(word, known)}")
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        """A condition that is a function is a hidden fact, which no guard can test."""
-        conditions: dict[str, Expression] = {
-            leaf_name(name): parse_rule(test) if isinstance(test, str) else Name(HIDDEN + name)
-            for name, test in self.conditions.items()
-        }
-        replaced = self.conditions if self.replace is True else self.replace or ()
-        return Vocabulary(
-            tuple(map(leaf_name, self.actions)),
-            conditions,
-            {leaf_name(name): parse_rule(test) for name, test in self.needs.items()},
-            instant=frozenset(map(leaf_name, self.instant)),
-            replaceable=frozenset(map(leaf_name, replaced)),
-        )
-
-    @property
-    def idle_action(self) -> int | None:
-        return None if self.idle is None else list(self.actions).index(self.idle)
+    @contextmanager
+    def started(self, seed: EpisodeSeed) -> Iterator[Environment]:
+        """An environment that is closed afterwards. A failure to make it is blamed on that episode."""
+        with user_code(episode=str(seed)):
+            env = self.make_env()
+        try:
+            yield Environment(self, env)
+        finally:
+            getattr(env, "close", lambda: None)()
 
 
 class Environment:
-    """One running copy of a GymWorld, which speaks in variables."""
+    """Plays episodes, and keeps the rewards of the current one."""
 
-    def __init__(self, world: GymWorld) -> None:
-        self._world, self._env = world, world.make_env()
-        self._functions = {HIDDEN + name: test for name, test in world.conditions.items() if callable(test)}
-        space = getattr(self._env, "action_space", None)
-        count = getattr(space, "n", None) if space is not None else len(world.actions)
-        if count is None or np.ndim(count):
+    def __init__(self, spec: EnvironmentSpec, env: Any) -> None:
+        self._spec, self._env = spec, env
+        parameters = signature(env.reset).parameters.values()
+        if not any(p.name == "seed" or p.kind is p.VAR_KEYWORD for p in parameters):
+            raise InputError(_OLD_INTERFACE)
+        space = getattr(env, "action_space", None)
+        count = spec.action_count if space is None else getattr(space, "n", None)
+        if count is None or np.ndim(count) or getattr(space, "shape", None):
             raise InputError(f"the environment's actions are {space}. btopt needs a Discrete action space.")
-        if count != len(world.actions):
+        if count != spec.action_count:
             raise InputError(
-                f"the environment has {count} actions, but {len(world.actions)} are named. Name each."
+                f"the environment has {count} actions, but {spec.action_count} are named. Name each."
             )
-        self._first = int(getattr(space, "start", 0))
+        self._first_action = int(getattr(space, "start", 0))
+        self.trajectory, self.is_over = Trajectory(), False
 
-    def reset(self, seed: int) -> Observation:
-        observation, _ = self._env.reset(seed=seed)
-        return self._variables(observation)
+    def reset(self, seed: EpisodeSeed) -> RawObservation:
+        """Begin an episode, and give its first variables."""
+        self.trajectory, self.is_over = Trajectory(), False
+        result = self._env.reset(seed=seed.seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping | None)):
+            raise InputError(_OLD_INTERFACE)
+        return self._variables(result[0])
 
-    def step(self, action: int) -> tuple[Observation | None, float, bool]:
-        """The variables, or None if the episode has terminated; the reward; and whether it is over."""
-        observation, reward, terminated, truncated, _ = self._env.step(self._first + action)
-        return (
-            None if terminated else self._variables(observation),
-            checked_reward(reward),
-            terminated or truncated,
-        )
+    def step(self, action: int) -> RawObservation | None:
+        """The variables after the action, or None if the episode has terminated."""
+        result = self._env.step(self._first_action + action)
+        if len(result) != 5:
+            raise InputError(_OLD_INTERFACE)
+        observation, reward, terminated, truncated, _ = result
+        self.trajectory.rewards.append(checked_reward(reward))
+        self.is_over = terminated or truncated
+        return None if terminated else self._variables(observation)
 
-    def close(self) -> None:
-        getattr(self._env, "close", lambda: None)()
+    def play(self, seed: EpisodeSeed, act: Callable[[RawObservation], int | None], limit: int) -> Trajectory:
+        """One episode of at most `limit` steps, which `act` may also end by giving no action."""
+        with user_code(episode=str(seed)):
+            variables: RawObservation | None = self.reset(seed)
+            while variables is not None and not self.is_over and len(self.trajectory.rewards) < limit:
+                action = act(variables)
+                variables = None if action is None else self.step(action)
+        return self.trajectory
 
-    def _variables(self, observation: Any) -> Observation:
-        variables = self._world.observe(observation)
-        if not self._functions:
+    def _variables(self, observation: Any) -> RawObservation:
+        variables = self._spec.observe(observation)
+        if not self._spec.facts:
             return variables
-        return {**variables, **{name: bool(test(variables)) for name, test in self._functions.items()}}
+        return {**variables, **{name: bool(test(variables)) for name, test in self._spec.facts.items()}}

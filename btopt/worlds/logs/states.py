@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from btopt.domain.bins import default_count, edges_of
-from btopt.domain.observations import atoms, comparisons_with_constants, middles
+from btopt.domain.discretize import (
+    MOST_BINS,
+    binned_variable,
+    binned_variables,
+    choose_edges,
+    unsettled_tests,
+)
+from btopt.domain.observations import atoms
 from btopt.domain.states import States, Variable, fact_name
 from btopt.errors import suggest
 from btopt.expressions.evaluator import scalar_evaluator
-from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
 from btopt.worlds.csv.steps import distinct_states
 from btopt.worlds.entries import Entry
 from btopt.worlds.logs.logs import Logs
@@ -21,7 +28,10 @@ from btopt.worlds.logs.logs import Logs
 MAX_BINS = 10_000
 MOST_UNSEEN = 20_000
 """Where the variables make more combinations than this, a sample of so many stands for them."""
-_ROWS_A_STATE = 200
+FEWEST_ROWS_A_STATE, MOST_INTEGERS = 10, 30
+"""With fewer rows in each state, a whole number with more values is binned."""
+SAMPLED_ROWS = 20_000
+ROWS_A_STATE = 200
 """Automatic bins are as fine as leaves about so many rows in each state."""
 
 
@@ -42,10 +52,9 @@ def states_of(logs: Logs, tests: Sequence[Expression]) -> tuple[States, NDArray[
         np.append(_recoded(old, new)[codes], more)
         for old, new, codes, more in zip(logged.variables, variables, logged.codes, unseen.codes, strict=True)
     ]
-    for atom in parts:
-        if edges.keys() & names(atom):
-            variables.append(Variable(fact_name(atom), np.array([False, True])))
-            columns.append(np.append(logged.holds(atom), unseen.holds(atom)))
+    for atom in unsettled_tests(parts, edges):
+        variables.append(Variable(fact_name(atom), np.array([False, True])))
+        columns.append(np.append(logged.holds(atom), unseen.holds(atom)))
     states, numbers = distinct_states(States(tuple(variables), np.array(columns, np.int32)))
     return states, numbers[: len(logged)]
 
@@ -57,27 +66,25 @@ def _edges(logs: Logs, tests: Sequence[Expression]) -> dict[str, list[float]]:
     asked = file["bins"].table()
     for name in asked.keys() - numbers.keys():
         asked[name].fail(f"'{name}' is not a number in the logs.{suggest(name, numbers)}")
-    is_thin = rows < 10 * len(states)
-    binned = [
+    wishes = {name: _wish(entry) for name, entry in asked.items()}
+    # The logs show all that they hold, so a real with few values, or with declared ones, needs no bins.
+    exact = {
         name
         for name, variable in numbers.items()
-        if name in asked
-        or (variable.values.dtype.kind == "f" and len(variable.values) > 12 and not file["variables"][name])
-        or (is_thin and len(variable.values) > 30)
-    ]
+        if variable.values.dtype.kind == "f"
+        and (len(variable.values) <= MOST_BINS or file["variables"][name])
+    }
+    distinct = {
+        n: v.values[: MOST_INTEGERS + 1].tolist() for n, v in numbers.items() if n in asked or n not in exact
+    }
+    is_thin = rows < FEWEST_ROWS_A_STATE * len(states)
+    binned = binned_variables(distinct, wishes, MOST_INTEGERS if is_thin else math.inf)
     others = math.prod(len(v.values) for v in states.variables if v.name not in binned)
-    cells = rows / _ROWS_A_STATE / min(others, len(states))
-    count = min(max(round(cells ** (1 / max(len(binned), 1))), 3), default_count(len(binned)))
-    constants = [pair for test in tests for pair in comparisons_with_constants(test)]
-    some = logs.steps.state[np.random.default_rng(0).integers(rows, size=20_000)]
-    edges = {}
-    for name in binned:
-        wish, values = _wish(asked[name]) if name in asked else count, numbers[name].values
-        if isinstance(wish, int):
-            sample = values[states.codes[states.names.index(name), some]].tolist()
-            wish = edges_of(sample, wish, [float(value) for other, value in constants if other == name])
-        edges[name] = sorted({float(math.ceil(edge)) if values.dtype.kind == "i" else edge for edge in wish})
-    return edges
+    some = logs.steps.state[np.random.default_rng(0).integers(rows, size=SAMPLED_ROWS)]
+    columns = {n: numbers[n].values[states.codes[states.names.index(n), some]].tolist() for n in binned}
+    edges = choose_edges(columns, wishes, tests, cells=rows / ROWS_A_STATE / min(others, len(states)))
+    whole = {name for name in binned if numbers[name].values.dtype.kind == "i"}
+    return edges | {name: sorted({float(math.ceil(edge)) for edge in edges[name]}) for name in whole}
 
 
 def _wish(entry: Entry) -> int | list[float]:
@@ -90,9 +97,9 @@ def _wish(entry: Entry) -> int | list[float]:
 
 
 def _binned(variable: Variable, edges: list[float]) -> Variable:
-    values = middles(edges)
-    whole = variable.values.dtype.kind == "i"
-    return Variable(variable.name, np.floor(values).astype(np.int64) if whole else values, np.array(edges))
+    binned = binned_variable(variable.name, edges)
+    is_whole = variable.values.dtype.kind == "i"
+    return replace(binned, values=np.floor(binned.values).astype(np.int64)) if is_whole else binned
 
 
 def _widened(variable: Variable, tests: Sequence[Expression]) -> Variable:

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from btopt.decisions.dataset import OfflineDataset
+from btopt.decisions.fit import rows_of
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.process import Process, compile_process, facts_of
-from btopt.evaluate.off_policy import rows_of
 from btopt.learn.exact import policy_values, solve
 from btopt.learn.qtable import QTable
-from btopt.worlds.logs.dataset import OfflineDataset
 
 FEWEST_TRIES = 5
 CAUTION = 0.25
@@ -25,14 +25,14 @@ _MOST_IMBALANCE = 1.0
 _ROUNDS = 2
 
 
-def learn_safely(gated: GatedTree, play: OfflineDataset) -> tuple[Process, QTable]:
+def learn_safely(gated: GatedTree, dataset: OfflineDataset) -> tuple[Process, QTable]:
     """The decisions in the world as it is priced, and their Q values."""
-    world, facts = play.world, facts_of(play.world)
+    world, facts = dataset.table, facts_of(dataset.table)
     plain = process = compile_process(gated, world, facts)
     rows = rows_of(plain)
     own = rows[plain.written][plain.mdp.owners]
-    tries = np.append(play.tries, 0)
-    known = (np.minimum(tries[rows], tries[own]) >= FEWEST_TRIES) & ~_confounded(play, rows, own)
+    tries = np.append(dataset.tries, 0)
+    known = (np.minimum(tries[rows], tries[own]) >= FEWEST_TRIES) & ~_confounded(dataset, rows, own)
     is_rival = (rows >= 0) & ~np.isin(rows, own)
     rivals, baselines = rows[is_rival & known], own[is_rival & known]
 
@@ -41,42 +41,42 @@ def learn_safely(gated: GatedTree, play: OfflineDataset) -> tuple[Process, QTabl
         in_gaps = replace(plain.mdp, rewards=(tries[rows] == 0).astype(float))
         gaps = policy_values(in_gaps, policy)[plain.fresh]
         price = np.zeros(len(world.rewards))
-        price[rows[is_rival]] = 2 * (play.setting.most - play.setting.least)
-        price[rivals] = CAUTION * _standard_errors(play, values[plain.fresh], rivals, baselines)
-        price[rivals] += _price_of_gaps(play, gaps, rivals, baselines)
+        price[rows[is_rival]] = 2 * (dataset.info.most - dataset.info.least)
+        price[rivals] = CAUTION * _standard_errors(dataset, values[plain.fresh], rivals, baselines)
+        price[rivals] += _price_of_gaps(dataset, gaps, rivals, baselines)
         process = compile_process(gated, replace(world, rewards=world.rewards - price), facts)
         table = solve(process.mdp, values)
         policy, values = process.mdp.greedy(table.q), process.mdp.best(table.q)
-    return process, replace(table, visits=tries[rows], known=known, steps=len(play))
+    return process, replace(table, visits=tries[rows], known=known, steps=len(dataset))
 
 
-def _standard_errors(play: OfflineDataset, values: Floats, rivals: Indices, baselines: Indices) -> Floats:
+def _standard_errors(dataset: OfflineDataset, values: Floats, rivals: Indices, baselines: Indices) -> Floats:
     """Of each rival's advantage."""
-    squares, usual = play.scatter(play.outcomes(values))
-    variances = (squares + usual) / np.maximum(play.tries, 1) ** 2
+    squares, usual = dataset.scatter(dataset.outcomes(values))
+    variances = (squares + usual) / np.maximum(dataset.tries, 1) ** 2
     return np.asarray(np.sqrt(variances[rivals] + variances[baselines]))
 
 
-def _price_of_gaps(play: OfflineDataset, gaps: Floats, rivals: Indices, baselines: Indices) -> Floats:
+def _price_of_gaps(dataset: OfflineDataset, gaps: Floats, rivals: Indices, baselines: Indices) -> Floats:
     """A rival gains nothing by leading to where the logs stop, nor by leading away from there."""
-    setting, moves = play.setting, play.world.transitions
+    info, moves = dataset.info, dataset.table.transitions
     more, is_gap = moves[rivals] - moves[baselines], gaps >= 1
     later = more @ np.where(is_gap, 0, gaps)
     toward = more.maximum(0) @ is_gap + later.clip(min=0)
     away = -(more.minimum(0) @ is_gap + later.clip(max=0))
-    return np.asarray(toward * (setting.typical - setting.least) + away * (setting.most - setting.typical))
+    return np.asarray(toward * (info.typical - info.least) + away * (info.most - info.typical))
 
 
-def _confounded(play: OfflineDataset, rows: Indices, own: Indices) -> Mask:
+def _confounded(dataset: OfflineDataset, rows: Indices, own: Indices) -> Mask:
     """Where two actions were taken in different parts of a bin, which looks like exploration and is not."""
-    logged, found = play.setting.logs.steps.states, np.zeros(len(rows), bool)
+    logged, found = dataset.info.logged_states, np.zeros(len(rows), bool)
     for exact, codes, variable in zip(
-        logged.variables, logged.codes, play.world.states.variables, strict=False
+        logged.variables, logged.codes, dataset.table.states.variables, strict=False
     ):
         if variable.edges is not None:
-            values = exact.values[codes[play.logged]].astype(float)
-            means, tries = play.means(values), np.maximum(play.tries, 1)
-            squares = play.scatter(values)[0]
+            values = exact.values[codes[dataset.logged]].astype(float)
+            means, tries = dataset.means(values), np.maximum(dataset.tries, 1)
+            squares = dataset.scatter(values)[0]
             spread = np.sqrt((squares[rows] + squares[own]) / (tries[rows] + tries[own]))
             found |= np.abs(means[rows] - means[own]) > _MOST_IMBALANCE * spread + 1e-9 * np.abs(means[own])
     return found

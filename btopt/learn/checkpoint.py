@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from os import PathLike
@@ -29,17 +30,19 @@ Arrays = Mapping[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """A Q-table that names its states and choices, and from which learning can go on."""
+
     layout: QTableIndex
     table: QTable
     played: Arrays = field(default_factory=dict)
     """For a world that can only be played: every step, and how states were told apart."""
     path: Path | None = None
 
-    def table_for(self, layout: QTableIndex) -> QTable:
+    def table_for(self, index: QTableIndex) -> QTable:
         """The table laid out anew. A pair that it does not hold is untried."""
-        if not layout.states.equals(self.layout.states):
+        if not index.states.equals(self.layout.states):
             raise self.mismatch("a world with other states")
-        pairs, table = layout.pairs_in(self.layout), self.table
+        pairs, table = index.pairs_in(self.layout), self.table
         if not (held := pairs >= 0).any():
             raise self.mismatch("a tree with other branches")
         return replace(
@@ -50,23 +53,45 @@ class Checkpoint:
         )
 
     def mismatch(self, what: str) -> InputError:
+        """The error for resuming in other circumstances."""
         message = f"this Q-table was learned on {what}. Resume with what it was learned on, or learn afresh."
         return InputError(message, Location(str(self.path)) if self.path else None)
 
+    @contextmanager
+    def checked(self) -> Iterator[None]:
+        """Blames this checkpoint if the block finds that its parts do not fit together."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError):
+            raise self.mismatch("steps that do not fit its own states and choices") from None
+
     def to_bytes(self) -> bytes:
-        layout, table, file = self.layout, self.table, io.BytesIO()
-        arrays: dict[str, Any] = {"version": VERSION, "variables": np.array(layout.states.names, str)}
-        for index, variable in enumerate(layout.states.variables):
-            arrays[f"values_{index}"] = variable.values
+        """The content of qtable.npz."""
+        index, table = self.layout, self.table
+        arrays: dict[str, Any] = {"version": VERSION, "variables": np.array(index.states.names, str)}
+        for number, variable in enumerate(index.states.variables):
+            arrays[f"values_{number}"] = variable.values
             if variable.edges is not None:
-                arrays[f"edges_{index}"] = variable.edges
-        arrays |= {"codes": _narrow(layout.states.codes), "places": layout.places, "choices": layout.choices}
-        arrays |= {name: _narrow(getattr(layout, name)) for name in ("place", "state", "first", "choice")}
+                arrays[f"edges_{number}"] = variable.edges
+        arrays |= {"codes": _narrow(index.states.codes), "places": index.places, "choices": index.choices}
+        arrays |= {name: _narrow(getattr(index, name)) for name in ("place", "state", "first", "choice")}
         arrays |= {name: getattr(table, name) for name in ("q", "known", "learner", "steps", "converged")}
         arrays |= {"visits": _narrow(table.visits), "curve": np.reshape(table.curve, (-1, 2))}
         arrays |= {_PLAYED + name: array for name, array in self.played.items()}
-        np.savez(file, **arrays)
+        np.savez(file := io.BytesIO(), **arrays)
         return file.getvalue()
+
+
+@contextmanager
+def keeping(checkpoint: Callable[[], Checkpoint | None]) -> Iterator[None]:
+    """If an error or Ctrl-C cuts the block short, attaches what was learned to it, as `learned`."""
+    try:
+        yield
+    except (InputError, KeyboardInterrupt) as error:
+        with suppress(InputError):  # The first fault is the one to report.
+            if learned := checkpoint():
+                vars(error)["learned"] = learned
+        raise
 
 
 def qtable_path(folder: Path, spare: Collection[Path]) -> Path:
@@ -76,6 +101,7 @@ def qtable_path(folder: Path, spare: Collection[Path]) -> Path:
 
 
 def read_checkpoint(source: str | PathLike[str]) -> Checkpoint:
+    """The checkpoint in a qtable.npz."""
     path = Path(source)
     try:
         with zipfile.ZipFile(path) as archive:
@@ -111,8 +137,8 @@ def _from_arrays(arrays: Arrays, path: Path) -> Checkpoint:
         return found
 
     variables = tuple(
-        Variable(name, arrays[f"values_{index}"], arrays.get(f"edges_{index}"))
-        for index, name in enumerate(arrays["variables"].tolist())
+        Variable(name, arrays[f"values_{number}"], arrays.get(f"edges_{number}"))
+        for number, name in enumerate(arrays["variables"].tolist())
     )
     states = States(variables, arrays["codes"].astype(np.int32, casting="same_kind"))
     places, choices = (tuple(arrays[name].astype(str).tolist()) for name in ("places", "choices"))
@@ -121,7 +147,7 @@ def _from_arrays(arrays: Arrays, path: Path) -> Checkpoint:
     if first[0] or not 0 < pairs == first[-1] or (np.diff(first) < 1).any() or not np.isfinite(q).all():
         raise ValueError("first")
     place, state = indices("place", decisions, len(places)), indices("state", decisions, len(states))
-    layout = QTableIndex(states, places, choices, place, state, first, indices("choice", pairs, len(choices)))
+    index = QTableIndex(states, places, choices, place, state, first, indices("choice", pairs, len(choices)))
     table = QTable(
         q,
         indices("visits", pairs, 2**62),
@@ -132,7 +158,7 @@ def _from_arrays(arrays: Arrays, path: Path) -> Checkpoint:
         tuple((int(steps), float(value)) for steps, value in arrays["curve"]),
     )
     played = {name.removeprefix(_PLAYED): array for name, array in arrays.items() if name.startswith(_PLAYED)}
-    return Checkpoint(layout, table, played, path)
+    return Checkpoint(index, table, played, path)
 
 
 def _narrow(indices: NDArray[Any]) -> NDArray[Any]:

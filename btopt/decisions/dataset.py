@@ -1,0 +1,117 @@
+"""An offline dataset: logged steps over numbered states, and the table that they describe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from btopt.decisions.fit import Experience, fit_table
+from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.decisions.table import TransitionTable
+from btopt.domain.states import States
+from btopt.domain.vocabulary import Vocabulary
+from btopt.errors import Location
+
+
+class _OpenTable(TransitionTable):
+    """Logs cannot show that a state is impossible."""
+
+    @cached_property
+    def possible(self) -> Mask:
+        return np.ones(len(self.states), bool)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DatasetInfo:
+    """What all parts of a dataset share."""
+
+    states: States
+    logged_states: States
+    """As they were logged, before any binning."""
+    vocabulary: Vocabulary
+    discount: float
+    idle: int | None
+    start: Floats
+    starts_seen: int | None
+    """How many episodes `start` was counted from. None if the world file gives it."""
+    least: float
+    most: float
+    """The bounds that the logged rewards put on any return."""
+    typical: float
+    """The return of the average step, over and over."""
+    remarks: tuple[str, ...]
+    """What the user should know of how the logs were read."""
+    location: Location | None
+
+
+@dataclass(frozen=True, eq=False)
+class OfflineDataset:
+    """Logged steps, as columns."""
+
+    info: DatasetInfo
+    logged: NDArray[np.int32]
+    """An index into `info.logged_states`."""
+    state: NDArray[Any]
+    action: NDArray[Any]
+    following: NDArray[Any]
+    """The next state, or -1 if the episode ended."""
+    reward: Floats
+    block: Indices
+    """The episode, or the part of a long one. Blocks are what is held out, and what is resampled."""
+
+    def __len__(self) -> int:
+        return len(self.state)
+
+    def subset(self, chosen: Mask | slice) -> OfflineDataset:
+        """Some of the steps."""
+        columns: Any = (self.logged, self.state, self.action, self.following, self.reward, self.block)
+        return OfflineDataset(self.info, *(column[chosen] for column in columns))
+
+    def split(self, share: float, seed: int) -> tuple[OfflineDataset, OfflineDataset]:
+        """The rest, and about this share of the blocks."""
+        count = int(self.block.max()) + 1
+        held = (np.random.default_rng(seed).permutation(count) < int(share * count))[self.block]
+        return self.subset(~held), self.subset(held)
+
+    @cached_property
+    def table(self) -> TransitionTable:
+        """The table of these steps, in which an action that was never tried gets the typical return."""
+        info = self.info
+        lengths, starts = np.ones(len(self), np.int64), np.zeros(1, np.int64)
+        seen = Experience(self.state, self.action, self.following, self.reward, lengths, starts)
+        fitted = fit_table(info.states, info.vocabulary, info.discount, seen, info.idle, untried=info.typical)
+        return replace(_OpenTable(**vars(fitted.table)), start=info.start)
+
+    @cached_property
+    def row(self) -> NDArray[np.intp]:
+        """Each step's row of the table."""
+        return np.asarray(self.table.rows[self.action, self.state], np.intp)
+
+    @cached_property
+    def tries(self) -> Indices:
+        """How many steps each row of the table rests on."""
+        return np.bincount(self.row, minlength=len(self.table.rewards))
+
+    @property
+    def explores(self) -> bool:
+        """Whether any state has steps of two different actions."""
+        return bool(np.count_nonzero(np.bincount(self.state)) < np.count_nonzero(self.tries))
+
+    def means(self, values: NDArray[Any]) -> Floats:
+        """For each row of the table, the mean of its steps' values."""
+        return np.bincount(self.row, values, len(self.tries)) / np.maximum(self.tries, 1)
+
+    def outcomes(self, values: Floats) -> Floats:
+        """The return of each step, if the states are worth `values`."""
+        return np.asarray(self.reward + self.info.discount * np.append(values, 0)[self.following])
+
+    def scatter(self, outcomes: Floats) -> tuple[Floats, float]:
+        """Each row's sum of squared deviations, and the pooled variance within the rows."""
+        squares = np.bincount(self.row, (outcomes - self.means(outcomes)[self.row]) ** 2, len(self.tries))
+        overall = float(outcomes.var()) if len(self) else 0.0  # All there is to go by if no row repeats.
+        freedom = len(self) - np.count_nonzero(self.tries) + 1
+        return squares.astype(float), (squares.sum() + overall) / freedom

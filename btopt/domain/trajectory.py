@@ -1,0 +1,95 @@
+"""What playing one episode gives, in any simulator, and the seeds that episodes are played on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from btopt.expressions.syntax import Value
+from btopt.tree.nodes import Position
+
+EPISODE_LIMIT = 1000
+"""The steps that a plain return counts, and the fewest after which an endless episode is cut off."""
+NEGLIGIBLE_DISCOUNT = 1e-4
+
+StateKey = tuple[Value, ...]
+"""A discretised state: each variable's value or bin, and then the hidden facts."""
+
+
+class SeedStream(IntEnum):
+    """A use of episodes. Each has seeds of its own, so a verdict rests on episodes that fitted nothing."""
+
+    learning = 0
+    sampling = 1
+    selection = 2
+    verification = 3
+
+
+class EpisodeSeed(NamedTuple):
+    """One episode to play."""
+
+    stream: SeedStream
+    number: int
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.stream.name} episode {self.number + 1} (seed {self.seed})"
+
+
+class Decision(NamedTuple):
+    """A moment at which a tree could do one of several things. Its labels last from one run to the next."""
+
+    place: str
+    state: StateKey
+    choices: tuple[str, ...]
+
+
+class Transition(NamedTuple):
+    """One choice, and what came of it."""
+
+    decision: Decision
+    choice: int
+    """An index into the decision's choices."""
+    reward: float
+    """Discounted to the first of its steps."""
+    steps: int
+    following: Decision | None
+    """None if the episode terminated."""
+    details: tuple[int, ...] = ()
+    """Whatever else the simulator needs to fit its model."""
+
+
+@dataclass
+class Trajectory:
+    """One episode."""
+
+    rewards: list[float] = field(default_factory=list)
+    """One for each step."""
+    observations: list[dict[str, Value | None]] = field(default_factory=list)
+    """One for each tick, if they were asked for."""
+    ticked: Collection[Position] = ()
+    """The leaves that were ticked, if observations were asked for and the simulator can tell."""
+    transitions: Iterable[Transition] = ()
+    """A learner's choices, if one steered. A stepwise simulator plays each only when it is asked for."""
+
+
+def episode_seeds(seed: int, stream: SeedStream, numbers: Iterable[int]) -> list[EpisodeSeed]:
+    """The seeds of those episodes of a run. They stay below 2^31, which every generator takes."""
+    first = seed * 2654435761 % 2**30 + stream * 2**27
+    return [EpisodeSeed(stream, number, first + number) for number in numbers]
+
+
+def horizon(discount: float) -> int:
+    """The step at which an episode that does not end is cut off."""
+    return max(EPISODE_LIMIT, math.ceil(math.log(NEGLIGIBLE_DISCOUNT) / math.log(discount)))
+
+
+def discounted(rewards: Sequence[float], discount: float) -> float:
+    """The return of these rewards."""
+    value = 0.0
+    for reward in reversed(rewards):
+        value = reward + discount * value
+    return value

@@ -1,0 +1,84 @@
+"""The evaluator: what compares candidates with the input, exactly, by episodes or on logs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from btopt.formats.document import Document
+from btopt.tree.nodes import Node
+
+ALPHA = 0.01
+"""The chance that a tree which is no better is called better."""
+INTERVAL_END = 0.975
+"""The one-sided confidence at each end of a 95% interval."""
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Score:
+    """What a tree is worth."""
+
+    value: float
+    """The expected discounted return."""
+    episode_return: float
+    episode_length: float
+    interval: Interval | None = None
+    """A 95% interval for `value`. None where it is exact."""
+
+
+class Gain(NamedTuple):
+    """How much more one tree returns than another, by the data that is kept for choosing."""
+
+    value: float
+    standard_error: float = 0
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The state in which the new tree loses the most against the old one."""
+
+    state: str
+    loss: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A candidate against the input, by data that nothing was fitted to."""
+
+    before: Score
+    after: Score
+    evidence: str
+    """What it rests on, such as "computed exactly"."""
+    sure_gain: float
+    """What the gain is at least, but for a chance of ALPHA. 0 where rounding could explain it."""
+    interval: Interval | None = None
+    """A 95% interval for the gain. None where it is exact."""
+    is_same: bool = False
+    """Whether the two trees were seen to be worth the same everywhere."""
+    stuck_state: str | None = None
+    """A state that the candidate reaches, and in which it runs no action."""
+    regression: Regression | None = None
+    advice: str = ""
+    """What might show a gain, if none is shown."""
+
+    @property
+    def gain(self) -> float:
+        return self.after.value - self.before.value
+
+
+class Evaluator(ABC):
+    """Judges trees against one input, in one world."""
+
+    @abstractmethod
+    def score(self) -> Score:
+        """What the input is worth."""
+
+    @abstractmethod
+    def gains(self, baseline: Node, candidates: Sequence[Node], effort: float) -> list[Gain]:
+        """Each rewrite's gain on the baseline. `effort` is the share of a race that each may have used."""
+
+    @abstractmethod
+    def verify(self, candidate: Document) -> Comparison:
+        """The candidate, as it will be written, against the input. Ask it of one candidate only."""

@@ -1,0 +1,56 @@
+"""The method: a function from a task to candidates, the one that it favours first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from btopt.evaluate.contract import Evaluator
+from btopt.methods.candidate import Candidate
+from btopt.methods.model import Model
+from btopt.methods.problem import Problem, Proposal
+from btopt.options import Options
+from btopt.tree.nodes import Tree, tests_in
+
+
+@dataclass
+class Task:
+    """What a method is given."""
+
+    tree: Tree
+    """The input, with its leaves told apart as actions and conditions."""
+    options: Options
+    takes_scripts: bool
+    """Whether the tree's format can hold new guards."""
+    evaluator: Evaluator
+    learn: Callable[[], Model]
+    model: Model | None = field(default=None, init=False)
+    """The world's model, once a search has asked for it."""
+    problem: Problem | None = field(default=None, init=False)
+    """What that search was given."""
+
+    def search_model(
+        self, search: Callable[[Problem], Proposal], writes_any_guard: bool = False
+    ) -> list[Candidate]:
+        """Learn the world's model, and run a search on it. One that `writes_any_guard` obeys `max_tests`."""
+        model = self.model = self.model or self.learn()
+        options = model.search_options(self.options, writes_any_guard)
+        problem = self.problem = Problem(model.process, model.table, options, self.takes_scripts)
+        options.progress("Rewriting", None)
+        found = _listed(search(problem))
+        for number, more in enumerate(model.smaller_sizes if writes_any_guard else (), 1):
+            size = tests_in(problem.tree.root) + more
+            if options.max_tests is None or size < options.max_tests:
+                smaller = replace(
+                    problem, options=replace(options, max_tests=size, seed=options.seed + number)
+                )
+                found += (replace(other, curve=found[0].curve) for other in _listed(search(smaller)))
+        return model.candidates(found, writes_any_guard)
+
+
+Method = Callable[[Task], list[Candidate]]
+
+
+def _listed(p: Proposal) -> list[Candidate]:
+    return [
+        Candidate(q.root, q.protects_every_state, q.values, q.curve, q.edits, q.unused, q.remark)
+        for q in (p, *map(p.with_root, p.alternatives))
+    ]

@@ -1,0 +1,104 @@
+"""The model: a world's decisions as a table with Q values, which a world gives when a method asks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from btopt.analysis.ways import alternatives, owner
+from btopt.decisions.index import QTableIndex
+from btopt.decisions.process import Process
+from btopt.learn.checkpoint import Checkpoint
+from btopt.learn.qtable import QTable
+from btopt.methods.candidate import Candidate
+from btopt.methods.problem import Problem
+from btopt.options import Options
+from btopt.tree.nodes import Node, Position, Tree
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Shortage:
+    """A situation that needs more recorded play."""
+
+    situation: str
+    share: float
+    """Of the discounted steps that the input and the rewrite take."""
+    tries: dict[str, int]
+    """The actions that have too few rows there, and how many."""
+    own_choice: str | None
+    """What the input does there."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What a user should know of a model's evidence."""
+
+    notes: tuple[str, ...] = ()
+    needs_play: tuple[Shortage, ...] = ()
+
+
+class Model:
+    """A model whose tree is the user's own. Each kind of world overrides what differs in its own."""
+
+    is_trusted = False
+    """Whether a method's first candidate stands unless the evaluator refutes it."""
+    is_coarse = False
+    """Whether bins hide part of the state. Much of the table's detail is then an artefact."""
+    smaller_sizes: Sequence[int] = ()
+    """A search also runs for trees of at most so many more tests than the input."""
+    knows_conditions = True
+    """Whether it can tell where the user's custom conditions hold."""
+    why_no_change = "Learning found no choice that is better than the tree's own."
+
+    def __init__(self, process: Process, table: QTable) -> None:
+        self.process, self.table = process, table
+
+    @property
+    def tree(self) -> Tree:
+        """The user's tree, with its leaves told apart."""
+        return self.process.gated.source
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        """The Q-table, to save and to resume from."""
+        return Checkpoint(QTableIndex.of(self.process), self.table)
+
+    def search_options(self, options: Options, writes_any_guard: bool) -> Options:
+        """The user's options, as they apply to a search on this model."""
+        return options
+
+    def candidates(self, found: list[Candidate], writes_any_guard: bool) -> list[Candidate]:
+        """What a search found on the model, as the rewrites of the user's tree to choose among."""
+        return found
+
+    def modelled(self, root: Node) -> Node:
+        """A rewrite of the user's tree as one of the model's."""
+        return root
+
+    def by_user_position(self, values: Mapping[Position, T]) -> Mapping[Position, T]:
+        """Values of the model's branches, by the positions of the user's."""
+        return values
+
+    def branch_of(self, leaf: Position) -> Position:
+        """The user's innermost branch around one of the model's leaves."""
+        return owner(leaf, self._branches) or leaf
+
+    @cached_property
+    def _branches(self) -> dict[Position, Node]:
+        return dict(alternatives(self.tree.root))
+
+    def optimum(self, problem: Problem) -> float | None:
+        """The best return that the allowed choices can reach, where that is known."""
+        return None
+
+    def replacement_gains(self, problem: Problem) -> dict[str, float]:
+        """What would be gained if each kept condition could be replaced, where that is known."""
+        return {}
+
+    def advice(self, proposed: Tree) -> Advice:
+        """What the evidence lacks, for the input and for the proposed tree."""
+        return Advice()

@@ -1,0 +1,98 @@
+"""The choices that a user has. Each is a flag of `btopt optimize`, and a keyword of `btopt.optimize`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from btopt.errors import InputError, suggest
+from btopt.learn.settings import LEARNERS, PAPER, Settings
+from btopt.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from btopt.formats.document import Document
+    from btopt.learn.checkpoint import Checkpoint
+
+FEWEST_EPISODES = 30
+"""No verdict rests on fewer pairs of episodes."""
+
+FilePath = str | PathLike[str]
+
+_LEAST = {"seed": 0, "steps": 0, "max_tests": 0, "max_edits": 0, "jobs": 1, "episodes": FEWEST_EPISODES}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The settings of one run. `btopt.optimize` explains each."""
+
+    method: str = "guards"
+    tolerance: float = 0.01
+    max_tests: int | None = None
+    max_edits: int | None = None
+    share: float = 0.5
+    keep: Sequence[str] = ()
+    only: Sequence[str] = ()
+    force: bool = False
+    learner: str = "dp-samq"
+    steps: int | None = None
+    resume: FilePath | Checkpoint | None = None
+    preset: str | None = None
+    alpha: float | None = None
+    gamma: float | None = None
+    trace_decay: float | None = None
+    trace: int | None = None
+    temperature: float | None = None
+    cooling: float | None = None
+    episodes: int | None = None
+    seed: int = 0
+    jobs: int = 1
+    scheduler: str | None = None
+    kinds: Mapping[str, str] | None = None
+    models: Sequence[FilePath] = ()
+    subtrees: Sequence[FilePath] = ()
+    btcpp: int | None = None
+    progress: Progress = silent
+
+    def __post_init__(self) -> None:
+        for what, word, known in (("learner", self.learner, LEARNERS), ("preset", self.preset, ["paper"])):
+            if word is not None and word not in known:
+                raise InputError(f"unknown {what} '{word}'.{suggest(word, known)}")
+        for name, least in _LEAST.items():
+            if (value := getattr(self, name)) is not None and value < least:
+                raise InputError(f"{flag(name)} is {value}. Give {least} or more.")
+        for name in ("tolerance", "share"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"{flag(name)} is {getattr(self, name)}. Give a share from 0 to 1.")
+        for name in ("keep", "only", "models", "subtrees"):
+            given = getattr(self, name) or ()
+            object.__setattr__(self, name, (given,) if isinstance(given, str | PathLike) else tuple(given))
+        _ = self.settings  # Refuses a number that is out of range.
+
+    @property
+    def settings(self) -> Settings:
+        """The learner's numbers: those given one by one, over the preset's."""
+        names = ("alpha", "trace_decay", "trace", "temperature", "cooling")
+        given = Settings(discount=self.gamma, **{name: getattr(self, name) for name in names})
+        return given.over(PAPER) if self.preset else given
+
+    def read_tree(self, tree: object, described: Mapping[str, str] | None = None) -> Document:
+        """The tree, read as these options say. They overrule the kinds that a world has `described`."""
+        from btopt.formats.load import load_tree
+
+        kinds = {**(described or {}), **(self.kinds or {})}
+        return load_tree(tree, kinds=kinds, models=self.models, subtrees=self.subtrees, btcpp=self.btcpp)
+
+    @cached_property
+    def resumed(self) -> Checkpoint | None:
+        """The checkpoint that learning goes on from."""
+        from btopt.learn.checkpoint import read_checkpoint  # It loads numpy, which `--help` does not need.
+
+        return read_checkpoint(self.resume) if isinstance(self.resume, str | PathLike) else self.resume
+
+
+def flag(name: str) -> str:
+    """An option as the command line spells it."""
+    return "--" + name.replace("_", "-")

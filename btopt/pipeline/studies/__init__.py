@@ -1,1 +1,0 @@
-"""How a tree is learned and judged in each kind of world."""

@@ -1,1 +1,0 @@
-"""In the user's own game."""

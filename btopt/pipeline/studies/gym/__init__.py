@@ -1,1 +1,0 @@
-"""In a Gymnasium environment."""

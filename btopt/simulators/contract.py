@@ -1,0 +1,93 @@
+"""The simulator: what plays trees on seeds, and returns trajectories."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from btopt.domain.discretize import Bins
+from btopt.domain.observations import Observation
+from btopt.domain.trajectory import EpisodeSeed, Trajectory
+from btopt.domain.vocabulary import Vocabulary
+from btopt.errors import InputError
+from btopt.expressions.syntax import Expression
+from btopt.formats.document import Document
+from btopt.learn.checkpoint import Checkpoint
+from btopt.methods.model import Model
+from btopt.options import Options
+from btopt.simulators.collect import Explorable
+from btopt.simulators.jobs import Jobs
+from btopt.tree.nodes import Tree
+
+Rollouts = Callable[[Sequence[EpisodeSeed]], Iterable[Trajectory]]
+"""Plays one tree on some seeds. It may be pickled, and run in another process."""
+
+
+class Simulator(ABC):
+    """Two methods are enough to score and compare trees. `steering` lets btopt learn a model too."""
+
+    discount: float
+    vocabulary = Vocabulary(())
+    inputs: tuple[Path, ...] = ()
+    """The files that define it, which are never overwritten."""
+    bins: Bins = None
+    most_integers = math.inf
+    """A whole number that shows more values than this is binned."""
+    idles = False
+    """Whether it has an action for a tick that runs none."""
+    scales_with_steps = False
+    """Whether `--steps` also scales the episodes for choosing and verifying."""
+    passes_observations = False
+    """Whether the shipped guards read its observations, and not a blackboard."""
+
+    def __init__(self, options: Options) -> None:
+        self.options, self.jobs = options, Jobs(options.jobs, options.progress, options.scheduler)
+
+    @abstractmethod
+    def bind(self, document: Document) -> Tree:
+        """The document's tree, with its leaves told apart as actions and conditions."""
+
+    @abstractmethod
+    def rollouts(self, document: Document, observed: bool = False) -> Rollouts:
+        """What plays that tree. If `observed`, its trajectories hold their observations."""
+
+    def steering(self, document: Document) -> Steering:
+        """What lets a learner make that tree's choices."""
+        raise InputError("this world only scores whole trees, and the method needs to learn from its steps.")
+
+    def notes(self) -> list[str]:
+        """What the user should know of how it read the tree."""
+        return []
+
+
+class Steering(Explorable, Protocol):
+    """One tree in a simulator, with a learner in the place of its guards."""
+
+    @property
+    def tests(self) -> Sequence[Expression]:
+        """What a state must settle."""
+
+    @property
+    def saved(self) -> dict[str, str]:
+        """What a checkpoint keeps of it. One with another "tree" cannot be resumed."""
+
+    @property
+    def steps(self) -> int:
+        """The steps that it has played by itself, to tell the leaves apart and to sample."""
+
+    def sample(self, surprises: Sequence[Observation]) -> list[Observation]:
+        """Observations to choose bins by, of which the first is whole. `surprises` were missed last time."""
+
+    def fit(self, checkpoint: Checkpoint) -> Model:
+        """The model that the learner's transitions describe."""
+
+
+@runtime_checkable
+class Playable(Protocol):
+    """What a user passes as the world, such as a `GymWorld`."""
+
+    def simulator(self, options: Options) -> Simulator:
+        """A simulator for one run."""

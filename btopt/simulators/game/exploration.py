@@ -1,0 +1,128 @@
+"""The episodes of a game, as a worker plays them. Each depends on its seed alone."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from btopt.domain.discretize import Discretizer
+from btopt.domain.trajectory import (
+    Decision,
+    EpisodeSeed,
+    StateKey,
+    Trajectory,
+    Transition,
+    discounted,
+    horizon,
+)
+from btopt.errors import Location
+from btopt.formats.python.grafting import graft
+from btopt.formats.python.overlay import parse_overlay
+from btopt.simulators.collect import PolicySnapshot
+from btopt.simulators.game.episode import GameEpisode, GameSource, run_episode
+from btopt.simulators.game.override import BranchOverride, TransitionStart
+from btopt.simulators.game.profiler import LeafProfile, LeafProfiler
+from btopt.simulators.game.selectors import NONE, SelectorGroup
+from btopt.tree.nodes import Node
+
+EPSILON = 0.1
+"""The chance, at each choice, of trying a leaf branch at random."""
+LONGEST_RANDOM_CHOICE = 100
+"""In frames."""
+AS_WRITTEN_EVERY = 3
+"""One episode in so many ignores the learner, since much of the evidence should lie near the input's play."""
+
+_parsed = lru_cache(maxsize=4)(partial(parse_overlay, location=Location("overlay.json")))
+
+
+def rollouts(
+    source: GameSource, overlay: str | None, watched: Node | None, seeds: Sequence[EpisodeSeed]
+) -> Iterator[Trajectory]:
+    """Episodes of the tree as the game builds it, or with that overlay. The tree `watched` is profiled."""
+    for seed in seeds:
+        with run_episode(source, seed) as episode:
+            if overlay is not None:
+                graft(episode.root, partial(_parsed, overlay), episode.game.observe)
+            profile = LeafProfiler(episode, watched).profile if watched else LeafProfile()
+            episode.play(horizon(source.discount))
+        yield Trajectory(episode.rewards, profile.sample, set(profile.statuses))
+
+
+def profiles(
+    source: GameSource, root: Node, groups: Sequence[SelectorGroup], limit: int, seeds: Sequence[EpisodeSeed]
+) -> Iterator[LeafProfile]:
+    """What the leaves do in the input's own play or, with `groups`, in play that strays from it at random."""
+    for seed in seeds:
+        with run_episode(source, seed) as episode:
+            profile = LeafProfiler(episode, root).profile
+            for number, group in enumerate(groups):
+                policy = _StickyEpsilonGreedy(group, {}, seed.seed + number)
+                BranchOverride(episode, root, group, lambda: (len(episode.rewards),), policy.prefer)
+            episode.play(limit)
+        profile.frames = len(episode.rewards)
+        yield profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explorer:
+    """Plays episodes from a snapshot of the learner's policy. The groups take turns, an episode each."""
+
+    source: GameSource
+    root: Node
+    groups: Sequence[SelectorGroup]
+    discretizer: Discretizer
+    snapshot: PolicySnapshot
+    discount: float
+    limit: int
+
+    def __call__(self, seeds: Sequence[EpisodeSeed]) -> Iterator[Trajectory]:
+        for seed in seeds:
+            turn, number = divmod(seed.number, len(self.groups))
+            group = self.groups[number]
+            policy = _StickyEpsilonGreedy(group, self.snapshot if turn % AS_WRITTEN_EVERY else {}, seed.seed)
+            with run_episode(self.source, seed) as episode:
+                override = BranchOverride(
+                    episode, self.root, group, partial(self._look, episode), policy.prefer
+                )
+                episode.play(self.limit)
+            yield Trajectory(
+                episode.rewards, transitions=list(self._transitions(group, override.starts, episode))
+            )
+
+    def _look(self, episode: GameEpisode) -> StateKey:
+        return self.discretizer.key(episode.game.observe())
+
+    def _transitions(
+        self, group: SelectorGroup, starts: list[TransitionStart], episode: GameEpisode
+    ) -> Iterator[Transition]:
+        labels, numbers = tuple(group.choices.values()), list(group.choices)
+        decisions = [Decision(group.places[start.blocker], start.state, labels) for start in starts]
+        ends = [*(start.frame for start in starts[1:]), len(episode.rewards)]
+        # Nothing is known of a last transition that was cut off.
+        followers = [*decisions[1:], None] if episode.done else [*decisions[1:]]
+        for start, end, decision, following in zip(starts, ends, decisions, followers, strict=False):
+            reward = discounted(episode.rewards[start.frame : end], self.discount)
+            choice = numbers.index(start.preferred)
+            yield Transition(decision, choice, reward, end - start.frame, following, start.outcome)
+
+
+class _StickyEpsilonGreedy:
+    """Follows a snapshot, or else the input, but now and then holds to a random leaf branch for a while."""
+
+    def __init__(self, group: SelectorGroup, snapshot: PolicySnapshot, seed: int) -> None:
+        self._places, self._snapshot = group.places, snapshot
+        self._labels, self._numbers = tuple(group.choices.values()), list(group.choices)
+        self._draw = random.Random(f"whims {seed}").random
+        self._held, self._until = NONE, 0
+
+    def prefer(self, state: StateKey, blocker: int, frame: int) -> int:
+        draw = self._draw
+        if frame >= self._until and draw() < EPSILON:
+            self._held = self._numbers[1 + int(draw() * (len(self._numbers) - 1))]
+            self._until = frame + int(LONGEST_RANDOM_CHOICE ** (draw() * draw() ** 0.5))
+        if frame < self._until:
+            return self._held
+        choices = self._snapshot.get(Decision(self._places[blocker], state, self._labels))
+        return self._numbers[choices[int(draw() * len(choices))]] if choices else NONE

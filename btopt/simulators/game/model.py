@@ -1,0 +1,206 @@
+"""A game's model: the table that its transitions describe, solved for the surrogate tree."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from btopt.decisions.fit import fit_table, rows_of, steps_in
+from btopt.decisions.gates import open_gates
+from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.decisions.process import Process, compile_process, facts_of
+from btopt.domain.states import HIDDEN, States, Variable
+from btopt.learn.checkpoint import Checkpoint
+from btopt.learn.exact import solve
+from btopt.learn.qtable import QTable
+from btopt.methods.candidate import Candidate
+from btopt.methods.model import Model, T
+from btopt.options import Options
+from btopt.simulators.game.estimates import Neighbours, with_facts, with_gaps_filled
+from btopt.simulators.game.override import TickOutcome
+from btopt.simulators.game.selectors import NONE, SelectorGroup
+from btopt.simulators.game.surrogate import GROUP, Surrogate, accepts, allows
+from btopt.simulators.game.variations import keeps_catch_all, variations
+from btopt.tree.nodes import Node, Position, Tree, tests_in
+from btopt.tree.scope import EditScope
+
+MORE_TESTS = 8
+"""How many more tests than the input a candidate may have, unless the user says otherwise."""
+
+
+class GameModel(Model):
+    """A model whose tree is a surrogate. A large tree would fit its noise, so there is always a budget."""
+
+    is_coarse = True
+    smaller_sizes = (2,)
+    knows_conditions = False
+
+    def __init__(
+        self,
+        process: Process,
+        table: QTable,
+        checkpoint: Checkpoint,
+        surrogate: Surrogate,
+        max_tests: int | None,
+    ) -> None:
+        super().__init__(process, table)
+        self.checkpoint, self._surrogate, self._max_tests = checkpoint, surrogate, max_tests
+
+    @property
+    def tree(self) -> Tree:
+        return self._surrogate.source
+
+    def search_options(self, options: Options, writes_any_guard: bool) -> Options:
+        if not writes_any_guard:
+            return options
+        more = MORE_TESTS if options.max_tests is None else options.max_tests - tests_in(self.tree.root)
+        return replace(options, max_tests=max(tests_in(self._surrogate.tree.root) + more, 0))
+
+    def candidates(self, found: list[Candidate], writes_any_guard: bool) -> list[Candidate]:
+        first = found[0]
+        parts = [Candidate(root, curve=first.curve) for root in self._one_group_each(first.root)]
+        real = self._real([*found, *parts], (False, True), writes_any_guard)
+        return list(real) or [Candidate(self.tree.root, curve=first.curve, remark=first.remark)]
+
+    def _one_group_each(self, root: Node) -> Iterator[Node]:
+        """Each group was learned beside the others as written, and their changes may not add up."""
+        surrogate = self._surrogate
+        old = surrogate.sides(surrogate.tree.root)
+        for number, side in enumerate(surrogate.sides(root)):
+            yield surrogate.joined([*old[:number], side, *old[number + 1 :]])
+
+    def _real(
+        self, found: Iterable[Candidate], manners: Sequence[bool], may_vary: bool
+    ) -> Iterator[Candidate]:
+        """Those that are allowed, as rewrites of the user's tree, with guards that latch or not."""
+        most = math.inf if self._max_tests is None else self._max_tests
+        for candidate in found:
+            for latching in manners if keeps_catch_all(self._surrogate, candidate.root) else ():
+                root = self._surrogate.to_real(candidate.root, latching)
+                if tests_in(root) <= most and root != self.tree.root:
+                    values = candidate.branch_values and self.by_user_position(candidate.branch_values)
+                    neighbours = partial(self._neighbours, candidate, latching) if may_vary else list
+                    yield replace(candidate, root=root, branch_values=values, neighbours=neighbours)
+
+    def _neighbours(self, candidate: Candidate, latching: bool) -> list[Candidate]:
+        roots = variations(self._surrogate, candidate.root, self.process.world.states)
+        return list(self._real((Candidate(root, curve=candidate.curve) for root in roots), [latching], True))
+
+    def modelled(self, root: Node) -> Node:
+        return self._surrogate.from_real(root)
+
+    def by_user_position(self, values: Mapping[Position, T]) -> Mapping[Position, T]:
+        return {
+            branch.position: values[at] for at, branch in self._surrogate.branches.items() if at in values
+        }
+
+    def branch_of(self, leaf: Position) -> Position:
+        return self._surrogate.branches[leaf[:-1]].position
+
+
+def fit_game(
+    checkpoint: Checkpoint,
+    tree: Tree,
+    scope: EditScope,
+    groups: Sequence[SelectorGroup],
+    discount: float,
+    options: Options,
+) -> GameModel:
+    """The model whose states are the learner's decisions, and whose actions are the branches that ran."""
+    log = _TickLog(checkpoint, groups)
+    refusing, ran = log.branches_seen()
+    surrogate = Surrogate(
+        tree, scope, groups, refusing=refusing, ran=ran, moves_long_branches=options.method == "reorder"
+    )
+    vocabulary, index = surrogate.vocabulary, checkpoint.layout
+    nothing = len(vocabulary.actions) - 1
+    states = _with_numbers(
+        index.states.subset(index.state), {GROUP: log.group, HIDDEN + "blocker": log.blocker}
+    )
+    neighbours = Neighbours(states, log.group)
+    stand_in, is_sure = log.stand_ins(nothing + 1)
+    actions = stand_in[np.where(log.column("ran") == NONE, nothing, log.column("ran")), log.decision]
+    seen = steps_in(checkpoint.played, index.first, np.arange(len(states)), actions)
+    fitted = fit_table(states, vocabulary, discount, seen, idle=nothing)
+    table = with_gaps_filled(fitted, neighbours)
+    table.rows[:-1] = np.take_along_axis(table.rows, stand_in, axis=0)
+
+    chances: dict[str, Floats] = {}
+    for number in range(nothing):
+        for fact, tried, failed in ((accepts, "tried", "refused"), (allows, "asked", "denied")):
+            if fact(number) in vocabulary.conditions:
+                tries, failures = (log.column(mask) >> number & 1 > 0 for mask in (tried, failed))
+                chance = neighbours.chances(log.count(tries & ~failures), log.count(tries))
+                chances[fact(number)] = np.where(is_sure[number], 1, chance)
+    table = with_facts(table, chances)
+    facts = facts_of(table)
+    process = compile_process(open_gates(surrogate.tree, facts.binding, surrogate.scope), table, facts)
+    solution = solve(process.mdp)
+    q_table = replace(
+        checkpoint.table, q=solution.q, known=solution.known, visits=fitted.visits[rows_of(process)]
+    )
+    return GameModel(process, q_table, checkpoint, surrogate, options.max_tests)
+
+
+class _TickLog:
+    """What the first tick of each transition showed."""
+
+    def __init__(self, checkpoint: Checkpoint, groups: Sequence[SelectorGroup]) -> None:
+        index, played = checkpoint.layout, checkpoint.played
+        places = {
+            label: (n, blocker) for n, group in enumerate(groups) for blocker, label in group.places.items()
+        }
+        self.group, self.blocker = np.array([places[label] for label in index.places])[index.place].T
+        """Of each decision."""
+        self.decision = np.repeat(np.arange(len(index.place)), np.diff(index.first))[played["pair"]]
+        """Of each transition."""
+        self._groups, self._outcome = groups, played["outcome"]
+        self._outcomes = [TickOutcome(*map(int, row)) for row in json.loads(str(played["outcomes"]))]
+
+    def column(self, name: str) -> Indices:
+        """One field of each transition's outcome."""
+        return np.array([getattr(outcome, name) for outcome in self._outcomes])[self._outcome]
+
+    def count(self, transitions: Mask) -> Indices:
+        """How many of those transitions each decision has."""
+        return np.bincount(self.decision[np.asarray(transitions, bool)], minlength=len(self.group))
+
+    def branches_seen(self) -> tuple[set[Position], set[Position]]:
+        """The branches that have refused, and the leaf branches that have run."""
+        refusing, ran = set(), set()
+        for group, number in np.unique([self.group[self.decision], self._outcome], axis=1).T.tolist():
+            for branch in self._groups[group].branches:
+                if self._outcomes[number].refused >> branch.number & 1:
+                    refusing.add(branch.position)
+                if self._outcomes[number].ran == branch.number:
+                    ran.add(branch.position)
+        return refusing, ran
+
+    def stand_ins(self, actions: int) -> tuple[Indices, Mask]:
+        """[branch, decision] -> the leaf branch that runs if it is chosen, and whether it is sure to accept.
+
+        Choosing a branch that the running one blocks is the same as going on with the running one.
+        """
+        stand_in = np.repeat(np.arange(actions)[:, None], len(self.group), axis=1)
+        is_sure = np.zeros(stand_in.shape, bool)
+        for number, blocker in np.unique([self.group, self.blocker], axis=1).T.tolist():
+            group, here = self._groups[number], (self.group == number) & (self.blocker == blocker)
+            for leaf in () if blocker == NONE else (blocker, *group.blocked_by(group.branches[blocker])):
+                stand_in[leaf, here] = blocker
+                for step in group.path(group.branches[leaf]):
+                    is_sure[step.number, here] = True
+        return stand_in, is_sure
+
+
+def _with_numbers(states: States, columns: dict[str, Indices]) -> States:
+    variables, codes = list(states.variables), [states.codes]
+    for name, column in columns.items():
+        values, inverse = np.unique(column, return_inverse=True)
+        variables.append(Variable(name, values))
+        codes.append(inverse[None].astype(np.int32))
+    return States(tuple(variables), np.vstack(codes))

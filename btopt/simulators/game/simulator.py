@@ -1,0 +1,190 @@
+"""The user's own game as a simulator."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Generator, Sequence
+from functools import cached_property, partial
+
+from btopt.decisions.playing import binding_for
+from btopt.domain.observations import Observation
+from btopt.domain.trajectory import EpisodeSeed, SeedStream, Trajectory, episode_seeds, horizon
+from btopt.domain.vocabulary import Vocabulary
+from btopt.errors import InputError, suggest
+from btopt.expressions.syntax import Expression
+from btopt.formats.document import Document
+from btopt.formats.python.document import PythonDocument
+from btopt.learn.checkpoint import Checkpoint
+from btopt.methods.model import Model
+from btopt.options import Options
+from btopt.simulators.collect import Collector
+from btopt.simulators.contract import Rollouts, Simulator, Steering
+from btopt.simulators.game.episode import checked_game
+from btopt.simulators.game.exploration import Explorer, profiles, rollouts
+from btopt.simulators.game.model import fit_game
+from btopt.simulators.game.profiler import LeafProfile, LeafRoles, inferred_kinds
+from btopt.simulators.game.selectors import SelectorGroup, find_groups
+from btopt.tree.nodes import Kind, Node, Tree
+from btopt.tree.scope import EditScope, scope_of
+
+PROFILED_FRAMES, MOST_PROFILED_EPISODES = 2000, 100
+"""About how long the input is watched, and then as long again with random choices."""
+PROFILED_AT_ONCE = 4
+_STRAYING_EPISODES = 1 << 20
+"""The number of the first episode with random choices."""
+
+
+class GameSimulator(Simulator):
+    """Plays a `Game`. The game builds its own tree, and a rewrite is grafted on as an overlay."""
+
+    most_integers = 12
+    scales_with_steps = True
+    is_stepwise = False
+    passes_observations = True
+
+    def __init__(self, document: Document, options: Options) -> None:
+        super().__init__(options)
+        assert isinstance(document, PythonDocument)
+        self._document, self._root = document, document.tree.root
+        self._game = checked_game(document.source)
+        self.discount, self.bins = self._game.discount, self._game.bins
+        self._profile = LeafProfile()
+
+    def bind(self, document: Document) -> Tree:
+        return self._bound(document, self._roles)
+
+    def rollouts(self, document: Document, observed: bool = False) -> Rollouts:
+        assert isinstance(document, PythonDocument)
+        overlay = None if document is self._document else document.overlay_text()
+        return partial(rollouts, self._game, overlay, document.tree.root if observed else None)
+
+    def notes(self) -> list[str]:
+        return inferred_kinds(self.bind(self._document).root, self._root, self._declared_kinds)
+
+    def steering(self, document: Document) -> Steering:
+        return self
+
+    @property
+    def has_choices(self) -> bool:
+        return any(group.is_gated for group in self._groups)
+
+    @property
+    def steps(self) -> int:
+        return self._profile.frames
+
+    @property
+    def tests(self) -> Sequence[Expression]:
+        replaced = (
+            part for group in self._groups for branch in group.branches for part in branch.replaced_conditions
+        )
+        return [test for part in replaced for _, node in part.walk() for test in node.expressions()]
+
+    @property
+    def saved(self) -> dict[str, str]:
+        return {"tree": self._signature, "roles": json.dumps([sorted(found) for found in self._roles])}
+
+    def sample(self, surprises: Sequence[Observation]) -> list[Observation]:
+        if not self._profile.sample:  # The roles came from a checkpoint.
+            self._watch((), first=0)
+        return [*self._profile.balanced_sample(), *surprises]
+
+    def explore(self, learner: Collector, seeds: Sequence[EpisodeSeed], limit: int) -> Generator[Trajectory]:
+        explorer = Explorer(
+            source=self._game,
+            root=self._root,
+            groups=self._groups,
+            discretizer=learner.discretizer.unused(),
+            snapshot=learner.snapshot(),
+            discount=self.options.settings.discount or self.discount,
+            limit=limit,
+        )
+        return self.jobs.each(explorer, seeds)
+
+    def fit(self, checkpoint: Checkpoint) -> Model:
+        tree = self.bind(self._document)
+        with checkpoint.checked():
+            return fit_game(checkpoint, tree, self._scope(tree), self._groups, self.discount, self.options)
+
+    @cached_property
+    def _roles(self) -> LeafRoles:
+        """Found by watching. Random choices show the leaves that the input never reaches."""
+        if resumed := self.options.resumed:
+            if str(resumed.played.get("tree")) != self._signature:
+                raise resumed.mismatch("another tree or game, or with other --keep or --only")
+            with resumed.checked():
+                return LeafRoles(
+                    *(frozenset(map(tuple, each)) for each in json.loads(str(resumed.played["roles"])))
+                )
+        self._watch((), first=0)
+        self._watch(self._groups_with(self._roles_so_far()), first=_STRAYING_EPISODES)
+        return self._roles_so_far()
+
+    def _watch(self, groups: tuple[SelectorGroup, ...], first: int) -> None:
+        """Add to the profile, for at most a fifth of `--steps`."""
+        profile, steps = self._profile, self.options.steps
+        start = profile.frames
+        budget = PROFILED_FRAMES if steps is None else min(PROFILED_FRAMES, steps // 10)
+        for number in range(first, first + MOST_PROFILED_EPISODES, PROFILED_AT_ONCE):
+            limit, spent = horizon(self.discount), profile.frames - start
+            if steps is not None:
+                limit = min(limit, (steps // 5 - spent) // PROFILED_AT_ONCE)
+            if spent >= budget or not limit:
+                break
+            seeds = episode_seeds(
+                self.options.seed, SeedStream.sampling, range(number, number + PROFILED_AT_ONCE)
+            )
+            work = partial(profiles, self._game, self._root, groups, limit)
+            for seen in self.jobs.map(work, seeds, "Watching the tree play"):
+                profile.add(seen)
+        if not profile.frames:
+            raise InputError("no choice was seen through in so few steps. Allow more with --steps.")
+        if not profile.sample:
+            cause = f"the tree that reset returns was never ticked in {profile.frames:,} frames"
+            raise InputError(f"{cause}. Call its tick_once() in step.", self._root.location)
+
+    @cached_property
+    def _declared_kinds(self) -> dict[str, str]:
+        replaced = () if isinstance(self._game.replace, bool) else self._game.replace
+        known = [name for _, node in self._root.walk() for name in (node.type, node.name)]
+        for what, words in (("replace", replaced), ("kinds", self._game.kinds)):
+            for word in sorted(set(words) - set(known)):
+                raise InputError(f"{what} names '{word}', which the tree lacks.{suggest(word, known)}")
+        return {**dict.fromkeys(replaced, "condition"), **self._game.kinds}
+
+    def _roles_so_far(self) -> LeafRoles:
+        roles = self._profile.roles(self._root, self._declared_kinds)
+        sample = self._profile.sample
+        example = {name: value for seen in sample for name, value in seen.items() if value is not None}
+        binding = binding_for(self._document.tree, Vocabulary(()), sample[0] | example)
+        checks = ((position, self._root.at(position)) for position in roles.observed)
+        return roles._replace(
+            observed=frozenset(at for at, node in checks if binding.replaces(node, node.test))
+        )
+
+    def _bound(self, document: Document, roles: LeafRoles) -> Tree:
+        assert isinstance(document, PythonDocument)
+        return document.tree.with_root(roles.bind(document.tree.root, document.origin))
+
+    def _scope(self, tree: Tree) -> EditScope:
+        return scope_of(tree.root, self.options.keep, self.options.only)
+
+    @cached_property
+    def _groups(self) -> tuple[SelectorGroup, ...]:
+        return self._groups_with(self._roles)
+
+    def _groups_with(self, roles: LeafRoles) -> tuple[SelectorGroup, ...]:
+        def replaces(node: Node) -> bool:
+            words = self._game.replace
+            if node.kind is not Kind.CONDITION:
+                return node.origin in roles.observed
+            return words if isinstance(words, bool) else node.name in words or node.type in words
+
+        tree = self._bound(self._document, roles)
+        return find_groups(tree.root, self._scope(tree), replaces)
+
+    @cached_property
+    def _signature(self) -> str:
+        game, options = self._game, self.options
+        replaced = game.replace if isinstance(game.replace, bool) else sorted(game.replace)
+        settings = [game.discount, dict(game.kinds), replaced, options.keep, options.only]
+        return self._document.overlay_text() + json.dumps(settings)

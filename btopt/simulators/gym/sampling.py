@@ -1,0 +1,88 @@
+"""Play that shows where an environment's real variables lie, so that bins can be chosen.
+
+Random play stays near the start. Rules of one test often get much further, and the episodes that return
+the most show where a good tree will spend its time.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import permutations, product
+from statistics import median
+
+from btopt.domain.observations import Observation, RawObservation, filled, none_values, plain
+from btopt.domain.trajectory import SeedStream, Trajectory, discounted, episode_seeds
+from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.syntax import Expression
+from btopt.options import Options
+from btopt.simulators.gym.environment import Environment, EnvironmentSpec
+
+SAMPLE_STEPS, EPISODE_STEPS = 9000, 200
+RANDOM_SHARE = 1 / 9
+BEST_RULES = 3
+"""How many of the rules' episodes are kept."""
+
+
+class Sampler:
+    """Plays simple policies, for at most a fifth of `--steps`."""
+
+    def __init__(self, needs: Sequence[Expression], discount: float, options: Options) -> None:
+        self.steps = 0
+        self._discount, self._seed, self._episodes = discount, options.seed, 0
+        self._budget = SAMPLE_STEPS if options.steps is None else min(SAMPLE_STEPS, options.steps // 5)
+        self._needs = [scalar_evaluator(test) for test in needs]
+        self._nones = none_values((), needs)
+        self._random = random.Random(options.seed)
+
+    def sample(self, spec: EnvironmentSpec, names: Sequence[str]) -> list[Observation]:
+        """Observations from the best rules over these variables, or from all play if none stands out."""
+        with spec.started(*episode_seeds(self._seed, SeedStream.sampling, [0])) as environment:
+            aimless: list[Observation] = []
+            while self.steps < RANDOM_SHARE * self._budget and self._episodes < self._budget:
+                aimless += self._play(environment, lambda _: None).observations
+            rules = list(product(names, permutations(range(len(self._needs)), 2))) if aimless else []
+            self._random.shuffle(rules)
+            middles = {name: median([_number(seen, name) for seen in aimless] or [0]) for name in names}
+            played = [
+                self._play(environment, partial(_rule, name, middles[name], pair)) for name, pair in rules
+            ]
+        played = sorted((each for each in played if each.observations), key=self._loss)
+        best = [
+            each for each in played[:BEST_RULES] if self._loss(each) < self._loss(played[len(played) // 2])
+        ]
+        seen = [observation for each in best or played for observation in each.observations]
+        return seen + aimless[: len(seen) // 4] if len(seen) >= EPISODE_STEPS // 2 else seen + aimless
+
+    def _loss(self, trajectory: Trajectory) -> float:
+        return -discounted(trajectory.rewards, self._discount)
+
+    def _play(self, environment: Environment, wish: Callable[[Observation], int | None]) -> Trajectory:
+        """One episode, which takes a random action where it has no wish or cannot have it."""
+
+        def act(variables: RawObservation) -> int | None:
+            observation = plain(variables)
+            values = filled(observation, self._nones)
+            if not (available := [action for action, test in enumerate(self._needs) if test(values)]):
+                return None
+            environment.trajectory.observations.append(observation)
+            wished = wish(observation)
+            return wished if wished in available else self._random.choice(available)
+
+        if self.steps >= self._budget:
+            return Trajectory()
+        [seed] = episode_seeds(self._seed, SeedStream.sampling, [self._episodes])
+        trajectory = environment.play(seed, act, min(EPISODE_STEPS, self._budget - self.steps))
+        self._episodes += 1
+        self.steps += len(trajectory.rewards)
+        return trajectory
+
+
+def _number(observation: Observation, name: str) -> float:
+    value = observation.get(name)
+    return value if isinstance(value, int | float) else float("inf")
+
+
+def _rule(name: str, threshold: float, actions: tuple[int, ...], observation: Observation) -> int:
+    return actions[_number(observation, name) > threshold]

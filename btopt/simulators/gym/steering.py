@@ -1,0 +1,165 @@
+"""A learner in the place of a tree's guards, in a Gymnasium environment, and the model of its steps."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from btopt.decisions.fit import fit_table, steps_in
+from btopt.decisions.gates import open_gates
+from btopt.decisions.index import QTableIndex
+from btopt.decisions.mdp import Floats, Mask
+from btopt.decisions.playing import OpenChoices
+from btopt.decisions.process import Process, compile_process, facts_of
+from btopt.decisions.routing import IDLE
+from btopt.domain.binding import Binding
+from btopt.domain.discretize import Bins, Discretizer, binned_variables, columns_of
+from btopt.domain.observations import Observation, RawObservation, plain
+from btopt.domain.trajectory import Decision, EpisodeSeed, StateKey, Trajectory, Transition
+from btopt.expressions.syntax import Expression
+from btopt.formats.python.user_code import user_code
+from btopt.learn.checkpoint import Checkpoint
+from btopt.learn.exact import policy_values
+from btopt.learn.qtable import QTable
+from btopt.learn.stopping import TOLERANCE
+from btopt.methods.model import Model
+from btopt.options import Options
+from btopt.simulators.collect import Collector
+from btopt.simulators.gym.environment import Environment, EnvironmentSpec
+from btopt.simulators.gym.sampling import Sampler
+from btopt.tree.nodes import Tree
+from btopt.tree.scope import scope_of
+
+LONGEST_HOLD = 10
+"""The most steps for which a choice is held within one bin."""
+SMALLER_SIZES = (3, 10)
+
+
+class GymSteering:
+    """Asks the learner at every decision."""
+
+    is_stepwise = has_choices = True
+
+    def __init__(
+        self,
+        spec: EnvironmentSpec,
+        tree: Tree,
+        binding: Binding,
+        *,
+        first: Observation,
+        idle: int | None,
+        discount: float,
+        bins: Bins,
+        options: Options,
+    ) -> None:
+        self._spec, self._binding, self._options = spec, binding, options
+        self._first, self._idle, self._bins = first, idle, bins
+        self._gated = open_gates(tree, binding, scope_of(tree.root, options.keep, options.only))
+        self._choices = OpenChoices(self._gated, binding, idle)
+        self._decisions: dict[tuple[str, StateKey], Decision] = {}
+        self.discount, self.steps = discount, 0
+        self.tests: Sequence[Expression] = self._choices.tests
+        self.saved = {"tree": self._choices.signature}
+
+    def sample(self, surprises: Sequence[Observation]) -> list[Observation]:
+        """Play only if some variable needs edges that the user has not given."""
+        self._decisions.clear()
+        known = [self._first, *surprises]
+        binned = binned_variables(columns_of(known, self.tests), self._bins, np.inf)
+        given = self._bins if isinstance(self._bins, Mapping) else {}
+        if not any(isinstance(given.get(name, 0), int) for name in binned):
+            return known
+        sampler = Sampler(self._binding.needs, self.discount, self._options)
+        sample = sampler.sample(self._spec, binned)
+        self.steps += sampler.steps
+        return [*sample, *known]
+
+    def explore(self, learner: Collector, seeds: Sequence[EpisodeSeed], limit: int) -> Generator[Trajectory]:
+        with self._spec.started(seeds[0]) as environment:
+            for seed in seeds:
+                with user_code(episode=str(seed)):
+                    decision = self._decision(
+                        self._choices.start, environment.reset(seed), learner.discretizer
+                    )
+                environment.trajectory.transitions = self._transitions(environment, learner, decision, limit)
+                yield environment.trajectory
+
+    def _transitions(
+        self, environment: Environment, learner: Collector, decision: Decision, limit: int
+    ) -> Iterator[Transition]:
+        """Within a bin a choice is held, as a tree would hold it, so that it has time to lead somewhere."""
+        rewards, discretizer = environment.trajectory.rewards, learner.discretizer
+        longest = LONGEST_HOLD if discretizer.edges else 1
+        while (
+            not environment.is_over and (most := min(longest, limit - len(rewards), learner.steps_left)) > 0
+        ):
+            choice, earned = learner.choose(decision), 0.0
+            action, place = self._move(decision.choices[choice])
+            for step in range(most):
+                variables = environment.step(action)
+                following = None if variables is None else self._decision(place, variables, discretizer)
+                earned += self.discount**step * rewards[-1]
+                if following is not decision or environment.is_over:
+                    break
+            yield Transition(decision, choice, earned, step + 1, following)
+            decision = following or decision
+
+    def _decision(self, place: str, variables: RawObservation, discretizer: Discretizer) -> Decision:
+        key = (place, discretizer.key(variables))
+        if (decision := self._decisions.get(key)) is None:
+            choices = self._choices.at(place, plain(variables))
+            decision = self._decisions[key] = Decision(*key, choices)
+        return decision
+
+    def _move(self, label: str) -> tuple[int, str]:
+        """The environment's action for a choice, and the tree's place after it."""
+        action, place = self._choices.moves[label]
+        return (self._idle or 0) if action == IDLE else action, place
+
+    def fit(self, checkpoint: Checkpoint) -> Model:
+        index = checkpoint.layout
+        with checkpoint.checked():
+            actions = np.array([self._move(label)[0] for label in index.choices])[index.choice]
+        steps = steps_in(checkpoint.played, index.first, index.state, actions[checkpoint.played["pair"]])
+        table = fit_table(index.states, self._binding.vocabulary, self.discount, steps, self._idle).table
+        table = replace(table, start=_with_unseen(table.start, len(steps.starts)))
+        process = compile_process(self._gated, table, facts_of(table))
+        q_table = checkpoint.table_for(QTableIndex.of(process))
+        is_coarse = any(variable.edges is not None for variable in index.states.variables)
+        return GymModel(process, replace(q_table, known=_known(process, q_table)), checkpoint, is_coarse)
+
+
+class GymModel(Model):
+    """The counted steps of an environment, with the learner's own Q."""
+
+    def __init__(self, process: Process, table: QTable, checkpoint: Checkpoint, is_coarse: bool) -> None:
+        super().__init__(process, table)
+        self.checkpoint = checkpoint
+        self.is_coarse, self.is_trusted = is_coarse, not is_coarse
+        self.smaller_sizes = SMALLER_SIZES if is_coarse else ()
+
+    def search_options(self, options: Options, writes_any_guard: bool) -> Options:
+        """Learning may have lost part of the tolerance, so a trusted search is not given all of it."""
+        left = max(options.tolerance - TOLERANCE, options.tolerance / 10)
+        return replace(options, tolerance=left) if self.is_trusted else options
+
+
+def _known(process: Process, table: QTable) -> Mask:
+    """The pairs with enough evidence.
+
+    The learner soon leaves a bad choice, and so few tries must not keep the input's choice in place. One try
+    of it is enough where the best choice is known, or has had two tries and still beats the input.
+    """
+    written, best, known = process.written, process.mdp.greedy(table.q), table.known.copy()
+    beats = (table.visits[best] > 1) & (table.q[best] > policy_values(process.mdp, written))
+    is_clear = (table.visits[written] > 0) & (known[best] | beats)
+    known[written[is_clear]] = known[best[is_clear]] = True
+    return known
+
+
+def _with_unseen(start: Floats, episodes: int) -> Floats:
+    """The share of starts that were seen only once is the chance of a new one, which may be anywhere."""
+    unseen = np.count_nonzero(np.isclose(start * episodes, 1)) / (episodes + 1)
+    return (1 - unseen) * start + unseen / len(start)

@@ -1,0 +1,78 @@
+"""The world: what says what a tree's leaves and variables are, and judges the tree."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from btopt.analysis.finding import Finding
+from btopt.analysis.logic import Logic
+from btopt.decisions.table import TransitionTable
+from btopt.domain.states import Variable
+from btopt.domain.vocabulary import Vocabulary
+from btopt.evaluate.contract import Comparison, Evaluator
+from btopt.formats.document import Document
+from btopt.methods.model import Model
+from btopt.tree.nodes import Position, Tree
+
+
+class Trial(NamedTuple):
+    """What a little play has shown."""
+
+    findings: Sequence[Finding] = ()
+    ticked: Collection[Position] = ()
+
+
+class World(ABC):
+    """One world, opened for one run. It does no heavy work until it is asked."""
+
+    vocabulary: Vocabulary
+    inputs: tuple[Path, ...]
+    """The files that it was read from, which are never overwritten."""
+    table: TransitionTable | None = None
+    """Every state and step, where those are known exactly."""
+    variables: tuple[Variable, ...] = ()
+    """Otherwise, the variables whose values it has seen."""
+    declared: Collection[str] = ()
+    """Those of them whose values the user has listed."""
+    new_variables = "The game must now put these on its blackboard:"
+    """What to say of the variables that only the new guards read."""
+
+    @property
+    def describes_leaves(self) -> bool:
+        """Whether it says what the leaves do. If not, their own code runs."""
+        return bool(self.vocabulary.actions)
+
+    @abstractmethod
+    def bind(self, document: Document) -> Tree:
+        """The document's tree, with its leaves told apart as actions and conditions."""
+
+    @abstractmethod
+    def evaluator(self, document: Document) -> Evaluator:
+        """What compares candidates with that tree."""
+
+    @abstractmethod
+    def model(self, document: Document) -> Model:
+        """That tree's decisions, with their Q values. This is where learning happens."""
+
+    @abstractmethod
+    def logic(self, documents: Sequence[Document]) -> Logic:
+        """Where those trees' tests hold, for `check` and `diff`."""
+
+    def prepare(self, document: Document) -> None:  # noqa: B027
+        """Do the part of `model` that is not learning, so that it can be timed apart."""
+
+    def compare(self, old: Document, new: Document) -> Comparison:
+        """Two trees that need have nothing in common."""
+        return self.evaluator(old).verify(new)
+
+    def trial(self, document: Document) -> Trial:
+        """A few episodes of the tree, if the world is played."""
+        return Trial()
+
+    def notes(self) -> list[str]:
+        """What the user should know of how it read the tree."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of what was held for the run."""

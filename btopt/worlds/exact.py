@@ -1,0 +1,128 @@
+"""A world of rules or a table, in which everything can be computed exactly."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from btopt.analysis.logic import Logic, TableLogic
+from btopt.decisions.gates import open_gates
+from btopt.decisions.index import QTableIndex
+from btopt.decisions.process import Process, compile_process, facts_of
+from btopt.decisions.routing import Facts
+from btopt.decisions.table import TransitionTable
+from btopt.domain.binding import Binding
+from btopt.evaluate.contract import Evaluator
+from btopt.evaluate.exact import ExactEvaluator
+from btopt.formats.document import Document
+from btopt.learn.checkpoint import Checkpoint
+from btopt.learn.exact import solve
+from btopt.learn.learners import learn, load
+from btopt.learn.qtable import Interrupted
+from btopt.methods.candidate import Candidate
+from btopt.methods.model import Model
+from btopt.methods.problem import Problem
+from btopt.options import Options
+from btopt.tree.nodes import Tree
+from btopt.tree.scope import scope_of
+from btopt.worlds.contract import World
+
+ALL_KEPT = "all of them"
+MOST_TRANSITIONS = 20_000_000
+"""Past this much work, the kept conditions are valued together and not one by one."""
+
+
+class ExactWorld(World):
+    """A world whose transition table is known."""
+
+    table: TransitionTable
+
+    def __init__(self, table: TransitionTable, options: Options) -> None:
+        self.table, self.vocabulary, self.inputs = table, table.vocabulary, table.inputs
+        self._options = options
+        self._processes: dict[Document, Process] = {}
+
+    @cached_property
+    def _facts(self) -> Facts:
+        return facts_of(self.table)
+
+    def bind(self, document: Document) -> Tree:
+        return self._facts.binding.bind(document.tree)
+
+    def evaluator(self, document: Document) -> Evaluator:
+        return ExactEvaluator(document, self.table, self._facts)
+
+    def logic(self, documents: Sequence[Document]) -> Logic:
+        return TableLogic(self.table, self._facts)
+
+    def prepare(self, document: Document) -> None:
+        self.process(document).require_an_action()
+        load(self._options.learner)
+
+    def process(self, document: Document) -> Process:
+        """The choices that a rewrite could give the tree."""
+        if document not in self._processes:
+            tree = self.bind(document)
+            scope = scope_of(tree.root, self._options.keep, self._options.only)
+            gated = open_gates(tree, self._facts.binding, scope)
+            self._processes[document] = compile_process(gated, self.table, self._facts)
+        return self._processes[document]
+
+    def model(self, document: Document) -> Model:
+        options, process = self._options, self.process(document)
+        mdp, pairs, copies = process.distinct
+        resumed = options.resumed
+        try:
+            table = learn(
+                mdp,
+                options.learner,
+                seed=options.seed,
+                steps=0 if options.steps is None and resumed and resumed.table.converged else options.steps,
+                settings=options.settings,
+                resume=resumed.table_for(QTableIndex.of(process)).taken(pairs) if resumed else None,
+                progress=options.progress,
+            )
+        except Interrupted as interruption:
+            vars(interruption)["learned"] = Checkpoint(
+                QTableIndex.of(process), interruption.table.taken(copies)
+            )
+            raise
+        return ExactModel(process, table.taken(copies))
+
+
+class ExactModel(Model):
+    """The world's own table, on which a search has already valued its candidates exactly."""
+
+    why_no_change = "No rewrite was found that returns more than the tree does now."
+
+    def candidates(self, found: list[Candidate], writes_any_guard: bool) -> list[Candidate]:
+        return found[:1]
+
+    def optimum(self, problem: Problem) -> float:
+        return problem.best if problem.is_optimal else self._optimum
+
+    def replacement_gains(self, problem: Problem) -> dict[str, float]:
+        process = self.process
+        kept = list(dict.fromkeys(filter(None, map(process.facts.binding.condition, process.gated.kept))))
+        groups = {name: [name] for name in kept}
+        if len(kept) > 1:
+            is_affordable = len(kept) * process.mdp.transitions.nnz <= MOST_TRANSITIONS
+            groups = (groups if is_affordable else {}) | {ALL_KEPT: kept}
+        gains = {
+            label: self._optimum_replacing(names) - self.optimum(problem) for label, names in groups.items()
+        }
+        return {label: gain if gain > problem.noise else 0.0 for label, gain in gains.items()}
+
+    @cached_property
+    def _optimum(self) -> float:
+        return _optimum_of(self.process)
+
+    def _optimum_replacing(self, conditions: Iterable[str]) -> float:
+        table, gated = self.process.world, self.process.gated
+        freer = replace(table.vocabulary, replaceable=table.vocabulary.replaceable.union(conditions))
+        opened = open_gates(gated.source, Binding(freer, table.states.variables), gated.scope)
+        return _optimum_of(compile_process(opened, table, self.process.facts))
+
+
+def _optimum_of(process: Process) -> float:
+    mdp = process.distinct.mdp
+    return float(mdp.start @ mdp.best(solve(mdp).q))

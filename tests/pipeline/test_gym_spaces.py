@@ -1,0 +1,85 @@
+"""Environments with other spaces, older interfaces, and variables that are not what they first seem."""
+
+import random
+
+import numpy as np
+import pytest
+
+import btopt
+from tests.support.toy_text import action_list
+
+gymnasium = pytest.importorskip("gymnasium")
+spaces = gymnasium.spaces
+ACTIONS = ["Low", "High"]
+
+
+class Guessing:
+    """Pays for saying on which side of 0.3 the number lies. `show` gives the observation."""
+
+    def __init__(self, show, action_space=None):
+        self.show, self.action_space = show, action_space or spaces.Discrete(2)
+
+    def reset(self, seed):
+        self.random, self.number, self.steps = random.Random(seed), 0, 0
+        return self.show(self.number), {}
+
+    def step(self, action):
+        reward = float(action == (self.number > 0.3))
+        self.number, self.steps = self.random.uniform(-1, 1), self.steps + 1
+        return self.show(self.number), reward, False, self.steps >= 20, {}
+
+
+def optimized(folder, show, **arguments):
+    world = btopt.GymWorld(lambda: Guessing(show), ACTIONS, discount=0.9, **arguments)
+    return btopt.optimize(action_list(folder, ACTIONS), world, steps=4000)
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        lambda x: {"x": x},
+        lambda x: {"x": None if x > 0.6 else float(x)},
+        lambda x: {"x": float(x) if x else None},
+        lambda x: {"x": True if x > 0.3 else None},
+        lambda x: (1, np.array([x, 0.5], np.float32)),
+        lambda x: {"at": np.array([x, 0.5]), "mode": 1},
+    ],
+    ids=["a real that starts as 0", "None when far", "None at first", "None for false", "a tuple", "arrays"],
+)
+def test_the_number_is_found_however_it_is_shown(tmp_path, show):
+    result = optimized(tmp_path, show)
+    assert result.score.episode_return > 17.5 and len(result.learned.layout.states) < 40
+    assert result.steps <= 4000
+
+
+def test_a_condition_may_be_named_in_needs(tmp_path):
+    def after(needs):
+        arguments = {"conditions": {"IsHigh": "high"}, "needs": {"High": needs}}
+        return optimized(tmp_path, lambda x: {"high": x > 0.3}, **arguments).score.episode_return
+
+    assert after("IsHigh") == after("high") == 20
+
+
+class OldReset:
+    def reset(self):
+        return 0
+
+
+class OldStep(Guessing):
+    def step(self, action):
+        return 0, 1.0, True, {}
+
+
+@pytest.mark.parametrize(
+    ("make_env", "cause"),
+    [
+        (OldReset, "old gym interface"),
+        (lambda: OldStep(int), "old gym interface"),
+        (lambda: Guessing(int, spaces.MultiBinary(2)), "needs a Discrete action space"),
+        (lambda: Guessing(int, spaces.MultiDiscrete([2])), "needs a Discrete action space"),
+        (lambda: Guessing(int, spaces.Box(0, 1)), "needs a Discrete action space"),
+    ],
+)
+def test_an_environment_that_cannot_be_played_is_named_for_what_it_is(tmp_path, make_env, cause):
+    with pytest.raises(btopt.InputError, match=cause):
+        btopt.score(action_list(tmp_path, ACTIONS), btopt.GymWorld(make_env, ACTIONS))
