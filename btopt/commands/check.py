@@ -37,7 +37,8 @@ def check(tree: object, source: object = None, options: Options | None = None) -
         found += unknown_nodes(own, document)
         if not document.faults:
             found += _in_logic(own.root, SymbolicLogic([own.root], Meanings()), is_main)
-    found += (Finding("reading", note, is_fault=False, is_note=True) for note in document.notes)
+    top = document.trees[0].root.location if document.trees else None
+    found += (Finding("reading", note, top, is_fault=False, is_note=True) for note in document.notes)
     return sorted(dict.fromkeys(found), key=_place)
 
 

@@ -27,7 +27,7 @@ class ReplayBuffer:
             saved = {"outcome": np.zeros_like(saved["pair"]), "outcomes": np.array("[[]]"), **saved}
             self._details = {tuple(row): n for n, row in enumerate(json.loads(str(saved["outcomes"])))}
             for name, column in self._columns.items():
-                column.frombytes(np.asarray(saved[name], column.typecode).tobytes())
+                column.frombytes(saved[name].astype(column.typecode, casting="same_kind").tobytes())
 
     def __len__(self) -> int:
         return len(self._columns["outcome"])

@@ -19,6 +19,8 @@ from btopt.tree.edit import guard_of
 from btopt.tree.nodes import Node, Position, Tree
 from btopt.worlds.contract import World
 
+_REFUSALS = ("does-not-load", "throws")
+
 
 @dataclass(frozen=True)
 class Branch:
@@ -66,7 +68,7 @@ def findings_of(
         branches=tuple(_branches(source, written.root if written else source, tree.root, values or {})),
         branch_values=values,
         variables={name: listed.get(name, "any value") for name in (*listed, *sorted(new)) if name in new},
-        advice=Advice((*(proposed if written else document).notes, *world.notes())),
+        advice=Advice((*_notes_on(proposed if written else document), *world.notes())),
     )
     if not (model and problem):
         return found
@@ -77,6 +79,17 @@ def findings_of(
         kept=model.replacement_gains(problem),
         advice=replace(advice, notes=advice.notes + found.advice.notes),
     )
+
+
+def _notes_on(output: Document) -> Iterator[str]:
+    yield from output.notes
+    if not output.takes_scripts:
+        yield (
+            "The file may be for BehaviorTree.CPP 3, which has no scripts, so no guard was written. "
+            'For version 4, put BTCPP_format="4" in <root>, or pass --btcpp 4.'
+        )
+    if defect := next((each for each in output.defects if each.is_error and each.kind in _REFUSALS), None):
+        yield f"{defect.location}: {defect.message} `btopt check` lists all that the engine refuses."
 
 
 def _branches(source: Node, root: Node, output: Node, values: Mapping[Position, float]) -> Iterator[Branch]:

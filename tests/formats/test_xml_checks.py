@@ -171,7 +171,6 @@ def test_an_outdated_model_gives_one_warning_for_each_port(tmp_path):
 def test_a_refused_file_that_has_a_meaning_is_usable_with_a_note(tmp_path):
     document = load_text(tmp_path, REFUSED["Write SequenceWithMemory"])
     assert document.tree.root.type == "SequenceStar"
-    assert "tree.xml:1: this does not load" in document.notes[0]
 
 
 def test_nav2s_own_trees_have_no_error():

@@ -119,10 +119,6 @@ class XmlDocument(Document):
                 f'The file has no BTCPP_format. The word in <SubTree port="word"/> is read as {reading} of '
                 "BehaviorTree.CPP. If that is wrong, give the version with --btcpp."
             )
-        for defect in self.defects:
-            if defect.is_error and defect.kind in ("does-not-load", "throws"):
-                yield f"{defect.location}: {defect.message} `btopt check` lists all that the engine refuses."
-                break
 
     def _no_main(self) -> Defect:
         """A library of subtrees needs no main tree, but one that is named must exist."""
