@@ -12,7 +12,7 @@ from dataclasses import replace
 from btopt.domain.binding import Binding
 from btopt.errors import InputError
 from btopt.expressions.syntax import TRUE, names
-from btopt.tree.branches import WHOLE, has_action, is_brief, is_within, nodes_in
+from btopt.tree.branches import WHOLE, guard_parts, has_action, is_brief, is_within, nodes_in
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.scope import EditScope
 
@@ -125,8 +125,8 @@ class Dataflow:
         for index, child in enumerate(node.children):
             succeeded, failed = self._visit(child, (*position, index), fresh)
             if node.kind is Kind.SELECTOR:
-                if self._variables & (dict(fresh).keys() - dict(failed).keys()):
-                    self._anchored.add((*position, index))  # What it passed would read a stale value.
+                if fresh - failed or (not node.memory and self._overwrites(child, failed - fresh)):
+                    self._anchored.add((*position, index))  # What it passed would read another value.
                 stops.append(succeeded)
             elif self._can_fail(child) or (child.kind is Kind.ACTION and not has_acted):
                 stops.append(failed)
@@ -134,6 +134,11 @@ class Dataflow:
             fresh = failed if node.kind is Kind.SELECTOR else succeeded
         stopped = _common(stops or [fresh])
         return (stopped, fresh) if node.kind is Kind.SELECTOR else (fresh, stopped)
+
+    def _overwrites(self, branch: Node, written: FreshKeys) -> bool:
+        """Whether a branch that its guard turns down has set a key that another, running one may have set."""
+        keys = dict(written).keys() - self._variables
+        return any(guard_parts(branch)) and sum(bool(keys & other) for other in self._writes.values()) > 1
 
     def _after_step(self, fresh: FreshKeys) -> FreshKeys:
         return frozenset((key, writer) for key, writer in fresh if key not in self._variables)

@@ -44,6 +44,8 @@ class Gate:
     """What those tested, over the world's variables."""
     unreadable: frozenset[str] = frozenset()
     """The variables that the tree writes, but has not yet written when it comes to this guard."""
+    follows_sensor: bool = False
+    """Whether its own branch writes a variable ahead of it, so that its test cannot leave the branch."""
 
     @property
     def blank(self) -> Name:
@@ -167,7 +169,9 @@ class _GateFinder:
         if any(is_within(needed, position) and needed >= last for needed in self.dataflow.needed):
             return
         written = all_of(part_test(owner, part, self.binding.meaning) for part in parts)
-        self.gates.append(Gate(position, tuple(parts), written, self.dataflow.unreadable(last)))
+        unreadable = self.dataflow.unreadable(last)
+        follows_sensor = unreadable != self.dataflow.unreadable(position)
+        self.gates.append(Gate(position, tuple(parts), written, unreadable, follows_sensor))
 
     def replaceable(self, owner: Node, part: GuardPart, position: Position) -> bool:
         pinned = self.scope.holds_pin if part.form == NODE else self.scope.pins

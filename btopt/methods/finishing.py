@@ -9,9 +9,9 @@ from btopt.expressions.syntax import Expression
 from btopt.methods.formulas import short_formula
 from btopt.methods.interruption import Interruptions
 from btopt.methods.problem import Problem
-from btopt.tree.branches import actions, branch_origin, branches, is_brief, nodes_in
+from btopt.tree.branches import actions, branch_origin, branches, is_brief, is_within, nodes_in
 from btopt.tree.edit import with_guard, with_rechecked_guard
-from btopt.tree.nodes import Node
+from btopt.tree.nodes import Node, Position
 
 
 class Finisher:
@@ -28,9 +28,13 @@ class Finisher:
     def finished(self, root: Node) -> Node | None:
         """The tree with the tests that keep its interruptions, and `spelt`. None if that cannot be done."""
         lost = self._interruptions.lost(root)
-        for position, (barred, wanted) in reversed(lost.items()):
-            if (test := self._test_for(root.at(position), wanted, barred)) is None:
-                return None
+        added: dict[Position, Expression] = {}
+        for position, (barred, wanted) in lost.items():
+            stopped = (lost[outer].barred for outer in added if is_within(position, outer))
+            barred = barred & ~np.any([np.zeros_like(barred), *stopped], axis=0)
+            if barred.any() and (test := self._test_for(root.at(position), wanted, barred)):
+                added[position] = test
+        for position, test in reversed(added.items()):
             root = root.replaced(position, self._guarded(root.at(position), test, is_rechecked=True))
         tests = {test for _, node in nodes_in(root) for test in node.expressions()}
         tests -= {test for _, node in self._gated.source.root.walk() for test in node.expressions()}

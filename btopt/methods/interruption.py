@@ -41,7 +41,7 @@ class Interruptions:
         return _RunningTree(self._process, self._source)
 
     def lost(self, root: Node) -> dict[Position, LostInterruption]:
-        """The branches that go on where the input stopped them and the rewrite would not start them."""
+        """The branches, outer ones first, that go on where the input stopped them and they never start."""
         origins = {position: node.origin or () for position, node in actions(root)}
         if not (suspects := [leaf for leaf in origins if self._is_at_risk(root, leaf, origins)]):
             return {}
@@ -59,7 +59,6 @@ class Interruptions:
             if (barred := output.union(lost[leaf] for leaf in inside) & ~entered).any():
                 wanted = entered | (output.union(kept[leaf] for leaf in inside) & ~barred)
                 found[branch] = LostInterruption(barred, wanted)
-                lost |= {leaf: lost[leaf] & ~barred for leaf in inside}
         return found
 
     def _is_at_risk(self, root: Node, leaf: Position, origins: dict[Position, Position]) -> bool:

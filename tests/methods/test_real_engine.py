@@ -96,19 +96,24 @@ def test_a_timer_ahead_of_a_guard_is_not_restarted(tmp_path):
     assert result.after == pytest.approx(result.optimal) and "<Sequence><Sleep" in output_of(result)
 
 
-SCANS = ['<Scan out="{y}"/>', '<Scan _onSuccess="y := y"/>']
+SCANS = ['<Scan out="{y}"/>', '<Scan _onSuccess="y := y"/>', f'{script("x != 1")}<Scan out="{{y}}"/>']
+MODEL = '<TreeNodesModel><Action ID="Scan"><output_port name="out"/></Action></TreeNodesModel>'
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_variable_is_read_only_behind_the_leaf_that_writes_it(seed, method, tmp_path):
+    """The engine throws on a test of `y` that comes before any Scan."""
     rng = random.Random(seed)
     tree, rewards = random_case(rng, tmp_path, lambda: rng.choice([None, None, *SCANS]))
-    tree.write_text(tree.read_text().replace("<Sequence>", f"<Sequence>{SCANS[0]}", 1))
+    text = tree.read_text().replace("<Sequence>", f"<Sequence>{SCANS[0]}", 1)
+    tree.write_text(text.replace("</root>", f"{MODEL}</root>") if seed % 2 else text)
     result = rewritten(tree, method)
     total = 0
-    for state in STATES if "Scan" in tree.read_text() else ():
-        ran = Engine(output_of(result), rewards, sensors={"Scan": "y"}).tick(**state)  # Throws on an unset y.
+    for state in STATES:
+        ran = Engine(output_of(result), rewards, sensors={"Scan": "y"} if "<Scan" in text else {}).tick(
+            **state
+        )
         total += sum(eval(rewards[action], {}, state) for action in ran)
     assert result.after == pytest.approx(2 * total / len(STATES))
 
@@ -122,6 +127,16 @@ def test_later_branches_read_what_the_first_one_senses(method, tmp_path):
     )
     engine = Engine(output_of(result), rewards, "RUNNING", sensors={"Scan": "y"})
     assert [engine.tick(x=1, y=y) for y in (0, 2, 0)] == [["A2"], ["A1"], ["A2"]]
+
+
+def test_rebuild_lifts_no_test_above_the_sensors_of_its_branches(tmp_path):
+    body = "".join(f"<Sequence>{SCANS[2]}{script('y > 0')}<A{n}/></Sequence>" for n in range(3)) + "<A3/>"
+    rewards = {f"A{n}": f"y > 1 && x == {x} ? 9 : 0" for n, x in enumerate([0, 2, 3])} | {"A3": "1"}
+    result = optimize(
+        quiz(tmp_path, body, rewards, SMALL, 'instant = ["Scan"]', rest=MODEL), method="rebuild"
+    )
+    ran = [Engine(output_of(result), rewards, sensors={"Scan": "y"}).tick(x=x, y=2) for x in range(4)]
+    assert ran == [["A0"], ["A3"], ["A1"], ["A2"]]
 
 
 @pytest.mark.parametrize("method", METHODS)

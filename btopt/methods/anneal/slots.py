@@ -119,6 +119,8 @@ class _Finder:
         """The gates to each unit that the branch is made of. Empty if it must stay where it is."""
         if branch in self.constraints[branch[:-1]].pinned or not (gate := self.gates.get(branch)):
             return []
+        if self.rebuilds and gate.follows_sensor:
+            return []
         if not (self.rebuilds and self.holds_gates(gate)):
             return [(gate,)]
         inner = self.nested(gate)
