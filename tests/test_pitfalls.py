@@ -4,7 +4,7 @@ import pytest
 
 import btopt
 from btopt.expressions.printer import to_text
-from btopt.tree.rules import FAILURE, RUNNING, SUCCESS
+from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS
 from btopt.tree.ticking import Ticker
 from tests.support.xml_trees import in_root, load_text, reversed_at, script, text_of
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from btopt.analysis.alternatives import alternatives, enclosing_branch
 from btopt.analysis.meanings import Meanings
-from btopt.analysis.ways import alternatives, owner
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.printer import to_text
@@ -20,7 +20,7 @@ from btopt.tree.ticking import Ticker
 from btopt.tree.wording import shortened
 
 
-class MissingError(Exception):
+class MissingVariablesError(Exception):
     """The tick reads variables that were not given. They are its arguments."""
 
 
@@ -100,7 +100,7 @@ def trace(
     return None, tests
 
 
-def ways(
+def branch_outcomes(
     root: Node, leaf: Position | None, tests: list[TracedTest], q: Mapping[Position, float]
 ) -> list[BranchOutcome]:
     """The outermost branches, and those inside any that the tick entered. `q` is by leaf."""
@@ -109,10 +109,10 @@ def ways(
     visited = [*(test.position for test in tests), *([] if leaf is None else [leaf])]
     entered = {position[:depth] for position in visited for depth in range(len(position) + 1)}
     for position, branch in branches.items():
-        if position[:-1] not in entered and owner(position[:-1], branches) is not None:
+        if position[:-1] not in entered and enclosing_branch(position[:-1], branches) is not None:
             continue
         outcome = "fires" if is_within(leaf, position) else "declines" if position in entered else "not tried"
-        own = [test.sentence for test in tests if owner(test.position, branches) == position]
+        own = [test.sentence for test in tests if enclosing_branch(test.position, branches) == position]
         worth = max((value for inner, value in q.items() if is_within(inner, position)), default=None)
         found.append(BranchOutcome(branch_name(branch), position, outcome, own, worth))
     return found
@@ -122,7 +122,7 @@ def _holds(test: Expression, state: Mapping[str, Value], node: Node) -> bool:
     try:
         return bool(scalar_evaluator(test)(state))
     except KeyError:
-        raise MissingError(*(name for name in names(test) if name not in state)) from None
+        raise MissingVariablesError(*(name for name in names(test) if name not in state)) from None
     except (ArithmeticError, TypeError) as error:
         message = f"`{_short(test)}` cannot be worked out with these values: {error}. Check them."
         raise InputError(message, node.location) from None

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from btopt.analysis.alternatives import first_actions
 from btopt.analysis.logic import StateSet, SymbolicLogic
 from btopt.analysis.regions import TooTangledError
-from btopt.analysis.ways import first_actions
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
 from btopt.methods.formulas import short_formula

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from btopt.analysis.assignments import described, read_state
-from btopt.analysis.explanation import Explanation, MissingError, trace, ways
+from btopt.analysis.alternatives import alternatives, enclosing_branch
+from btopt.analysis.assignments import read_state
+from btopt.analysis.explanation import Explanation, MissingVariablesError, branch_outcomes, trace
 from btopt.analysis.logic import compared_values
 from btopt.analysis.meanings import Meanings
-from btopt.analysis.ways import alternatives, owner
 from btopt.decisions.index import START, is_fresh_place, name_in
 from btopt.decisions.mdp import Mask
 from btopt.decisions.process import facts_of
@@ -63,7 +63,7 @@ def explain(
         notes.append(f"Not given, so taken to be: {describe(assumed)}.")
     try:
         leaf, tests = trace(bound, meanings, state, _availability(table, state))
-    except MissingError as error:
+    except MissingVariablesError as error:
         listed = {name: v for name, v in compared.items() if v and set(map(type, v)) == {bool}}
         wanted = [f"{name} ({described(listed[name])})" if name in listed else name for name in error.args]
         raise InputError(
@@ -89,8 +89,8 @@ def explain(
         action=None if leaf is None else bound.root.at(leaf).label,
         position=leaf,
         tests=tests,
-        branches=ways(bound.root, leaf, tests, q),
-        reasons=[test.sentence for test in tests if owner(test.position, branches) is None],
+        branches=branch_outcomes(bound.root, leaf, tests, q),
+        reasons=[test.sentence for test in tests if enclosing_branch(test.position, branches) is None],
         notes=notes,
     )
 

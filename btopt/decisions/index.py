@@ -13,8 +13,9 @@ from btopt.decisions.process import Process
 from btopt.decisions.routing import Choice
 from btopt.domain.states import States
 from btopt.tree.flow import Place
+from btopt.tree.kinds import Status
 from btopt.tree.nodes import Position
-from btopt.tree.rules import RuleKey, Status
+from btopt.tree.rules import RuleKey
 
 START = "start"
 _NO_ACTION = "no action"

@@ -15,7 +15,7 @@ from btopt.domain.binding import Binding
 from btopt.domain.observations import Observation, filled, none_values, variables_in
 from btopt.domain.states import describe
 from btopt.domain.vocabulary import Vocabulary
-from btopt.expressions.evaluator import Evaluator, scalar_evaluator
+from btopt.expressions.evaluator import CompiledExpression, scalar_evaluator
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import Expression, Value
 from btopt.tree.flow import Act, Flow, Fork, Vertex
@@ -49,7 +49,7 @@ class TreePolicy:
         self._flow, self._binding, self._idle = Flow(tree), binding, idle
         self._needs = [scalar_evaluator(test) for test in binding.needs]
         self._nones = _nones(binding)
-        self._tests: dict[Fork, Evaluator] = {}
+        self._tests: dict[Fork, CompiledExpression] = {}
         self._actions: dict[Act, int] = {}
         self.restart()
 

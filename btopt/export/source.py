@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from btopt.errors import InputError, suggest
 from btopt.export.crowd import crowd_file
@@ -34,7 +34,7 @@ def source(
     return export(tree, to, world, output, Options(kinds=kinds)).text
 
 
-def traced_javascript(tree: Tree, world: Any = None) -> str:
+def traced_javascript(tree: Tree, world: WorldFacts | None = None) -> str:
     """A JavaScript expression, safe inside a page's script, for a `decide` that also tells its way.
 
     The function returns `{action, position, tests, path}`. `position` is the action's Position in
@@ -42,7 +42,6 @@ def traced_javascript(tree: Tree, world: Any = None) -> str:
     in order, where `part` is "" for a condition, "needs", "test", "case_1" or a guard attribute.
     `path` is the positions of the tests, and then the action's.
     """
-    world = WorldFacts(world.vocabulary, world) if hasattr(world, "rows") else world
     return emit(ExportLeaves(tree, world), JAVASCRIPT, tree.name, "traced")
 
 

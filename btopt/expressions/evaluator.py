@@ -8,7 +8,7 @@ from typing import Any
 
 from btopt.expressions.syntax import Apply, Expression, Literal, Name
 
-Evaluator = Callable[[Mapping[str, Any]], Any]
+CompiledExpression = Callable[[Mapping[str, Any]], Any]
 """A compiled expression: a function from the variables' values to its own."""
 Operations = Mapping[str, Callable[..., Any]]
 
@@ -81,12 +81,12 @@ SCALAR_OPERATIONS: Operations = {
 }
 
 
-def scalar_evaluator(expression: Expression, overrides: Operations | None = None) -> Evaluator:
+def scalar_evaluator(expression: Expression, overrides: Operations | None = None) -> CompiledExpression:
     """A function from a mapping of the variables to the value. A missing variable is a KeyError."""
     return _evaluator(expression, {**SCALAR_OPERATIONS, **overrides} if overrides else SCALAR_OPERATIONS)
 
 
-def array_evaluator(expression: Expression) -> Evaluator:
+def array_evaluator(expression: Expression) -> CompiledExpression:
     """A function like `scalar_evaluator`'s, over numpy arrays. A constant gives a single value."""
     return _evaluator(expression, _arrays())
 
@@ -123,7 +123,7 @@ def _arrays() -> Operations:
     }
 
 
-def _evaluator(expression: Expression, operations: Operations) -> Evaluator:
+def _evaluator(expression: Expression, operations: Operations) -> CompiledExpression:
     match expression:
         case Literal(value):
             return lambda variables: value
@@ -139,7 +139,7 @@ def _evaluator(expression: Expression, operations: Operations) -> Evaluator:
     return lambda variables: operation(*[operand(variables) for operand in operands])
 
 
-def _short_circuit(symbol: str, operands: list[Evaluator]) -> Evaluator:
+def _short_circuit(symbol: str, operands: list[CompiledExpression]) -> CompiledExpression:
     if symbol == "?":
         test, then, otherwise = operands
         return lambda variables: then(variables) if test(variables) else otherwise(variables)

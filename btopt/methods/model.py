@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from btopt.analysis.ways import alternatives, owner
+from btopt.analysis.alternatives import alternatives, enclosing_branch
 from btopt.decisions.index import QTableIndex
 from btopt.decisions.process import Process
 from btopt.learn.checkpoint import Checkpoint
@@ -85,7 +85,7 @@ class Model:
 
     def branch_of(self, leaf: Position) -> Position:
         """The user's innermost branch around one of the model's leaves."""
-        return owner(leaf, self._branches) or leaf
+        return enclosing_branch(leaf, self._branches) or leaf
 
     @cached_property
     def _branches(self) -> dict[Position, Node]:

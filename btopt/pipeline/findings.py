@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from btopt.analysis.ways import owner
+from btopt.analysis.alternatives import enclosing_branch
 from btopt.domain.states import Variable
 from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import TRUE, names
@@ -77,7 +77,7 @@ def findings_of(
         found,
         optimal=model.optimum(problem),
         kept=model.replacement_gains(problem),
-        advice=replace(advice, notes=advice.notes + found.advice.notes),
+        advice=replace(advice, notes=(*advice.notes, *model.process.notes, *found.advice.notes)),
     )
 
 
@@ -99,7 +99,7 @@ def _branches(source: Node, root: Node, output: Node, values: Mapping[Position, 
         origin = next(
             node.origin for _, node in branch.walk() if node.origin is not None and has_action(node)
         )
-        old = owner(origin, old_branches)
+        old = enclosing_branch(origin, old_branches)
         yield Branch(
             name=branch_name(branch),
             position=as_written.get(position, position),

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from btopt.errors import InputError, Location, suggest
-from btopt.expressions.evaluator import Evaluator, array_evaluator
+from btopt.expressions.evaluator import CompiledExpression, array_evaluator
 from btopt.expressions.syntax import Apply, Expression, Literal, Name
 from btopt.files import read_bytes
 
@@ -27,7 +27,7 @@ class Crowd:
     """What `choose` numbers. The first is None, for no action."""
 
     def __init__(self, file: str | os.PathLike[str]) -> None:
-        self._conditions: dict[str, Evaluator | None] = {}
+        self._conditions: dict[str, CompiledExpression | None] = {}
         try:
             saved = json.loads(read_bytes(Path(file), MAX_BYTES))
             if saved["btopt_crowd"] != 1:
@@ -36,7 +36,7 @@ class Crowd:
             """Each variable's kind, or an enum's texts in the order of their codes."""
             steps = saved["steps"]
             self.actions = tuple(dict.fromkeys([None, *(step.get("action") for step in steps)]))
-            self._steps: list[int | tuple[Evaluator, int, int]] = [
+            self._steps: list[int | tuple[CompiledExpression, int, int]] = [
                 (array_evaluator(self._expression(step["test"])), step["yes"], step["no"])
                 if "test" in step
                 else self.actions.index(step["action"])

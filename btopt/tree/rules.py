@@ -11,11 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from btopt.expressions.syntax import Expression
-from btopt.tree.kinds import FAILURE as FAILURE
-from btopt.tree.kinds import RUNNING as RUNNING
-from btopt.tree.kinds import SKIPPED as SKIPPED
-from btopt.tree.kinds import SUCCESS as SUCCESS
-from btopt.tree.kinds import Status as Status
+from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Status
 from btopt.tree.nodes import Kind, Node, Position
 
 UNLIMITED_ROUNDS = 1000

@@ -1,10 +1,9 @@
 """The rule that each built-in node follows, made from its spec and its ports."""
 
 from btopt.errors import InputError
-from btopt.expressions.syntax import Expression
 from btopt.tree import nav2, parallels, rules
 from btopt.tree.declared import unknown_control_advice
-from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Engine, Kind, Status
+from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Kind, Status
 from btopt.tree.nodes import GUARD_ATTRIBUTES, TRUE_WORDS, Node, Position
 from btopt.tree.rules import CLOCK, LeafRule, Rule, RuleKey
 
@@ -18,14 +17,6 @@ _ATTRIBUTES = {
 _CHAINS = {"SequenceWithMemory": rules.MemorySequenceRule, "SequenceStar": rules.StarSequenceRule}
 _TIMERS = {"Delay": rules.DelayRule, "Timeout": rules.TimeoutRule, "RateController": nav2.RateRule}
 _LEAVES = (Kind.CHECK, Kind.CONDITION, Kind.ACTION, Kind.LEAF)
-
-
-def rule_for(node: Node, engine: Engine) -> Rule:
-    return rules_of(node)
-
-
-def case_tests(switch: Node) -> list[Expression]:
-    return switch.port_tests()
 
 
 def rules_of(node: Node, position: Position = (), *, lenient: bool = False) -> Rule:

@@ -21,14 +21,14 @@ def settings(node: Node) -> dict[str, str]:
     return tested | {key: to_text(guard) for key, guard in node.guards} | ports
 
 
-def traits(node: Node) -> dict[str, str]:
+def compared_settings(node: Node) -> dict[str, str]:
     """All that a diff compares. How a leaf was declared, and the order of attributes, are formatting."""
     kind = f"SubTree {node.type}" if node.kind is Kind.SUBTREE else node.type
     own = {"type": kind, "name": node.name, "memory": memory(node)}
     return {key: text for key, text in own.items() if text} | settings(node)
 
 
-def essence(node: Node, key: str, text: str) -> str:
+def normalised_setting(node: Node, key: str, text: str) -> str:
     """A trait without the spacing that a script ignores."""
     if key in _SCRIPTS or key == node.spec.script_port:
         return " ".join(_SCRIPT_TOKEN.findall(text)).removesuffix(" ;")

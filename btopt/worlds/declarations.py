@@ -18,7 +18,7 @@ from btopt.expressions.parser import VARIABLE_NAME, parse_rule
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Literal, Value, names
 from btopt.expressions.types import Type
 from btopt.tree.declared import declared_kinds
-from btopt.worlds.entries import Entry, read_toml
+from btopt.worlds.entries import TomlEntry, read_toml
 
 VERSION = 1
 MAX_STATES = 20_000_000
@@ -35,7 +35,7 @@ class Formula:
     """A checked expression, and the entry at which a bad value is reported."""
 
     expression: Expression
-    entry: Entry
+    entry: TomlEntry
 
     def check(self, states: States) -> None:
         """Refuse it if it divides by zero in one of the states."""
@@ -69,7 +69,7 @@ class Formula:
             self.entry.fail(f"'{self.entry.name}' is {value} where {states.describe(state)}. {fix}")
 
 
-def read_world_file(path: Path) -> Entry:
+def read_world_file(path: Path) -> TomlEntry:
     """The file's top level, with its version and keys checked."""
     file = read_toml(path)
     if file["version"] and file["version"].expect(int, f"version = {VERSION}") != VERSION:
@@ -85,7 +85,7 @@ def read_world_file(path: Path) -> Entry:
     return file
 
 
-def read_discount(file: Entry) -> float:
+def read_discount(file: TomlEntry) -> float:
     """The discount, which must be above 0 and below 1."""
     discount = file["discount"].expect((int, float), "a number such as discount = 0.95")
     if not 0 < discount < 1:
@@ -93,7 +93,7 @@ def read_discount(file: Entry) -> float:
     return float(discount)
 
 
-def read_variables(file: Entry) -> tuple[Variable, ...]:
+def read_variables(file: TomlEntry) -> tuple[Variable, ...]:
     """The declared variables. A rule world's are refused if together they make too many states."""
     domains = {_check_name(name, e): _domain(e) for name, e in file["variables"].table().items()}
     sizes = {name: len(domain) for name, domain in domains.items()}
@@ -112,13 +112,13 @@ def read_variables(file: Entry) -> tuple[Variable, ...]:
     )
 
 
-def _check_name(name: str, entry: Entry) -> str:
+def _check_name(name: str, entry: TomlEntry) -> str:
     if not VARIABLE_NAME.fullmatch(name):
         entry.fail(f"expressions cannot read the name '{name}'. Use letters, digits and _, and no keyword.")
     return name
 
 
-def _domain(entry: Entry) -> Sequence[Value]:
+def _domain(entry: TomlEntry) -> Sequence[Value]:
     if entry.value == "bool":
         return (False, True)
     entry.expect((dict, list), '"bool", a range { min = 0, max = 9 } or a list ["near", "far"]')
@@ -139,22 +139,22 @@ def _domain(entry: Entry) -> Sequence[Value]:
     return values if first is str else sorted(values)
 
 
-def _bounded(entry: Entry, types: type | tuple[type, ...], wanted: str) -> Any:
+def _bounded(entry: TomlEntry, types: type | tuple[type, ...], wanted: str) -> Any:
     if not abs(entry.expect(types, wanted)) < MAX_INTEGER:
         entry.fail(f"a number in '{entry.name}' is not within ±2^53. Use a smaller one.")
     return entry.value
 
 
-def leaves(section: Entry) -> dict[str, Entry]:
+def leaf_entries(section: TomlEntry) -> dict[str, TomlEntry]:
     """The entries of [actions] or [conditions], by `leaf_name`."""
-    entries: dict[str, Entry] = {}
+    entries: dict[str, TomlEntry] = {}
     for key, entry in section.table().items():
         if entries.setdefault(leaf_name(key), entry) is not entry:
             entry.fail(f"'{leaf_name(key)}' is described twice. Remove one.")
     return entries
 
 
-def parse(entry: Entry) -> Expression:
+def parse_entry(entry: TomlEntry) -> Expression:
     """An entry as an expression, whose names and types are not yet checked."""
     value = entry.expect((str, bool, int, float), 'a number, true, false or an "expression"')
     if not isinstance(value, str):
@@ -168,12 +168,12 @@ def parse(entry: Entry) -> Expression:
 class Declarations:
     """A world file's names and tests, once its variables and actions are known."""
 
-    def __init__(self, file: Entry, variables: tuple[Variable, ...], actions: Sequence[str]) -> None:
+    def __init__(self, file: TomlEntry, variables: tuple[Variable, ...], actions: Sequence[str]) -> None:
         self.file = file
         self.variables = variables
         meanings = enum_values(variables)
         self.vocabulary = Vocabulary(tuple(actions), definitions=meanings)
-        conditions = leaves(file["conditions"])
+        conditions = leaf_entries(file["conditions"])
         self._define(conditions, meanings)
         self.conditions = {name: Formula(meanings.pop(name), entry) for name, entry in conditions.items()}
         tests = {name: formula.expression for name, formula in self.conditions.items()}
@@ -181,7 +181,7 @@ class Declarations:
         self.end = self.formula(file["end"], FALSE)
         self.needs = {
             name: self.formula(action["needs"])
-            for name, action in leaves(file["actions"]).items()
+            for name, action in leaf_entries(file["actions"]).items()
             if action["needs"]
         }
         self.vocabulary = replace(
@@ -193,7 +193,7 @@ class Declarations:
         )
 
     def formula(
-        self, entry: Entry, default: Expression = TRUE, wanted: Type | None = NUMBER, random: bool = False
+        self, entry: TomlEntry, default: Expression = TRUE, wanted: Type | None = NUMBER, random: bool = False
     ) -> Formula:
         """An entry as a checked expression, or `default` if the file leaves it out."""
         if not entry:
@@ -201,7 +201,9 @@ class Declarations:
         if wanted and entry.value in wanted.values and not VARIABLE_NAME.fullmatch(entry.value):
             return Formula(Literal(entry.value), entry)  # A bare value such as "semi-auto".
         with entry.located():
-            return Formula(resolve(parse(entry), self.variables, self.vocabulary, wanted, random), entry)
+            return Formula(
+                resolve(parse_entry(entry), self.variables, self.vocabulary, wanted, random), entry
+            )
 
     def start(self, states: States) -> NDArray[np.float64]:
         """The chance of starting in each of the states that have not ended."""
@@ -222,7 +224,7 @@ class Declarations:
         for condition in self.conditions.values():
             condition.check(states)
 
-    def _define(self, conditions: dict[str, Entry], meanings: dict[str, Expression]) -> None:
+    def _define(self, conditions: dict[str, TomlEntry], meanings: dict[str, Expression]) -> None:
         """Add definitions and conditions to `meanings`, each after those that it reads."""
         definitions = {_check_name(name, entry): entry for name, entry in self.file["define"].table().items()}
         variables = {variable.name for variable in self.variables}
@@ -233,7 +235,8 @@ class Declarations:
             conditions[name].fail(f"'{name}' is both a condition and an action. Rename one.")
         entries = definitions | conditions
         reads = {
-            n: [r for r in names(parse(e)) if r in entries and r not in variables] for n, e in entries.items()
+            n: [r for r in names(parse_entry(e)) if r in entries and r not in variables]
+            for n, e in entries.items()
         }
         try:
             order = list(TopologicalSorter(reads).static_order())

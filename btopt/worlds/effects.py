@@ -13,7 +13,7 @@ from btopt.errors import suggest
 from btopt.expressions.evaluator import EQUAL_WITHIN
 from btopt.expressions.syntax import TRUE, Apply, Expression, Name, transform
 from btopt.worlds.declarations import MAX_INTEGER, Declarations, Formula
-from btopt.worlds.entries import Entry
+from btopt.worlds.entries import TomlEntry
 
 ROUNDING = 1e-9
 """How far a sum of chances may miss its bounds through floating-point error."""
@@ -59,7 +59,7 @@ class Effect:
     outcomes: tuple[EffectOutcome, ...]
     otherwise: EffectOutcome
     """What happens when none of `outcomes` is picked: the effect's own `set` and `reward`."""
-    entry: Entry
+    entry: TomlEntry
 
     def transitions(self, states: States, check_count: Callable[[float], None]) -> Iterator[Transitions]:
         """All that can happen in these states. `check_count` is told of each number of draws to come."""
@@ -84,12 +84,12 @@ class Effect:
         yield Transitions(still, np.zeros(len(still), np.int32), stays[still], np.zeros(len(still)))
 
 
-def read_effects(entries: Entry, declared: Declarations) -> list[Effect]:
+def read_effects(entries: TomlEntry, declared: Declarations) -> list[Effect]:
     """A list of effects, with their expressions checked."""
     return [_effect(entry, declared) for entry in entries.items()]
 
 
-def _effect(entry: Entry, declared: Declarations) -> Effect:
+def _effect(entry: TomlEntry, declared: Declarations) -> Effect:
     entry.table(("when", "chance", "set", "reward", "one_of"))
     options = entry["one_of"].items()
     for option in options:
@@ -100,7 +100,7 @@ def _effect(entry: Entry, declared: Declarations) -> Effect:
     return Effect(when, chance, outcomes, otherwise, entry)
 
 
-def _outcome(chance: Formula, parts: list[Entry], declared: Declarations) -> EffectOutcome:
+def _outcome(chance: Formula, parts: list[TomlEntry], declared: Declarations) -> EffectOutcome:
     variables = {variable.name: variable for variable in declared.variables}
     assignments: dict[str, Formula] = {}
     draws: list[Draw] = []

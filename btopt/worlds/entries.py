@@ -36,7 +36,7 @@ _SYNTAX_FIXES = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class TomlEntry:
     """A value in a TOML file, with the keys that lead to it."""
 
     value: Any
@@ -48,7 +48,7 @@ class Entry:
     def __bool__(self) -> bool:
         return self.value is not None
 
-    def __getitem__(self, key: str) -> Entry:
+    def __getitem__(self, key: str) -> TomlEntry:
         return self._child(key, self.expect(dict, "a table").get(key) if self else None)
 
     @property
@@ -86,7 +86,7 @@ class Entry:
             self.fail(f"found {found} in '{self.name}'. Write {wanted}.")
         return self.value
 
-    def table(self, known: Collection[str] | None = None) -> dict[str, Entry]:
+    def table(self, known: Collection[str] | None = None) -> dict[str, TomlEntry]:
         """The entries under this one, whose keys must all be `known`."""
         entries = {key: self[key] for key in self.expect(dict, "a table of key = value")} if self else {}
         for key, entry in entries.items():
@@ -94,20 +94,20 @@ class Entry:
                 entry.fail(f"unknown key '{key}'.{suggest(key, known)}")
         return entries
 
-    def items(self) -> list[Entry]:
+    def items(self) -> list[TomlEntry]:
         """The entries of this list."""
         values = self.expect(list, "a list in [brackets]") if self else []
         return [self._child(index, value) for index, value in enumerate(values)]
 
-    def _child(self, key: str | int, value: Any) -> Entry:
-        return Entry(value, (*self.keys, key), self.path, self.source)
+    def _child(self, key: str | int, value: Any) -> TomlEntry:
+        return TomlEntry(value, (*self.keys, key), self.path, self.source)
 
 
-def read_toml(path: Path) -> Entry:
+def read_toml(path: Path) -> TomlEntry:
     """The top level of a TOML file."""
     source = decode(read_bytes(path, MAX_BYTES), path)
     try:
-        return Entry(tomllib.loads(source), (), path, source)
+        return TomlEntry(tomllib.loads(source), (), path, source)
     except RecursionError:
         raise InputError("nests its brackets too deeply. Flatten them.", Location(str(path))) from None
     except ValueError as error:

@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from btopt.decisions.table import TransitionTable
 from btopt.errors import InputError, Location
 from btopt.files import read_bytes
 from btopt.formats.document import Document
@@ -17,7 +16,7 @@ from btopt.formats.load import split_source
 from btopt.options import Options
 from btopt.worlds.contract import World
 from btopt.worlds.declarations import read_world_file
-from btopt.worlds.entries import Entry
+from btopt.worlds.entries import TomlEntry
 from btopt.worlds.exact import ExactWorld
 from btopt.worlds.rules import compile_rules
 
@@ -25,14 +24,14 @@ MAX_SUMMARY_BYTES = 64 << 20
 
 
 # These import their work when it is needed, since pyarrow, py_trees and numba are slow to load.
-def _logs(file: Entry, options: Options) -> World:
+def _logs(file: TomlEntry, options: Options) -> World:
     from btopt.worlds.logs.reading import read_logs
     from btopt.worlds.logs.world import LogWorld
 
     return LogWorld(read_logs(file), options)
 
 
-def _table(file: Entry, options: Options) -> World:
+def _table(file: TomlEntry, options: Options) -> World:
     from btopt.worlds.csv.table import compile_table
 
     return ExactWorld(compile_table(file), options)
@@ -58,14 +57,14 @@ def _game(document: Document, options: Options) -> World:
     return PlayedWorld(GameSimulator(document, options))
 
 
-FILE_KINDS: dict[str, Callable[[Entry, Options], World]] = {"logs": _logs, "table": _table}
+FILE_KINDS: dict[str, Callable[[TomlEntry, Options], World]] = {"logs": _logs, "table": _table}
 """The kinds of world file, by the key that marks each. A file with none holds rules."""
 
 
 def load_world(source: object, options: Options) -> World:
-    """A world file, the `world` of a Python file, or an object that gives a simulator."""
-    if isinstance(source, TransitionTable):
-        return ExactWorld(source, options)
+    """A world file, the `world` of a Python file, an object that gives a simulator, or a world itself."""
+    if isinstance(source, World):
+        return source
     if not isinstance(source, str | PathLike):
         return _played(source, options)
     path, name = split_source(source)

@@ -14,9 +14,9 @@ from scipy.sparse import csr_array, vstack
 
 from btopt.decisions.table import TransitionTable
 from btopt.domain.states import States, Variable
-from btopt.worlds.declarations import Declarations, leaves, read_discount, read_variables
+from btopt.worlds.declarations import Declarations, leaf_entries, read_discount, read_variables
 from btopt.worlds.effects import Effect, read_effects
-from btopt.worlds.entries import Entry
+from btopt.worlds.entries import TomlEntry
 
 MAX_OUTCOMES = 250_000_000
 _TRIAL_STATES = 100
@@ -33,11 +33,11 @@ class _Distribution(NamedTuple):
     rewards: NDArray[np.float64]
 
 
-def compile_rules(file: Entry) -> TransitionTable:
+def compile_rules(file: TomlEntry) -> TransitionTable:
     """The table of a world that is described by rules."""
     discount = read_discount(file)
     variables = read_variables(file)
-    actions = leaves(file["actions"])
+    actions = leaf_entries(file["actions"])
     if not variables or not actions:
         file.fail('a world needs [variables] and [actions.<Name>], or else table = "file.csv". Add them.')
     if file["idle"]:
@@ -156,7 +156,7 @@ class _RuleCompiler:
         position[distinct] = np.arange(len(distinct))
         return distinct, position
 
-    def check_count(self, outcomes: float, effects: list[Effect], entry: Entry) -> None:
+    def check_count(self, outcomes: float, effects: list[Effect], entry: TomlEntry) -> None:
         if outcomes <= MAX_OUTCOMES:
             return
         changed = {name for e in effects for o in (*e.outcomes, e.otherwise) for name in o.assignments}

@@ -36,7 +36,7 @@ def found(project, *arguments):
         ([("hp <= 2", "Flee"), ("hp >= 3", "Fight")], []),
         ([("hp <= 2", "Flee"), ("hp > 3", "Fight")], [(1, "no-action", "warning")]),
         (['<SubTree ID="Lost"/>'], [(2, "unknown-subtree", "error")]),
-        (["<RoundRobin><ForceSuccess><Rest/></ForceSuccess><Flee/></RoundRobin>"], [(2, "reading", "note")]),
+        (["<RoundRobin><ForceSuccess><Rest/></ForceSuccess><Flee/></RoundRobin>"], [(1, "reading", "note")]),
         (["<RecoveryNode><AlwaysSuccess/><Flee/></RecoveryNode>"], [(2, "unreachable", "error")]),
         (["<DoorOpen/>", "<Sequence><HasKey/><Unlock/></Sequence>"], []),
         (['<Sequence><IsA name="x"/><Inverter><IsB name="x"/></Inverter><Rest/></Sequence>', "<Flee/>"], []),

@@ -9,8 +9,9 @@ from btopt.commands.check import check
 from btopt.commands.explain import explain
 from btopt.errors import InputError
 from btopt.formats.load import load_tree
+from btopt.options import Options
 from btopt.tree.guesses import with_guessed_leaves
-from btopt.worlds.load import read_world
+from btopt.worlds.load import load_world
 
 
 def test_the_starter_is_sound_and_optimises_at_once(project):
@@ -89,5 +90,5 @@ def test_every_real_tree_gives_a_draft_that_loads(real_trees, tmp_path):
             continue
         for tree in trees[:2]:
             (tmp_path / "world.toml").write_text(draft(tree, path.name), "utf-8")
-            drafted += len(read_world(tmp_path / "world.toml").states) > 0
+            drafted += len(load_world(tmp_path / "world.toml", Options()).table.states) > 0
     assert drafted > 150

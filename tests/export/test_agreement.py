@@ -15,10 +15,11 @@ from btopt.export.source import source
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.parser import parse_rule
 from btopt.formats.load import load_tree
+from btopt.options import Options
+from btopt.tree.kinds import FAILURE, SUCCESS
 from btopt.tree.nodes import Kind
-from btopt.tree.rules import FAILURE, SUCCESS
 from btopt.tree.ticking import Ticker
-from btopt.worlds.load import read_world
+from btopt.worlds.load import load_world
 from tests.support.targets import TARGETS, Case, decisions, need, run, write
 
 TREES = Path(__file__).parents[2] / "trees"
@@ -132,19 +133,20 @@ def first_actions(tree, binding, states, meaning, is_available):
     return actions
 
 
-def listed_case(path, world):
+def listed_case(path, loaded):
+    world = loaded.table
     states = [world.states.values(number) for number in range(len(world.states))]
     binding = Binding(world.vocabulary, world.states.variables)
     tree = load_tree(path, kinds=world.vocabulary.kinds).tree
     expected = first_actions(tree, binding, states, binding.meaning, lambda a, s: world.rows[a, s] >= 0)
     enums = {v.name: v.values.tolist() for v in world.states.variables if v.values.dtype.kind == "U"}
-    return Case(path, world, states, expected, enums)
+    return Case(path, loaded, states, expected, enums)
 
 
 def written_case(folder, name, body, world):
     (folder / f"{name}.xml").write_text(xml(body), "utf-8")
     (folder / "world.toml").write_text(world, "utf-8")
-    return listed_case(folder / f"{name}.xml", read_world(folder / "world.toml"))
+    return listed_case(folder / f"{name}.xml", load_world(folder / "world.toml", Options()))
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +162,7 @@ def example_cases(tmp_path_factory):
     cases = []
     for path in sorted([*TREES.rglob("*.xml"), *TREES.rglob("*.py")]):
         if (file := path.with_suffix(".toml")).exists() and "logs" not in file.read_text():
-            world = read_world(file)
+            world = load_world(file, Options())
             saved = btopt.optimize(path, learner="exact").save(tmp_path_factory.mktemp("optimised"))
             cases += [listed_case(path, world), listed_case(saved["tree"], world)]
     return cases

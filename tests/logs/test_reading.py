@@ -7,7 +7,8 @@ import pytest
 
 import btopt
 from btopt.commands.check import check
-from btopt.worlds.load import read_world
+from btopt.options import Options
+from btopt.worlds.load import load_world
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_json_that_writes_every_value_as_a_text(project, rows, same):
         {"hp": hp, "id": "01", "next_hp": "1", "next_id": "01"} | rows[0] | {"reward": "1"} for hp in "12"
     ]
     project.log(steps, "play.jsonl")
-    hp, id_, _ = read_world(project.folder / "npc.toml").steps.states.variables
+    hp, id_, _ = load_world(project.folder / "npc.toml", Options()).steps.states.variables
     assert (hp.values.tolist(), id_.values.tolist()) == ([1, 2], ["01"])
 
 
@@ -190,8 +191,8 @@ def values_read(project, values, name, quoting=csv.QUOTE_NONNUMERIC, first=None)
     if name.endswith(".csv"):
         with path.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, quoting=quoting).writerows([rows[0], *(row.values() for row in rows)] * 2)
-    world = read_world(project.tree(logs=name).with_suffix(".toml"))
-    return world.steps.states.variables[0].values.tolist()
+    world = load_world(project.tree(logs=name).with_suffix(".toml"), Options())
+    return world.variables[0].values.tolist()
 
 
 TEXTS = [

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from btopt.decisions.table import TransitionTable
 from btopt.export.source import source
 from btopt.runtime import Crowd
 from tests.support.outside import missing
@@ -124,7 +123,7 @@ def _rows(file, case, function):
         if "*" in parameter or "Func" in parameter:
             arguments += ["NULL"] * ("*" in parameter)
             continue
-        cell = f"row[{len(arguments) if isinstance(case.world, TransitionTable) else variables.index(name)}]"
+        cell = f"row[{len(arguments) if getattr(case.world, 'table', None) else variables.index(name)}]"
         scope = f"{file.stem.upper()}." * (type_[0].isupper())
         arguments.append(f"{cell} != 0" if type_ == "bool" else f"({scope}{type_}){cell}")
     rows = [

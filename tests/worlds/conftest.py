@@ -1,6 +1,7 @@
 import pytest
 
-from btopt.worlds.load import read_world
+from btopt.options import Options
+from btopt.worlds.load import load_world
 
 
 @pytest.fixture(scope="session")
@@ -11,6 +12,6 @@ def load(tmp_path_factory):
     def load(text, table=""):
         (folder / "w.toml").write_bytes(text.encode())
         (folder / "t.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
-        return read_world(folder / "w.toml")
+        return load_world(folder / "w.toml", Options()).table
 
     return load

@@ -13,7 +13,7 @@ from py_trees.common import Status
 from py_trees.composites import Selector, Sequence
 
 from btopt.errors import InputError, suggest
-from btopt.expressions.evaluator import Evaluator, scalar_evaluator
+from btopt.expressions.evaluator import CompiledExpression, scalar_evaluator
 from btopt.expressions.parser import parse_script
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Name, walk
 from btopt.formats.python.operators import OPERATIONS, UNSET, BareWord
@@ -24,7 +24,7 @@ SUCCESS, FAILURE = Status.SUCCESS, Status.FAILURE
 
 
 @lru_cache(maxsize=4096)
-def compile_test(code: str) -> tuple[Expression, Evaluator, frozenset[str]]:
+def compile_test(code: str) -> tuple[Expression, CompiledExpression, frozenset[str]]:
     """A script's syntax tree, its function, and the names that it compares with other names."""
     script = parse_script(code)
     if script.assigns:

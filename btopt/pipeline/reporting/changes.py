@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from btopt.analysis.ways import alternatives, owner
+from btopt.analysis.alternatives import alternatives, enclosing_branch
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import TRUE
@@ -46,8 +46,12 @@ def grouped_changes(model: ResultOnModel, difference: Diff) -> list[Group]:
         if guard_of(model.old.at(old)) != guard_of(model.new.at(new))
     }
     for change in difference.changes:
-        place = None if change.new is None else owner(change.new, partners)
-        if change.new is None and change.old is not None and (was := owner(change.old, old_places)):
+        place = None if change.new is None else enclosing_branch(change.new, partners)
+        if (
+            change.new is None
+            and change.old is not None
+            and (was := enclosing_branch(change.old, old_places))
+        ):
             place = old_places[was]
         if place not in groups:
             groups[place] = _group(model, partners[place], place) if place else Group("the rest of the tree")
@@ -102,7 +106,9 @@ def _undone(old: Node, new: Node, place: Position, partners: dict[Position, Posi
     """The new tree with one branch as it was, and behind those that it was behind. Inner ones stay new."""
     was = partners[place]
     branch = old.at(was)
-    inner = {o: n for n, o in partners.items() if o != was and owner(o[:-1], partners.values()) == was}
+    inner = {
+        o: n for n, o in partners.items() if o != was and enclosing_branch(o[:-1], partners.values()) == was
+    }
     for parent in {position[:-1] for position in inner}:
         slots = sorted(position for position in inner if position[:-1] == parent)
         for slot, source in zip(slots, sorted(inner[slot] for slot in slots), strict=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from btopt.tree.nodes import Kind, Node, Position
-from btopt.tree.wording import essence, printable, role, shortened, traits
+from btopt.tree.wording import compared_settings, normalised_setting, printable, role, shortened
 
 
 class SettingChange(NamedTuple):
@@ -48,11 +48,13 @@ def moved(old_root: Node, old: Position, new_root: Node, new: Position, *, same_
 def changed(old_root: Node, old: Position, new_root: Node, new: Position) -> Change:
     """The change of a node's own settings."""
     before, after = old_root.at(old), new_root.at(new)
-    was, now = traits(before), traits(after)
+    was, now = compared_settings(before), compared_settings(after)
     edits = tuple(
         SettingChange(key, was.get(key), now.get(key))
         for key in was | now
-        if key not in was or key not in now or essence(before, key, was[key]) != essence(after, key, now[key])
+        if key not in was
+        or key not in now
+        or normalised_setting(before, key, was[key]) != normalised_setting(after, key, now[key])
     )
     subject = "the condition" if before.kind is Kind.CHECK and not before.name else _title(before)
     where = f"at {_place(new_root, new)}" if new else "at the root"

@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from btopt.tree.nodes import Kind, Node, Position
-from btopt.tree.wording import essence, memory, traits
+from btopt.tree.wording import compared_settings, memory, normalised_setting
 
 ALONE = -1
 """The partner of a node that has none."""
@@ -86,7 +86,9 @@ class Side:
 
 
 def _label(node: Node) -> Hashable:
-    return frozenset((key, essence(node, key, text)) for key, text in traits(node).items())
+    return frozenset(
+        (key, normalised_setting(node, key, text)) for key, text in compared_settings(node).items()
+    )
 
 
 class Pairing:

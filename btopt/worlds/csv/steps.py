@@ -16,8 +16,8 @@ from btopt.domain.vocabulary import leaf_name
 from btopt.errors import suggest
 from btopt.expressions.parser import VARIABLE_NAME
 from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet, folded, identifier
-from btopt.worlds.declarations import MAX_INTEGER, leaves, read_variables
-from btopt.worlds.entries import Entry
+from btopt.worlds.declarations import MAX_INTEGER, leaf_entries, read_variables
+from btopt.worlds.entries import TomlEntry
 
 _REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*")
 _FORMATTED = (
@@ -41,7 +41,7 @@ class Steps:
     reward: NDArray[np.float64]
 
 
-def read_steps(sheet: Sheet, file: Entry, done: NDArray[np.bool_], extra: Collection[str]) -> Steps:
+def read_steps(sheet: Sheet, file: TomlEntry, done: NDArray[np.bool_], extra: Collection[str]) -> Steps:
     """The steps of a sheet that belongs to this world file. The caller reads the `extra` columns."""
     declared = {variable.name: variable for variable in read_variables(file)}
     pairs = _variable_columns(sheet, file, extra)
@@ -79,7 +79,9 @@ def distinct_states(states: States) -> tuple[States, NDArray[np.int32]]:
     return states.subset(examples), numbers
 
 
-def _variable_columns(sheet: Sheet, file: Entry, extra: Collection[str]) -> dict[str, tuple[Column, Column]]:
+def _variable_columns(
+    sheet: Sheet, file: TomlEntry, extra: Collection[str]
+) -> dict[str, tuple[Column, Column]]:
     """Each variable's column and its `next_` column, under the name as the world file spells it."""
     columns, fixed = sheet.columns, (*REQUIRED, "done", *extra)
     keys = [key for key in columns if f"next_{key}" in columns and key not in fixed]
@@ -106,7 +108,7 @@ def _variable_columns(sheet: Sheet, file: Entry, extra: Collection[str]) -> dict
     return pairs
 
 
-def _words(file: Entry) -> Iterator[str]:
+def _words(file: TomlEntry) -> Iterator[str]:
     """What may be the name of a variable in the world file."""
     yield from file["variables"].table()
     named = file["define"].table() | file["conditions"].table()
@@ -187,9 +189,9 @@ def _bare(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip().removesuffix(".")
 
 
-def _actions(column: Column, file: Entry) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+def _actions(column: Column, file: TomlEntry) -> tuple[tuple[str, ...], NDArray[np.int32]]:
     names = [leaf_name(name) for name in column.names()]
-    if not leaves(file["actions"]).keys() >= set(names):
+    if not leaf_entries(file["actions"]).keys() >= set(names):
         _check_spelling(column, names, [])
     index = {name: position for position, name in enumerate(dict.fromkeys(names))}
     return tuple(index), np.array([index[name] for name in names], np.int32)[column.codes]

@@ -16,15 +16,15 @@ from btopt.errors import suggest
 from btopt.worlds.csv.readers import read_csv
 from btopt.worlds.csv.sheet import Sheet
 from btopt.worlds.csv.steps import Steps, read_steps
-from btopt.worlds.declarations import Declarations, leaves, read_discount
-from btopt.worlds.entries import Entry
+from btopt.worlds.declarations import Declarations, leaf_entries, read_discount
+from btopt.worlds.entries import TomlEntry
 
 _ALWAYS_FORGIVEN = 1e-5
 _MOST_FORGIVEN = 0.025
 """The bounds on how far rounding may take a sum of probabilities from 1."""
 
 
-def compile_table(file: Entry) -> TransitionTable:
+def compile_table(file: TomlEntry) -> TransitionTable:
     """The world of a file whose `table` lists every outcome of every action."""
     discount = read_discount(file)
     path = _table_path(file)
@@ -62,7 +62,7 @@ def compile_table(file: Entry) -> TransitionTable:
     return TransitionTable(states, declared.vocabulary, discount, start, rows, transitions, rewards, inputs)
 
 
-def _table_path(file: Entry) -> Path:
+def _table_path(file: TomlEntry) -> Path:
     for rule in (file["events"], *(action["effects"] for action in file["actions"].table().values())):
         if rule:
             rule.fail(f"'table' replaces the rules. Remove either it or '{rule.name}'.")
@@ -95,7 +95,7 @@ def _probabilities(sheet: Sheet, steps: Steps, pair: NDArray[Any]) -> NDArray[np
     return np.asarray(values[codes] / totals[pair])
 
 
-def _action(name: str, actions: Sequence[str], entry: Entry) -> int:
+def _action(name: str, actions: Sequence[str], entry: TomlEntry) -> int:
     if name not in actions:
         entry.fail(f"the table has no action '{name}'.{suggest(name, actions)}")
     return actions.index(name)
@@ -103,7 +103,7 @@ def _action(name: str, actions: Sequence[str], entry: Entry) -> int:
 
 def _check_needs(declared: Declarations, states: States, available: NDArray[np.bool_]) -> None:
     """Guards are written from `needs`, so it must say just what the table does."""
-    for name, entry in leaves(declared.file["actions"]).items():
+    for name, entry in leaf_entries(declared.file["actions"]).items():
         entry.table(("needs",))
         listed = available[_action(name, declared.vocabulary.actions, entry)]
         if needs := declared.needs.get(name):

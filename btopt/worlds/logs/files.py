@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from btopt.errors import InputError, Location
 from btopt.worlds.csv.readers import read_csv, read_json_lines, read_text_bytes
 from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet
-from btopt.worlds.entries import Entry
+from btopt.worlds.entries import TomlEntry
 
 _SMALL_BYTES = 4096
 _FLAGS = ("done", "truncated")
@@ -21,7 +21,7 @@ _MISTAKEN_FOR = {
 }
 
 
-def find_logs(entry: Entry) -> list[Path]:
+def find_logs(entry: TomlEntry) -> list[Path]:
     """The files that a pattern names, or each of a list of patterns, beside the world file."""
     wanted = 'a file or a pattern, such as "play/*.csv"'
     folder = entry.path.parent

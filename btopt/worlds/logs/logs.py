@@ -16,7 +16,7 @@ from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import Vocabulary, leaf_name
 from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
 from btopt.worlds.declarations import Declarations
-from btopt.worlds.entries import Entry
+from btopt.worlds.entries import TomlEntry
 
 if TYPE_CHECKING:
     from btopt.worlds.csv.steps import Steps  # The CSV reader is slow to import.
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Logs:
-    file: Entry
+    file: TomlEntry
     discount: float
     steps: Steps
     """Episode by episode, however the files mixed them."""

@@ -9,15 +9,15 @@ from btopt.domain.vocabulary import leaf_name
 from btopt.errors import InputError
 from btopt.worlds.csv.sheet import Sheet
 from btopt.worlds.csv.steps import Steps, read_steps
-from btopt.worlds.declarations import leaves, parse, read_discount
-from btopt.worlds.entries import Entry
+from btopt.worlds.declarations import leaf_entries, parse_entry, read_discount
+from btopt.worlds.entries import TomlEntry
 from btopt.worlds.logs.files import explain_truncated_file, find_logs, join_logs, open_log
 from btopt.worlds.logs.logs import Logs, likely_meant
 
 
-def read_logs(file: Entry) -> Logs:
+def read_logs(file: TomlEntry) -> Logs:
     """The recorded play that a world file names."""
-    discount, actions = read_discount(file), leaves(file["actions"])
+    discount, actions = read_discount(file), leaf_entries(file["actions"])
     for rule in (file["table"], file["events"], *(action["effects"] for action in actions.values())):
         if rule:
             rule.fail(f"'logs' replaces the rules. Remove either it or '{rule.name}'.")
@@ -42,7 +42,7 @@ def read_logs(file: Entry) -> Logs:
     for name in idle:
         if name not in actions and (meant := likely_meant(name, steps.actions)):
             file["idle"].fail(f"the logs have no action '{name}'. Did you mean '{meant}'?")
-    return logs.naming([*actions, *idle], [parse(test) for test in tests if test])
+    return logs.naming([*actions, *idle], [parse_entry(test) for test in tests if test])
 
 
 def _in_episodes(

@@ -22,7 +22,7 @@ from btopt.errors import suggest
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
 from btopt.worlds.csv.steps import distinct_states
-from btopt.worlds.entries import Entry
+from btopt.worlds.entries import TomlEntry
 from btopt.worlds.logs.logs import Logs
 
 MAX_BINS = 10_000
@@ -87,7 +87,7 @@ def _edges(logs: Logs, tests: Sequence[Expression]) -> dict[str, list[float]]:
     return edges | {name: sorted({float(math.ceil(edge)) for edge in edges[name]}) for name in whole}
 
 
-def _wish(entry: Entry) -> int | list[float]:
+def _wish(entry: TomlEntry) -> int | list[float]:
     wanted = f"a count of bins from 1 to {MAX_BINS:,}, or a list of edges such as [0.5, 2]"
     if isinstance(wish := entry.expect((int, list), wanted), list):
         wish = [item.expect((int, float), wanted) for item in entry.items()]

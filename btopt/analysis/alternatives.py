@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 
 from btopt.analysis.logic import Logic, StateSet
-from btopt.tree.branches import has_action, is_within, nodes_in
+from btopt.tree.branches import has_action, nodes_in
 from btopt.tree.flow import Act, Flow, Fork, Vertex
 from btopt.tree.nodes import Kind, Node, Position, Tree
 
@@ -17,10 +17,7 @@ def alternatives(root: Node) -> Iterator[tuple[Position, Node]]:
             yield position, node
 
 
-within = is_within
-
-
-def owner(position: Position, branches: Container[Position]) -> Position | None:
+def enclosing_branch(position: Position, branches: Container[Position]) -> Position | None:
     """The innermost of the branches that holds the node."""
     return next((position[:n] for n in range(len(position), 0, -1) if position[:n] in branches), None)
 
