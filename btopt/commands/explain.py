@@ -65,7 +65,9 @@ def explain(
         leaf, tests = trace(bound, meanings, state, _availability(table, state))
     except MissingVariablesError as error:
         listed = {name: v for name, v in compared.items() if v and set(map(type, v)) == {bool}}
-        wanted = [f"{name} ({described(listed[name])})" if name in listed else name for name in error.args]
+        wanted = [
+            f"{name} ({describe_values(listed[name])})" if name in listed else name for name in error.args
+        ]
         raise InputError(
             f"the answer depends on {' and '.join(wanted)}. Add {error.args[0]}=VALUE."
         ) from None

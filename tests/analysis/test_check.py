@@ -48,7 +48,9 @@ def found(project, *arguments):
 def test_with_no_world(project, children, expected):
     assert found(project, project.tree(*children)) == expected
     assert project.run("check", "tree.xml").code == any(severity == "error" for *_, severity in expected)
-    assert project.run("check", "tree.xml", "--strict").code == bool(expected)
+    assert project.run("check", "tree.xml", "--strict").code == any(
+        severity != "note" for *_, severity in expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_json_that_writes_every_value_as_a_text(project, rows, same):
         {"hp": hp, "id": "01", "next_hp": "1", "next_id": "01"} | rows[0] | {"reward": "1"} for hp in "12"
     ]
     project.log(steps, "play.jsonl")
-    hp, id_, _ = load_world(project.folder / "npc.toml", Options()).steps.states.variables
+    hp, id_, _ = load_world(project.folder / "npc.toml", Options()).variables
     assert (hp.values.tolist(), id_.values.tolist()) == ([1, 2], ["01"])
 
 
