@@ -12,9 +12,9 @@ import numpy as np
 from btopt.analysis.alternatives import first_actions
 from btopt.analysis.logic import StateSet, SymbolicLogic
 from btopt.analysis.regions import TooTangledError
+from btopt.domain.formulas import short_formula
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
-from btopt.methods.formulas import short_formula
 from btopt.options import Options
 from btopt.tree.nodes import Tree
 from btopt.tree.wording import shortened

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from btopt.domain.arrays import Floats as Floats
+from btopt.domain.arrays import Indices as Indices
+from btopt.domain.arrays import Mask as Mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from btopt.domain.binding import Binding
+from btopt.domain.formulas import short_formula
 from btopt.domain.states import HIDDEN
 from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import InputError
@@ -12,7 +13,6 @@ from btopt.export.values import inferred_types, strict
 from btopt.export.world import WorldFacts
 from btopt.expressions.syntax import TRUE, Apply, Expression, Literal, Name, names, substitute
 from btopt.expressions.types import Types
-from btopt.methods.formulas import short_formula
 from btopt.tree.branches import nodes_in
 from btopt.tree.guesses import with_placed_leaves
 from btopt.tree.nodes import Engine, Kind, Node, Tree

@@ -13,9 +13,9 @@ import numpy as np
 from btopt.decisions.gates import Gate, blank_in, is_exit
 from btopt.decisions.mdp import Floats, Mask
 from btopt.decisions.routing import choice_at, failure_of, passing, route
+from btopt.domain.formulas import short_formula
 from btopt.expressions.syntax import TRUE, Expression, count_tests
 from btopt.learn.exact import occupancy
-from btopt.methods.formulas import short_formula
 from btopt.methods.problem import Problem
 from btopt.tree.flow import Act, Fork, Place, Vertex
 

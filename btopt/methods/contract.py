@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from btopt.evaluate.contract import Evaluator
 from btopt.methods.candidate import Candidate
 from btopt.methods.model import Model
-from btopt.methods.problem import Problem, Proposal
+from btopt.methods.problem import Problem
 from btopt.options import Options
 from btopt.tree.nodes import Tree, tests_in
 
@@ -28,29 +28,22 @@ class Task:
     """What that search was given."""
 
     def search_model(
-        self, search: Callable[[Problem], Proposal], writes_any_guard: bool = False
+        self, search: Callable[[Problem], list[Candidate]], writes_any_guard: bool = False
     ) -> list[Candidate]:
         """Learn the world's model, and run a search on it. One that `writes_any_guard` obeys `max_tests`."""
         model = self.model = self.model or self.learn()
         options = model.search_options(self.options, writes_any_guard)
         problem = self.problem = Problem(model.process, model.table, options, self.takes_scripts)
         options.progress("Rewriting", None)
-        found = _listed(search(problem))
+        found = search(problem)
         for number, more in enumerate(model.smaller_sizes if writes_any_guard else (), 1):
             size = tests_in(problem.tree.root) + more
             if options.max_tests is None or size < options.max_tests:
                 smaller = replace(
                     problem, options=replace(options, max_tests=size, seed=options.seed + number)
                 )
-                found += (replace(other, curve=found[0].curve) for other in _listed(search(smaller)))
+                found += (replace(other, curve=found[0].curve) for other in search(smaller))
         return model.candidates(found, writes_any_guard)
 
 
 Method = Callable[[Task], list[Candidate]]
-
-
-def _listed(p: Proposal) -> list[Candidate]:
-    return [
-        Candidate(q.root, q.protects_every_state, q.values, q.curve, q.edits, q.unused, q.remark)
-        for q in (p, *map(p.with_root, p.alternatives))
-    ]

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from btopt.decisions.mdp import Mask
+from btopt.domain.formulas import short_formula
 from btopt.expressions.syntax import Expression
-from btopt.methods.formulas import short_formula
 from btopt.methods.interruption import Interruptions
 from btopt.methods.problem import Problem
 from btopt.tree.branches import actions, branch_origin, branches, is_brief, is_within, nodes_in
@@ -57,7 +57,7 @@ class Finisher:
             return root
         facts, possible = self._process.facts, self._process.world.possible
         relied_on = next(iter(self._process.offers.values())).failures
-        failures = next(iter(self._problem.worth(root).process.offers.values())).failures
+        failures = next(iter(self._problem.value_of(root).process.offers.values())).failures
         for position, _ in sorted(branches(root), reverse=True):
             branch = root.at(position)
             _, action = next(actions(branch))

@@ -102,7 +102,7 @@ class _RunningTree:
         return self.union(
             where
             for place, offer in self._offers.items()
-            if not (place.acted and is_within(place.point.key[0], branch) and place.point.key[0] != branch)
+            if not place.is_inside(branch)
             for choice, where in offer.written.items()
             if is_within(choice.leaf, branch)
         )

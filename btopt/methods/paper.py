@@ -12,17 +12,23 @@ import numpy as np
 
 from btopt.decisions.gates import Gate
 from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.domain.formulas import short_formula
 from btopt.expressions.syntax import TRUE, Expression
+from btopt.methods.candidate import Candidate
+from btopt.methods.contract import Task
 from btopt.methods.finishing import Finisher
-from btopt.methods.formulas import short_formula
 from btopt.methods.order import OrderConstraints, interruptible, order_constraints, written_order
-from btopt.methods.problem import Problem, Proposal
+from btopt.methods.problem import Problem
 from btopt.tree.branches import guard_parts
 from btopt.tree.nodes import Kind, Position
 
 
-def paper(problem: Problem) -> Proposal:
+def paper(task: Task) -> list[Candidate]:
     """The method `paper`: each branch under the list of its best states, in order of their best Q."""
+    return task.search_model(_search)
+
+
+def _search(problem: Problem) -> list[Candidate]:
     gated, world = problem.process.gated, problem.process.world
     ranking = _Ranking(problem)
     tests: dict[Gate, Expression] = {}
@@ -46,7 +52,7 @@ def paper(problem: Problem) -> Proposal:
     if root is None or problem.guesses(root):
         root = problem.tree.root
     values = {child: ranking.value(child) for children in ranking.order.values() for child in children}
-    return Proposal(root, values={child: value for child, value in values.items() if value > -math.inf})
+    return [Candidate(root, branch_values={at: value for at, value in values.items() if value > -math.inf})]
 
 
 class _Ranking:

@@ -1,10 +1,10 @@
-"""What every method is given, and what it hands back."""
+"""What a search on a learned model is given."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
@@ -22,34 +22,10 @@ REAL_WEIGHT = 1e-3
 """A decision that has more than this share of a tree's steps may not rest on a guess."""
 
 
-@dataclass(frozen=True)
-class Proposal:
-    root: Node
-    protects_every_state: bool = False
-    """Whether the method promises to be no worse than the input in any possible state."""
-    values: Mapping[Position, float] | None = None
-    """What the input's branches were sorted by, if that is not `Problem.max_q`."""
-    alternatives: tuple[Node, ...] = ()
-    """Other trees, among which a study with real episodes may choose."""
-    curve: tuple[tuple[int, float], ...] = ()
-    """The best return that was found for each number of tests, or of edits, where that is a gain."""
-    edits: tuple[tuple[str, float], ...] = ()
-    """Each edit as a sentence, with what it adds to those before it."""
-    unused: tuple[str, ...] = ()
-    """The branches that a rebuilt tree does without."""
-    remark: str = ""
-    """Why the method could do nothing, where the verdict would not tell."""
-    stories: Mapping[Node, Proposal] = field(default_factory=dict)
-    """The edits and the unused branches of the alternatives."""
-
-    def with_root(self, root: Node) -> Proposal:
-        """With one of the alternatives as the tree."""
-        story = self.stories.get(root, self)
-        return replace(self, root=root, edits=story.edits, unused=story.unused)
-
-
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """A tree's decisions in a world, their Q values, and what follows from those for any rewrite."""
+
     process: Process
     table: QTable
     options: Options
@@ -58,17 +34,21 @@ class Problem:
 
     @property
     def progress(self) -> Progress:
+        """The function that is told how far the search has come."""
         return self.options.progress
 
     @property
     def tree(self) -> Tree:
+        """The input, bound to the world."""
         return self.process.gated.source
 
     @cached_property
     def before(self) -> PolicyValue:
+        """The value of the input."""
         return policy_value(self.tree, self.process.world, self.process.facts)
 
-    def worth(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:
+    def value_of(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:
+        """The value of a rewrite. That of a similar tree, as `near`, saves time."""
         return policy_value(
             self.tree.with_root(root), self.process.world, self.process.facts, near or self.before
         )
@@ -92,6 +72,7 @@ class Problem:
 
     @property
     def best(self) -> float:
+        """The return of the target."""
         return float(self.process.mdp.start @ self.target[1])
 
     @cached_property
@@ -102,7 +83,7 @@ class Problem:
 
     @cached_property
     def noise(self) -> float:
-        """Returns closer than this are equal."""
+        """The difference below which two returns are equal."""
         return rounding_error(self.target[1])
 
     @property
@@ -124,14 +105,14 @@ class Problem:
         """Whether the tree, in a decision of real weight, leaves the input for a choice with no evidence."""
         if not self.unproven.any():
             return False
-        worth = self.worth(root)
+        worth = self.value_of(root)
         actions = _actions(worth.process)[worth.process.written]
         weighty = worth.visits > REAL_WEIGHT * worth.visits.sum()
         return bool((self.unproven[actions, worth.process.state] & weighty).any())
 
     @cached_property
     def unproven(self) -> Mask:
-        """[action, state] -> whether it is on offer only without evidence."""
+        """Whether each [action, state] is on offer only without evidence."""
         proven = np.isfinite(self.regret)
         actions, states = _actions(self.process), self.process.state[self.process.mdp.owners]
         unproven = np.zeros(self.process.world.rows.shape, bool)
@@ -151,9 +132,9 @@ class Problem:
         """For each node of the input, the pairs that enter it."""
         found: dict[Position, list[Indices]] = {}
         for place in self.process.offers:
-            inside = place.point.key[0] if place.acted else ()
             for choice, pairs in self.process.pairs_of(place):
-                for position in _entered(choice.leaf, inside):
+                above = [] if choice.leaf is None else [choice.leaf[:n] for n in range(len(choice.leaf) + 1)]
+                for position in filterfalse(place.is_inside, above):
                     found.setdefault(position, []).append(pairs)
         return {position: np.concatenate(parts) for position, parts in found.items()}
 
@@ -161,9 +142,3 @@ class Problem:
 def _actions(process: Process) -> Indices:
     """The world's action for each pair."""
     return np.array([choice.action for choice in process.choices] + [IDLE])[process.choice]
-
-
-def _entered(leaf: Position | None, inside: Position) -> list[Position]:
-    """The nodes above and at `leaf` that a tick standing at `inside` has not entered yet."""
-    ancestors = [] if leaf is None else [leaf[:depth] for depth in range(len(leaf) + 1)]
-    return [node for node in ancestors if not inside or inside[: len(node)] != node or node == inside]

@@ -1,7 +1,6 @@
 """The methods, by name. A new one is a module with a `Method` function, and a line here."""
 
-from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from btopt.errors import InputError, suggest
 from btopt.options import Options, flag
@@ -42,7 +41,3 @@ def check_method(options: Options) -> None:
                 f"{flag(name)} has no effect with --method {options.method}. "
                 f"Leave it out, or use --method {' or '.join(users)}."
             )
-
-
-def propose(method: str, problem: Any) -> Any:
-    return resolve_name(METHODS[method].function)(problem)

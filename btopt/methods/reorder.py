@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from itertools import combinations, permutations, product, takewhile
 
+from btopt.methods.candidate import Candidate
+from btopt.methods.contract import Task
 from btopt.methods.finishing import Finisher
 from btopt.methods.order import (
     Order,
@@ -13,7 +15,7 @@ from btopt.methods.order import (
     order_constraints,
     written_order,
 )
-from btopt.methods.problem import Problem, Proposal
+from btopt.methods.problem import Problem
 from btopt.tree.nodes import Node, Position
 
 _TRANSITIONS = 50_000_000
@@ -21,8 +23,12 @@ _TRANSITIONS = 50_000_000
 _FEWEST_ORDERS, _MOST_ORDERS = 30, 5040
 
 
-def reorder(problem: Problem) -> Proposal:
+def reorder(task: Task) -> list[Candidate]:
     """The method `reorder`: every order if the budget allows, or else one move at a time while that pays."""
+    return task.search_model(_search)
+
+
+def _search(problem: Problem) -> list[Candidate]:
     constraints = order_constraints(problem.process.gated, long_branches_move=True)
     search = _OrderSearch(problem, constraints)
     if math.prod(math.factorial(len(each.children)) for each in constraints.values()) <= search.budget:
@@ -33,7 +39,7 @@ def reorder(problem: Problem) -> Proposal:
         search.climb(
             {at: c.sorted(lambda p: -problem.max_q.get(p, -math.inf)) for at, c in constraints.items()}
         )
-    return Proposal(search.finisher.spelt(search.finisher.with_needs(search.tree(search.best))))
+    return [Candidate(search.finisher.spelt(search.finisher.with_needs(search.tree(search.best))))]
 
 
 class _OrderSearch:
@@ -52,7 +58,7 @@ class _OrderSearch:
     def consider(self, order: Order) -> float:
         problem, key = self.problem, tuple(order.values())
         if key not in self.values:
-            worth = problem.worth(root := self.tree(order))
+            worth = problem.value_of(root := self.tree(order))
             is_sound = worth.stuck_state is None
             if is_sound and worth.value > self.best_value:
                 is_sound = not problem.guesses(root) and self.finisher.keeps_interruptions(root)

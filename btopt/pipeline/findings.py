@@ -13,7 +13,7 @@ from btopt.formats.document import Document
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.methods.model import Advice
-from btopt.tree.branches import branch_name, branches, has_action
+from btopt.tree.branches import branch_name, branch_origin, branches
 from btopt.tree.diff.diff import diff
 from btopt.tree.edit import guard_of
 from btopt.tree.nodes import Node, Position, Tree
@@ -62,7 +62,7 @@ def findings_of(
     if model and problem and not values:
         values = model.by_user_position(problem.max_q)
     listed = {v.name: _values_of(v) for v in model.process.world.states.variables} if model else {}
-    new = _read_by(tree.root) - _read_by(source)
+    new = _read_by(tree.root) - _read_by(source) - (model.process.gated.written_keys if model else set())
     found = Findings(
         tree=tree,
         branches=tuple(_branches(source, written.root if written else source, tree.root, values or {})),
@@ -96,9 +96,7 @@ def _branches(source: Node, root: Node, output: Node, values: Mapping[Position, 
     as_written = diff(root, output).matching  # A format may have needed wrappers of its own.
     old_branches = dict(branches(source))
     for position, branch in sorted(branches(root)):
-        origin = next(
-            node.origin for _, node in branch.walk() if node.origin is not None and has_action(node)
-        )
+        origin = branch_origin(branch)
         old = enclosing_branch(origin, old_branches)
         yield Branch(
             name=branch_name(branch),

@@ -140,7 +140,7 @@ def _optimized(document: Document, world: World, options: Options, clock: "_Stop
     method: Method = resolve_name(METHODS[options.method].function)
     with keeping(lambda: task.model.checkpoint if task.model else None):
         clock.switch("rewrite")
-        candidates = _on_model(method, task)
+        candidates = method(task)
 
         clock.switch("verify")
         options.progress("Verifying", None)
@@ -165,12 +165,6 @@ def _optimized(document: Document, world: World, options: Options, clock: "_Stop
         findings=findings,
         seconds=clock.stopped(),
     )
-
-
-def _on_model(method: Any, task: Task) -> Any:
-    if "problem" not in method.__annotations__:
-        return method(task)
-    return task.search_model(method, "max_tests" in METHODS[task.options.method].own_options)
 
 
 def _within_format(options: Options, document: Document) -> Options:

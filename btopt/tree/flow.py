@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
+from btopt.tree.branches import is_within
 from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS
-from btopt.tree.nodes import Node, Tree
+from btopt.tree.nodes import Node, Position, Tree
 from btopt.tree.rules import RuleKey
 from btopt.tree.ticking import Ticker, TickState
 
@@ -26,6 +27,10 @@ class Place(NamedTuple):
     point: TickState
     acted: bool = False
     """Whether an action has run in the tick so far."""
+
+    def is_inside(self, position: Position) -> bool:
+        """Whether the tick has already entered that node, and goes on within it."""
+        return self.acted and self.point.key[0] != position and is_within(self.point.key[0], position)
 
 
 @dataclass(eq=False, slots=True)

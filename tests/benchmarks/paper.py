@@ -135,7 +135,7 @@ def fleeing():
         "our settings and rewrite": {},
     }.items():
         result = btopt.optimize(PLAZA / "suspect.xml", force=True, **options)
-        process = result.problem.worth(result.findings.tree.root).process
+        process = result.problem.value_of(result.findings.tree.root).process
         pairs = process.written[process.world.states.holds(seen)[process.state]]
         actions = [process.world.vocabulary.actions[process.choices[c].action] for c in process.choice[pairs]]
         row(name, f"{result.after:.2f}", result.tests, f"{actions.count('Flee')} of {len(actions)} states")

@@ -92,3 +92,4 @@ def test_edits_change_a_port_where_the_world_names_only_some(tmp_path):
     result = optimize(quiz(tmp_path, body, {"A": "x", "B": "4.5"}, more=more), method="edits")
     assert [sentence for sentence, _ in result.edits] == ["Change over of Far from 7 to 4"]
     assert '<Far over="4" topic="status"/>' in output_of(result)
+    assert result.optimal >= result.after > result.before

@@ -67,7 +67,7 @@ def test_the_search_values_each_plan_as_its_tree_is_worth(seed, tmp_path):
     _, tree = write_case(seed, tmp_path)
     problem = btopt.optimize(tree, learner="exact", method="paper").problem
     run = _Run(problem, rebuilds=False, protects=False)
-    run.proposal(work=1e5, moves=30)
+    run.candidates(work=1e5, moves=30)
     for solution in run.annealer.best.values():
-        value = problem.worth(run.writer.tree(solution.plans)).value
+        value = problem.value_of(run.writer.tree(solution.plans)).value
         assert problem.best - solution.loss.value == pytest.approx(value, abs=1e-3)

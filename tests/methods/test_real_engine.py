@@ -127,6 +127,7 @@ def test_later_branches_read_what_the_first_one_senses(method, tmp_path):
     )
     engine = Engine(output_of(result), rewards, "RUNNING", sensors={"Scan": "y"})
     assert [engine.tick(x=1, y=y) for y in (0, 2, 0)] == [["A2"], ["A1"], ["A2"]]
+    assert "y" not in result.findings.variables
 
 
 def test_rebuild_lifts_no_test_above_the_sensors_of_its_branches(tmp_path):
@@ -158,6 +159,7 @@ def test_new_guards_hold_only_what_the_engine_can_spell(method, tmp_path):
     ticks = [(mood, x, engine.tick(mood=mood, x=x)) for mood in moods for x in range(4)]
     total = sum(1.5 if ran == ["B"] else 2 if mood == "calm" else x for mood, x, ran in ticks)
     assert result.changed and result.after == pytest.approx(2 * total / len(ticks))
+    assert any("'mood'" in note for note in result.findings.advice.notes)
 
 
 @pytest.mark.parametrize("method", ["edits", "reorder"])

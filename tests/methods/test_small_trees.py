@@ -2,14 +2,16 @@
 
 import json
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import pytest
 
 import btopt
 from btopt.errors import InputError
 from btopt.methods.anneal import tuning
-from btopt.methods.problem import Problem
-from btopt.methods.registry import METHODS, propose
+from btopt.methods.contract import Task
+from btopt.methods.model import Model
+from btopt.methods.registry import METHODS
 from btopt.tree.nodes import Kind
 from tests.support import forager
 from tests.support.quiz import branch, optimize, quiz
@@ -70,7 +72,7 @@ def test_rebuild_keeps_a_condition_before_its_action_and_a_body_whole(tmp_path):
 
 def test_a_budget_below_what_has_to_stay_leaves_the_tree_and_says_why(tmp_path):
     result = optimize(forager.write(tmp_path), keep=["WolfNear", "Tired"], max_tests=1)
-    assert not result.changed and "2 tests are pinned" in result.proposal.remark
+    assert not result.changed and "2 tests are pinned" in result.candidate.remark
 
 
 def test_an_edit_changes_a_threshold(tmp_path):
@@ -115,11 +117,13 @@ def test_an_option_that_the_method_does_not_use_is_refused(options, tmp_path):
 @pytest.mark.parametrize("method", METHODS)
 def test_no_method_acts_on_a_choice_without_evidence(method, tmp_path):
     tree = quiz(tmp_path, "<A/><B/>", {"A": "0", "B": "1"})
-    solved = optimize(tree).problem
+    given = optimize(tree).task
+    solved = given.problem
     process, states = solved.process, solved.process.world.states
     untried = (process.choice == 1) & (states.codes[0][process.state[process.mdp.owners]] > 6)
-    problem = Problem(process, replace(solved.table, known=~untried), solved.options)
-    values = problem.worth(propose(method, problem).root).by_state
+    model = Model(process, replace(solved.table, known=~untried))
+    task = Task(given.tree, given.options, True, given.evaluator, lambda: model)
+    values = solved.value_of(resolve_name(METHODS[method].function)(task)[0].root).by_state
     assert not values[states.codes[0] > 6].any()
     assert method == "reorder" or values.any()
 

@@ -11,6 +11,7 @@ from btopt.decisions.dataflow import port_keys
 from btopt.decisions.gates import Gate
 from btopt.decisions.mdp import Indices, Mask
 from btopt.decisions.process import Process
+from btopt.domain.formulas import Cut, cut_test, is_discrete, is_hidden, is_ordered
 from btopt.domain.states import States, Variable
 from btopt.expressions.syntax import (
     COMPARISONS,
@@ -27,7 +28,6 @@ from btopt.expressions.syntax import (
 )
 from btopt.methods.anneal.kernels import EXACT, ORDERED, RARE, Codes
 from btopt.methods.anneal.plans import ALWAYS, NEVER, FeatureTest, Join, Plan, join, opposite
-from btopt.methods.formulas import Cut, cut_test, is_discrete, is_hidden, is_ordered
 from btopt.tree.edit import part_test
 from btopt.tree.nodes import Kind, Node
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from itertools import combinations
 
+from btopt.domain.formulas import digits
 from btopt.domain.states import Variable
 from btopt.expressions.syntax import Literal, walk
 from btopt.methods.anneal import tuning
@@ -27,7 +28,6 @@ from btopt.methods.anneal.plans import (
     without,
 )
 from btopt.methods.anneal.slots import Slot
-from btopt.methods.formulas import digits
 from btopt.methods.problem import Problem
 
 

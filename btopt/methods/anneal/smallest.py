@@ -18,9 +18,10 @@ from btopt.methods.anneal.polish import polished
 from btopt.methods.anneal.schedule import Effort, search
 from btopt.methods.anneal.slots import slots_of
 from btopt.methods.anneal.writing import PlanWriter
+from btopt.methods.candidate import Candidate
 from btopt.methods.finishing import Finisher
-from btopt.methods.problem import Problem, Proposal
-from btopt.tree.branches import branch_name
+from btopt.methods.problem import Problem
+from btopt.tree.branches import branch_name, identity
 from btopt.tree.nodes import tests_in
 
 _ALTERNATIVES = 3
@@ -28,12 +29,14 @@ _LOSS_ERROR, _NOISE_MARGIN = 0.01, 10
 """How far a tree may fall short of the search's figure, as a share of the loss and in units of noise."""
 
 
-def smallest_tree(problem: Problem, rebuilds: bool, protects: bool, work: float, moves: float) -> Proposal:
-    """The annealer's best tree. With `protects`, no possible state loses more than the allowance."""
+def smallest_trees(
+    problem: Problem, rebuilds: bool, protects: bool, work: float, moves: float
+) -> list[Candidate]:
+    """The annealer's best tree, then some of other sizes. `protects` limits the loss in every state."""
     if not problem.process.gated.gates:
-        return Proposal(problem.tree.root, protects)
-    with announcing(lambda *_: problem.progress("Compiling the search (first run only)", None)):
-        return _Run(problem, rebuilds, protects).proposal(work, moves)
+        return [Candidate(problem.tree.root, protects)]
+    with announcing(problem.progress):
+        return _Run(problem, rebuilds, protects).candidates(work, moves)
 
 
 class _Run:
@@ -51,12 +54,12 @@ class _Run:
         self.fixed = tests_in(self.writer.tree(self.start.plans)) - self.start.size
         """The tests outside the plans."""
 
-    def proposal(self, work: float, moves: float) -> Proposal:
+    def candidates(self, work: float, moves: float) -> list[Candidate]:
         problem, annealer = self.problem, self.annealer
         most = None if self.budget is None else self.budget - self.fixed
         if most is not None and most < 0:
             remark = f"--max-tests is too low: {self.fixed} tests are pinned, kept, or not part of a guard."
-            return Proposal(problem.tree.root, remark=remark)
+            return [Candidate(problem.tree.root, remark=remark)]
         scale = min(max(len(problem.process.mdp) / tuning.WORK_DECISIONS, 1), tuning.MOST_WORK_SCALE)
         work *= scale ** (tuning.PROTECTING_WORK_POWER if self.protects else tuning.WORK_POWER)
         if most is None and not annealer.is_large:
@@ -64,10 +67,10 @@ class _Run:
         search(annealer, self.start, most, Effort(work, moves), problem.progress)
         front = self.front(most)
         for solution in self.ranked(front):
-            for candidate in (polished(problem, annealer, solution, work * tuning.POLISHING_SHARE), solution):
-                if proposal := self.verified(candidate, front):
-                    return proposal
-        return Proposal(problem.tree.root, self.protects)
+            for version in (polished(problem, annealer, solution, work * tuning.POLISHING_SHARE), solution):
+                if found := self.verified(version, front):
+                    return found
+        return [Candidate(problem.tree.root, self.protects)]
 
     @cached_property
     def listed(self) -> Solution:
@@ -99,12 +102,12 @@ class _Run:
             yield from (solution for solution in rest if solution.loss.value <= least + objective.allowed)
         yield from reversed(rest)
 
-    def verified(self, solution: Solution, front: list[Solution]) -> Proposal | None:
-        """The solution as a proposal with its alternatives, if its tree is what the search took it for."""
+    def verified(self, solution: Solution, front: list[Solution]) -> list[Candidate] | None:
+        """The solution and its alternatives as candidates, if its tree is what the search took it for."""
         problem, loss = self.problem, solution.loss.value
-        if not (proposal := self.to_proposal(solution)):
+        if not (candidate := self.to_candidate(solution)):
             return None
-        worth = problem.worth(proposal.root)
+        worth = problem.value_of(candidate.root)
         enough = problem.best - max(loss + _LOSS_ERROR * abs(loss), self.objective.allowed)
         if worth.stuck_state is not None or worth.value < enough - _NOISE_MARGIN * problem.noise:
             return None
@@ -115,12 +118,12 @@ class _Run:
             return None
         smaller = [s for s in front if s.size < solution.size and s.loss.value < self.start.loss.value]
         spread = [*smaller[:: -max(len(smaller) // _ALTERNATIVES, 1)][:_ALTERNATIVES], *front[-1:]]
-        others = filter(None, (self.to_proposal(other) for other in spread if other.size != solution.size))
-        stories = {other.root: other for other in others}
-        curve = tuple(self.curve(tests_in(proposal.root), worth.value))
-        return replace(proposal, alternatives=tuple(stories), stories=stories, curve=curve)
+        others = filter(None, (self.to_candidate(other) for other in spread if other.size != solution.size))
+        distinct = {identity(found.root): found for found in (candidate, *others)}
+        curve = tuple(self.curve(tests_in(candidate.root), worth.value))
+        return [replace(found, curve=curve) for found in distinct.values()]
 
-    def to_proposal(self, solution: Solution) -> Proposal | None:
+    def to_candidate(self, solution: Solution) -> Candidate | None:
         """The solution's finished tree, unless it cannot be finished within the budget."""
         root = self.finisher.finished(self.writer.tree(solution.plans))
         if root is None or (self.budget is not None and tests_in(root) > self.budget):
@@ -131,7 +134,7 @@ class _Run:
             for index in sorted(set(range(len(slot.units))) - set(units(plan)))
             if slot.is_free
         )
-        return Proposal(root, self.protects, unused=tuple(unused))
+        return Candidate(root, self.protects, unused=tuple(unused))
 
     def curve(self, size: int, value: float) -> Iterator[tuple[int, float]]:
         """Each size that gains on all smaller ones, and the chosen tree's own."""

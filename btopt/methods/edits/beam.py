@@ -11,11 +11,13 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from btopt.learn.exact import occupancy
+from btopt.methods.candidate import Candidate
+from btopt.methods.contract import Task
 from btopt.methods.edits.steps import EditSequence, EditStep, next_steps
 from btopt.methods.edits.tweaks import dropped, moved, retuned, with_other_ports
 from btopt.methods.finishing import Finisher
 from btopt.methods.order import order_constraints, written_order
-from btopt.methods.problem import Problem, Proposal
+from btopt.methods.problem import Problem
 from btopt.tree.branches import actions, identity
 from btopt.tree.nodes import Position
 
@@ -34,8 +36,12 @@ _EVALUATIONS_PER_ACTION, _FEWEST_ACTIONS = 12, 6
 _MOST_ADDITIONS = 12
 
 
-def edits(problem: Problem) -> Proposal:
+def edits(task: Task) -> list[Candidate]:
     """The method `edits`: the fewest edits that get most of the gain of the best that were found."""
+    return task.search_model(_search)
+
+
+def _search(problem: Problem) -> list[Candidate]:
     most = DEFAULT_EDITS if problem.options.max_edits is None else problem.options.max_edits
     beam = _Beam(problem, most)
     front, fruitless = [beam.levels[0][0]], 0
@@ -52,10 +58,9 @@ def edits(problem: Problem) -> Proposal:
             break
     spare = problem.options.tolerance * min(front[-1].value - front[0].value, abs(front[-1].value))
     chosen = next(found for found in front if found.value >= front[-1].value - spare)
-    others = [beam.to_proposal(found) for found in front[1:][-_ALTERNATIVES:] if found is not chosen]
-    stories = {other.root: other for other in others}
+    others = [found for found in front[1:][-_ALTERNATIVES:] if found is not chosen]
     curve = tuple((len(found.steps) - 1, found.value) for found in front)
-    return replace(beam.to_proposal(chosen), alternatives=tuple(stories), stories=stories, curve=curve)
+    return [replace(beam.to_candidate(found), curve=curve) for found in (chosen, *others)]
 
 
 def _costliest(problem: Problem, count: int) -> set[Position]:
@@ -97,15 +102,15 @@ class _Beam:
 
     def value(self, step: EditStep) -> float:
         if (key := identity(root := step.tree(self.problem))) not in self.values:
-            worth = self.problem.worth(root)
+            worth = self.problem.value_of(root)
             self.values[key] = worth.value if worth.stuck_state is None else -math.inf
         return self.values[key]
 
-    def to_proposal(self, found: EditSequence) -> Proposal:
+    def to_candidate(self, found: EditSequence) -> Candidate:
         worths = (after - before for before, after in pairwise(map(self.value, found.steps)))
         sentences = (step.sentence for step in found.steps[1:])
         root = self.finisher.spelt(found.last.tree(self.problem))
-        return Proposal(root, edits=tuple(zip(sentences, worths, strict=True)))
+        return Candidate(root, edits=tuple(zip(sentences, worths, strict=True)))
 
     def is_sound(self, found: EditSequence) -> bool:
         root = found.last.tree(self.problem)
@@ -146,7 +151,7 @@ class _Beam:
         if self.additions:
             retuned(problem, found, self.focus, consider)
             rising = [step for step, rises in moves if rises and len(found.steps) < self.most]
-            worth = problem.worth(found.last.tree(problem))
+            worth = problem.value_of(found.last.tree(problem))
             additions = self.additions.ranked(found.last, worth, rising, self.focus)
             for length in (1, 2):
                 for more in [more for more in additions if len(more) == length][

@@ -49,6 +49,7 @@ class EditSequence:
 
     @property
     def last(self) -> EditStep:
+        """The last edit, which holds the tree."""
         return self.steps[-1]
 
     def has_changed(self, site: Hashable) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from btopt.decisions.dataflow import port_keys
 from btopt.domain.binding import entry_for
+from btopt.domain.formulas import is_hidden, is_ordered
 from btopt.domain.states import Variable
 from btopt.domain.vocabulary import leaf_ports
 from btopt.expressions.printer import to_text
@@ -26,7 +27,6 @@ from btopt.expressions.syntax import (
     walk,
 )
 from btopt.methods.edits.steps import EditSequence, EditStep, open_nodes
-from btopt.methods.formulas import is_hidden, is_ordered
 from btopt.methods.order import OrderConstraints, moves
 from btopt.methods.problem import Problem
 from btopt.tree.branches import (

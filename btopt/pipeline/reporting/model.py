@@ -33,7 +33,7 @@ class ResultOnModel:
 
     def value_of(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:
         """The value of a tree whose nodes have their `origin` in the input."""
-        return self.problem.worth(self.model.modelled(root), near)
+        return self.problem.value_of(self.model.modelled(root), near)
 
     @cached_property
     def after(self) -> PolicyValue:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import HIDDEN, States, Variable
 from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import (
