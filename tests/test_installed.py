@@ -21,7 +21,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's lim
 
 
 def run(*arguments, before="", stdout=subprocess.PIPE, **variables):
-    code = f"{before}from btopt.cli.app import main; main()"
+    code = f"{before}from btopt.cli.main import main; main()"
     environment = os.environ | {"PYTHONUNBUFFERED": ""} | variables
     command = [sys.executable, "-c", code, *arguments]
     return subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, env=environment, text=True)

@@ -19,7 +19,7 @@ _SETTERS = {bool: "set_bool", int: "set_int", float: "set_double", str: "set_str
 class BtcppEngine:
     def __init__(self, text, player):
         self.bt = bt = behaviortreepy()
-        self.player, self.ports = player, []
+        self.player, self.ports, self.error = player, [], None
         self.factory, self.blackboard = bt.BehaviorTreeFactory(), bt.Blackboard.create()
         for kind in ACTION_TYPES:
             self.factory.register_simple_stateful_action(kind, self._leaf(kind), self._leaf(kind))
@@ -41,26 +41,40 @@ class BtcppEngine:
 
     def _leaf(self, kind):
         def tick(node):
-            ports = {}
-            if kind in PORTS and kind != "Scan":
-                value = self.ports[int(node.name())]
-                if value.startswith("{"):
-                    key = PORTS[kind] if value == "{=}" else value[1:-1]
-                    blackboard = node.config().blackboard
-                    value = blackboard.get_double(key) if kind == "Low" else blackboard.get_string(key)
-                ports[PORTS[kind]] = value
-            return getattr(self.bt.NodeStatus, self.player.leaf(kind, node.name(), ports))
+            try:
+                status = self.player.leaf(kind, node.name(), self._ports(kind, node))
+            except Exception as error:  # The binding would print it, and go on as if the leaf had failed.
+                self.error, status = error, "FAILURE"
+            return getattr(self.bt.NodeStatus, status)
 
         return tick
 
+    def _ports(self, kind, node):
+        if kind not in PORTS:
+            return {}
+        port, value = PORTS[kind], self.ports[int(node.name())]
+        if not value.startswith("{"):
+            return {port: value}
+        key, blackboard = port if value == "{=}" else value[1:-1], node.config().blackboard
+        if kind == "Scan":
+            return {port: lambda found: _write(blackboard, key, found)}
+        return {port: blackboard.get_double(key) if kind == "Low" else blackboard.get_string(key)}
+
     def write(self, name, value):
-        getattr(self.blackboard, _SETTERS[type(value)])(name, value)
+        _write(self.blackboard, name, value)
 
     def erase(self, name):
         self.blackboard.unset(name)
 
     def tick(self):
-        return self.tree.tick_exactly_once() == self.bt.NodeStatus.RUNNING
+        status = self.tree.tick_exactly_once()
+        if self.error:
+            raise self.error
+        return status == self.bt.NodeStatus.RUNNING
 
     def halt(self):
         self.tree.halt_tree()
+
+
+def _write(blackboard, key, value):
+    getattr(blackboard, _SETTERS[type(value)])(key, value)

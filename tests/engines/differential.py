@@ -33,7 +33,7 @@ from tests.engines.mutations import mutated
 from tests.engines.oracle import Player
 from tests.engines.py_trees_engine import PyTreesEngine
 from tests.engines.trees import BtcppGenerator, PythonGenerator, PyTreesXmlGenerator
-from tests.engines.worlds import World
+from tests.engines.worlds import World, literal
 
 METHODS = ["guards", "edits", "reorder", "rebuild", "paper"]
 GENERATORS = {"btcpp": BtcppGenerator, "python": PythonGenerator, "py_trees XML": PyTreesXmlGenerator}
@@ -51,6 +51,8 @@ class Outcome(NamedTuple):
     result: str
     """FAILED, changed, unchanged or refused. For a mutated file: loads, does not load or versions differ."""
     detail: str = ""
+    interruptions: int = 0
+    """How often a RUNNING action of a changed tree had to give way, and did."""
 
 
 class DisagreementError(Exception):
@@ -78,6 +80,7 @@ class Case:
     def __init__(self, seed, family, method, folder):
         rng = random.Random(seed)
         self.family, self.folder, self.world = family, folder, World(rng)
+        self.interruptions = 0
         self.tree = GENERATORS[family](rng, self.world)
         self.path = folder / f"tree{self.tree.suffix}"
         self.path.write_bytes(self.tree.text().encode())
@@ -137,8 +140,10 @@ class Case:
 
     def causes_to_refuse(self):
         """Words of which a refusal must have one. Most cases have none."""
-        causes = [] if self.family == "python" else self.world.unspellable
-        return causes + ([] if self.may_get_scripts() else ["format 3", "--btcpp"])
+        odd = [] if self.family == "python" else self.world.unspellable
+        causes = [literal(word) for word in odd]
+        needs_scripts = self.options["method"] in ("paper", "rebuild") or "max_tests" in self.options
+        return [*causes, "--btcpp"] if needs_scripts and not self.may_get_scripts() else causes
 
     def may_get_scripts(self):
         return self.family != "btcpp" or self.tree.says_format or _says_version_4(self.path)
@@ -160,6 +165,7 @@ class Case:
             interrupts[pair] = interrupts.get(pair, True) and running == pair[1]
         for (first, second), states, running in new.handovers(filter(interrupts.get, pairs)):
             require(running != first, f"lost interruption: of {first} by {second}, in {states}")
+            self.interruptions += 1
 
 
 def _says_version_4(path):
@@ -221,7 +227,8 @@ def run_case(seed, folder):
     try:
         if family == "mutated":
             return outcome(compare_loading(seed, folder))
-        return outcome(Case(seed, family, method, folder).compare())
+        case = Case(seed, family, method, folder)
+        return outcome(case.compare(), interruptions=case.interruptions)
     except DisagreementError as error:
         return outcome("FAILED", str(error))
     except Exception:
@@ -237,11 +244,13 @@ def main():
     parser.add_argument(
         "--failures", type=Path, default=Path("failures"), help="where failing cases are saved"
     )
-    arguments, counts = parser.parse_args(), Counter()
+    arguments = parser.parse_args()
+    counts, interruptions = Counter(), 0
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(arguments.first, arguments.first + arguments.cases):
             outcome, folder = run_case(seed, Path(scratch)), Path(scratch, str(seed))
             counts[outcome.family, outcome.method, outcome.result] += 1
+            interruptions += outcome.interruptions
             if outcome.result == "FAILED":
                 print(f"{seed} ({outcome.family}, {outcome.method}) {outcome.detail}", flush=True)
                 shutil.copytree(folder, arguments.failures / str(seed), dirs_exist_ok=True)
@@ -250,6 +259,7 @@ def main():
         results = ", ".join(f"{count} {key[2]}" for key, count in sorted(counts.items()) if key[:2] == row)
         print(f"{row[0]:13}{row[1]:9}{results}")
     failed = sum(count for key, count in counts.items() if key[2] == "FAILED")
+    print(f"{interruptions} interruptions of a RUNNING action were kept.")
     print(f"{arguments.cases} cases, {failed} failed, in {time.process_time():.0f} s of CPU time.")
     return int(failed > 0)
 

@@ -28,10 +28,10 @@ class Player:
         self.engine = load(self)
 
     def leaf(self, kind, name, ports):
-        """Tick a custom leaf of that type and name, and return the name of its status."""
+        """Tick a custom leaf, and return the name of its status. An output port is a function."""
         if kind == "Scan":
             self.has_scanned = True
-            self.engine.write(self.sensed, self.state[self.sensed])
+            ports["into"](self.state[self.sensed])
             return "SUCCESS"
         if kind == "Log":
             return "SUCCESS"
@@ -133,7 +133,7 @@ class Player:
                 starting.setdefault(self.running_after(state), []).append(state)
         for running, other in pairs:
             for first in _ends(starting.get(running, [])):
-                for second in _ends(starting.get(other, [])):
+                for second in starting.get(other, []):
                     yield (running, other), (first, second), self.running_after(first, second)
 
 

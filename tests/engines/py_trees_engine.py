@@ -2,6 +2,7 @@
 
 import operator
 import runpy
+from functools import partial
 
 from py_trees.behaviour import Behaviour
 from py_trees.behaviours import CheckBlackboardVariableValue, CheckBlackboardVariableValues
@@ -23,11 +24,14 @@ class Leaf(Behaviour):
     def __init__(self, name, into=None, **ports):
         super().__init__(name)
         self.btopt_ports = ports
+        self._outputs = {}
         if into:
-            self.attach_blackboard_client().register_key(into.strip("{}"), Access.WRITE)
+            client = self.attach_blackboard_client()
+            client.register_key(into.strip("{}"), Access.WRITE)
+            self._outputs["into"] = partial(client.set, into.strip("{}"))
 
     def update(self):
-        return Status[Leaf.player.leaf(type(self).__name__, self.name, self.btopt_ports)]
+        return Status[Leaf.player.leaf(type(self).__name__, self.name, self.btopt_ports | self._outputs)]
 
 
 class XmlLeaf(BehaviourWithPorts, register=False):

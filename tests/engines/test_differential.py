@@ -28,6 +28,7 @@ def test_btopt_agrees_with_the_engine(family, tmp_path):
     else:
         assert counts["changed"] >= len(outcomes) / 2
         assert counts["refused"] <= len(outcomes) / 10
+        assert sum(outcome.interruptions > 0 for outcome in outcomes) >= len(outcomes) / 10
         assert {outcome.method for outcome in outcomes if outcome.result == "changed"} == set(METHODS)
 
 

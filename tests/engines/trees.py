@@ -77,7 +77,15 @@ class Generator:
         return self.rng.choice(makers)()
 
     def grow(self):
-        return self.selector(depth=self.rng.choice([0, 1, 1, 2]))
+        if self.chance(0.2):
+            return self.priorities()
+        return self.selector(depth=self.rng.choice([0, 0, 1, 1, 1, 2]))
+
+    def priorities(self):
+        """An urgent branch, a group that may find nothing to do, and a catch-all."""
+        urgent, *group = (self.sequence([self.condition(), self.action()]) for _ in range(3))
+        nested = self.fallback(group)
+        return self.fallback([urgent, self.guarded(nested) if self.chance(0.7) else nested, self.action()])
 
     def with_sensor(self, root):
         self.sensed = self.rng.choice(self.variables).name

@@ -5,7 +5,8 @@ import pytest
 from py_trees.blackboard import Blackboard
 
 from btopt.expressions.parser import parse_rule
-from btopt.worlds.load import read_world
+from btopt.options import Options
+from btopt.worlds.load import load_world
 from tests.support import referee
 from tests.support.outside import REPOSITORY
 
@@ -20,6 +21,10 @@ NAMES = [
 ]
 
 
+def read_table(path):
+    return load_world(path, Options()).table
+
+
 def q_values(world):
     values = np.zeros(len(world.states))
     for _ in range(600):
@@ -30,14 +35,14 @@ def q_values(world):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_referee_finds_the_same_optimum_and_room_to_improve(name):
-    world, theirs = read_world(TREES / f"{name}.toml"), referee.World(TREES / f"{name}.toml")
+    world, theirs = read_table(TREES / f"{name}.toml"), referee.World(TREES / f"{name}.toml")
     assert world.start @ q_values(world).max(axis=0) == pytest.approx(theirs.optimal())
     assert theirs.tree_return(TREES / f"{name}.xml") < theirs.optimal() - 1
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_action_is_the_best_somewhere(name):
-    world = read_world(TREES / f"{name}.toml")
+    world = read_table(TREES / f"{name}.toml")
     assert len(set(q_values(world).argmax(axis=0)[world.possible])) == len(world.vocabulary.actions)
 
 
@@ -49,7 +54,7 @@ def test_every_action_is_the_best_somewhere(name):
     ],
 )
 def test_the_suspect_attacks_where_it_should_flee(case, monkeypatch):
-    world = read_world(TREES / "plaza/suspect.toml")
+    world = read_table(TREES / "plaza/suspect.toml")
     states = np.flatnonzero(world.states.holds(parse_rule(case)) & world.possible)
     q, flee = q_values(world)[:, states], world.vocabulary.actions.index("Flee")
     assert (q[flee] > np.delete(q, flee, axis=0).max(axis=0) + 2).all()
