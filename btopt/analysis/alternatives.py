@@ -1,25 +1,8 @@
 """A tree's alternatives, and the states in which each action comes first."""
 
-from collections.abc import Container, Iterator
-
 from btopt.analysis.logic import Logic, StateSet
-from btopt.tree.branches import has_action, nodes_in
 from btopt.tree.flow import Act, Flow, Fork, Vertex
-from btopt.tree.nodes import Kind, Node, Position, Tree
-
-
-def alternatives(root: Node) -> Iterator[tuple[Position, Node]]:
-    """What a reader takes for branches: also a conditional's arms, and children that guard themselves."""
-    chooses: dict[Position, bool] = {}
-    for position, node in nodes_in(root):
-        chooses[position] = node.kind in (Kind.SELECTOR, Kind.CONDITIONAL)
-        if position and (chooses[position[:-1]] or node.guards) and has_action(node):
-            yield position, node
-
-
-def enclosing_branch(position: Position, branches: Container[Position]) -> Position | None:
-    """The innermost of the branches that holds the node."""
-    return next((position[:n] for n in range(len(position), 0, -1) if position[:n] in branches), None)
+from btopt.tree.nodes import Position, Tree
 
 
 def first_actions(tree: Tree, logic: Logic) -> dict[Position | None, StateSet]:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from btopt.analysis.alternatives import alternatives, enclosing_branch
 from btopt.analysis.meanings import Meanings
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import TRUE, Expression, Name, Value, names
+from btopt.tree.alternatives import alternatives, enclosing_branch
 from btopt.tree.branches import branch_name, is_within
 from btopt.tree.kinds import FAILURE, SUCCESS
 from btopt.tree.nodes import Kind, Node, Position, Tree

@@ -9,8 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from btopt.analysis.alternatives import alternatives, enclosing_branch
-from btopt.analysis.assignments import read_state
+from btopt.analysis.assignments import describe_values, read_state
 from btopt.analysis.explanation import Explanation, MissingVariablesError, branch_outcomes, trace
 from btopt.analysis.logic import compared_values
 from btopt.analysis.meanings import Meanings
@@ -26,6 +25,7 @@ from btopt.expressions.syntax import Value
 from btopt.formats.document import Document
 from btopt.learn.checkpoint import Checkpoint, read_checkpoint
 from btopt.options import Options
+from btopt.tree.alternatives import alternatives, enclosing_branch
 from btopt.tree.branches import actions, branch_name
 from btopt.tree.guesses import with_guessed_leaves
 from btopt.tree.nodes import Node, Position, Tree

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from btopt.analysis.alternatives import alternatives, enclosing_branch
 from btopt.decisions.index import QTableIndex
 from btopt.decisions.process import Process
 from btopt.learn.checkpoint import Checkpoint
@@ -15,6 +14,7 @@ from btopt.learn.qtable import QTable
 from btopt.methods.candidate import Candidate
 from btopt.methods.problem import Problem
 from btopt.options import Options
+from btopt.tree.alternatives import alternatives, enclosing_branch
 from btopt.tree.nodes import Node, Position, Tree
 
 T = TypeVar("T")

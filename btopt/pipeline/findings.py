@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from btopt.analysis.alternatives import enclosing_branch
 from btopt.domain.states import Variable
 from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import TRUE, names
@@ -13,6 +12,7 @@ from btopt.formats.document import Document
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.methods.model import Advice
+from btopt.tree.alternatives import enclosing_branch
 from btopt.tree.branches import branch_name, branch_origin, branches
 from btopt.tree.diff.diff import diff
 from btopt.tree.edit import guard_of

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from btopt.analysis.alternatives import alternatives, enclosing_branch
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import TRUE
 from btopt.pipeline.reporting.model import ResultOnModel
+from btopt.tree.alternatives import alternatives, enclosing_branch
 from btopt.tree.branches import actions, branch_name, is_within
 from btopt.tree.diff.changes import Change
 from btopt.tree.diff.diff import Diff
