@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import btopt
@@ -31,3 +32,34 @@ def test_a_q_table_of_a_played_world():
 def test_an_overlay():
     root = runtime.apply(runtime.import_file(VERSION_1 / "forager.py").build(), VERSION_1 / "overlay.json")
     assert btopt.score(root, VERSION_1 / "forager.toml").value == pytest.approx(BEST)
+
+
+def resumed_whole(result, file):
+    """Whether the run took no step, and holds every transition of the file."""
+    with np.load(file) as stored:
+        kept = result.learned.played
+        return result.steps == 0 and all(
+            np.array_equal(kept[k], stored[f"played_{k}"]) for k in ("pair", "reward")
+        )
+
+
+def test_a_q_table_of_a_binned_environment():
+    gymnasium = pytest.importorskip("gymnasium")
+    world = btopt.GymWorld(lambda: gymnasium.make("CartPole-v1"), ["Left", "Right"])
+    file = VERSION_1 / "pole.npz"
+    result = btopt.optimize(VERSION_1 / "pole.xml", world, resume=file, steps=0, episodes=30, max_tests=1)
+    assert resumed_whole(result, file) and result.changed
+
+
+def test_a_q_table_of_a_game():
+    file = VERSION_1 / "hunter.npz"
+    result = btopt.optimize(VERSION_1 / "hunter.py", resume=file, steps=0)
+    assert resumed_whole(result, file) and result.changed
+    assert btopt.optimize(VERSION_1 / "hunter.py", resume=file, steps=500).steps == pytest.approx(500, abs=20)
+
+
+def test_an_overlay_of_a_game():
+    game = runtime.import_file(VERSION_1 / "hunter.py").Hunter()
+    runtime.apply(game.reset(0), VERSION_1 / "hunter.json", game.observe)
+    game.distance = 2
+    assert game.step() == (1 / 3, False)
