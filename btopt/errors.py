@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Location(NamedTuple):
+    """A file, and a line in it."""
+
     file: str
     line: int | None = None
 
@@ -35,4 +37,4 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word.casefold(), by_folded, n=1):
         return f" Did you mean '{by_folded[close[0]]}'?"
     names = list(by_folded.values())
-    return f" Known: {', '.join(names[:12])}{', ...' * (len(names) > 12)}." if names else ""
+    return f" Known: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}." if names else ""

@@ -43,7 +43,9 @@ def imports_of(module):
 
 def test_a_package_imports_only_those_below_it_on_the_architecture_page():
     page = (REPOSITORY / "docs/architecture.md").read_text(encoding="utf-8")
-    order = re.findall(r"^\| `(\w+)` \|", page.partition("## Packages")[2].partition("\n## ")[0], re.MULTILINE)
+    order = re.findall(
+        r"^\| `(\w+)` \|", page.partition("## Packages")[2].partition("\n## ")[0], re.MULTILINE
+    )
     rank = {module: order.index(module.split(".")[1]) for module in MODULES}
     assert [(m, other) for m in MODULES for other in imports_of(m) if rank[other] < rank[m]] == []
 
@@ -68,7 +70,9 @@ def test_no_code_compares_a_node_with_the_name_of_a_built_in_one():
         names_one = any(isinstance(part, ast.Constant) and part.value in SPECS for part in parts)
         return names_one and any(isinstance(part, ast.Attribute) and part.attr == "builtin" for part in parts)
 
-    assert [(m, node.lineno) for m, tree in MODULES.items() for node in ast.walk(tree) if is_such_a_test(node)] == []
+    assert [
+        (m, node.lineno) for m, tree in MODULES.items() for node in ast.walk(tree) if is_such_a_test(node)
+    ] == []
 
 
 def loaded_by(modules):
@@ -87,7 +91,10 @@ def modules_in(*packages):
 @pytest.mark.parametrize(
     ("modules", "needed"),
     [
-        (sorted(set(modules_in("runtime", "formats", "tree", "expressions")) - {"btopt.runtime.crowd"}), set()),
+        (
+            sorted(set(modules_in("runtime", "formats", "tree", "expressions")) - {"btopt.runtime.crowd"}),
+            set(),
+        ),
         (["btopt.simulators.game.game"], set()),
         (["btopt.runtime.crowd"], {"numpy"}),
     ],

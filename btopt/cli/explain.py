@@ -38,7 +38,7 @@ def explain(
     subtrees: SubtreesOption = None,
     btcpp: BtcppOption = None,
 ) -> None:
-    """Say which branch fires in a state, why the earlier ones do not, and what each is worth."""
+    """Say which branch fires in a state, why the earlier ones do not, and what each is value."""
     from btopt.commands.explain import explain as explanation_of
 
     found = explanation_of(tree, state or (), world, options_from(context))
@@ -51,23 +51,27 @@ def explain(
 def _lines(found: Explanation) -> Iterator[str]:
     from btopt.tree.wording import printable, shortened
 
-    firing = [way.name for way in found.branches if way.outcome == "fires" and way.name != found.action]
+    firing = [
+        branch.name for branch in found.branches if branch.outcome == "fires" and branch.name != found.action
+    ]
     through = f", in '{firing[-1]}'" if firing else ""
     yield typer.style(printable(f"{found.action or 'No action'} runs{through}."), bold=True)
     yield from (f"  {printable(reason)}" for reason in found.reasons)
-    depths = sorted({len(way.position) for way in found.branches})
-    indents = ["   " * depths.index(len(way.position)) for way in found.branches]
+    depths = sorted({len(branch.position) for branch in found.branches})
+    indents = ["   " * depths.index(len(branch.position)) for branch in found.branches]
     names = [
-        f"{indent}{way.position[-1] + 1}. {shortened(printable(way.name), 50)}"
-        for indent, way in zip(indents, found.branches, strict=True)
+        f"{indent}{branch.position[-1] + 1}. {shortened(printable(branch.name), 50)}"
+        for indent, branch in zip(indents, found.branches, strict=True)
     ]
-    best = max((way.q for way in found.branches if way.q is not None), default=0.0)
-    yield from [""] * bool(names)
-    for way, indent, name in zip(found.branches, indents, names, strict=True):
-        worth = "" if way.q is None else f"Q {way.q:.5g}{'  best' * isclose(way.q, best)}"
-        fires = way.outcome == "fires"
-        line = f"{'>' if fires else ' '} {name:{max(map(len, names))}}  {way.outcome:9}  {worth}".rstrip()
+    best = max((branch.q for branch in found.branches if branch.q is not None), default=0.0)
+    if names:
+        yield ""
+    for branch, indent, name in zip(found.branches, indents, names, strict=True):
+        value = "" if branch.q is None else f"Q {branch.q:.5g}{'  best' if isclose(branch.q, best) else ''}"
+        fires = branch.outcome == "fires"
+        line = f"{'>' if fires else ' '} {name:{max(map(len, names))}}  {branch.outcome:9}  {value}".rstrip()
         yield typer.style(line, fg="green", bold=True) if fires else line
-        yield from (f"     {indent}{printable(reason)}" for reason in way.reasons)
-    yield from [""] * bool(found.notes)
+        yield from (f"     {indent}{printable(reason)}" for reason in branch.reasons)
+    if found.notes:
+        yield ""
     yield from map(printable, found.notes)

@@ -9,11 +9,12 @@ import typer
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """Colours reach a terminal or git's pager, unless NO_COLOR is set."""
+    """Print the lines. Colours reach a terminal or git's pager, unless NO_COLOR is set."""
     colour = False if os.environ.get("NO_COLOR") else True if os.environ.get("GIT_PAGER_IN_USE") else None
     encoding = sys.stdout.encoding
     typer.echo("\n".join(lines).encode(encoding, "replace").decode(encoding), color=colour)
 
 
 def print_json(data: object) -> None:
+    """Print the data for a program to read."""
     typer.echo(json.dumps(data, indent=2))

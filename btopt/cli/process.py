@@ -11,6 +11,7 @@ from pathlib import Path
 
 
 def prepare() -> None:
+    """Set up the garbage collector, the libraries' threads and memory, the output and numba's cache."""
     # Importing numba makes many objects that live to the end. Sweeping them was a fifth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -19,6 +19,8 @@ HIDDEN = "?"
 
 @dataclass(frozen=True, eq=False)
 class Variable:
+    """One variable of a world, with all its values."""
+
     name: str
     values: NDArray[Any]
     """What each code stands for: booleans, an enum's texts, or int64 or float64 in rising order."""
@@ -28,6 +30,8 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class States:
+    """A list of states, held as one column of codes for each variable."""
+
     variables: tuple[Variable, ...]
     codes: NDArray[np.int32]
     """[variable, state] -> index into that variable's values."""
@@ -109,10 +113,12 @@ class States:
 
 
 def fact_name(test: Expression) -> str:
+    """The name of the hidden fact that holds a test's outcome."""
     return HIDDEN + to_text(test)
 
 
 def describe(values: Mapping[str, Value]) -> str:
+    """A state in words, such as "hp=2, enemy='near'"."""
     return ", ".join(f"{name}={literal_text(value)}" for name, value in values.items() if name[0] != HIDDEN)
 
 

@@ -48,7 +48,7 @@ def test_a_q_table_of_a_binned_environment():
     world = btopt.GymWorld(lambda: gymnasium.make("CartPole-v1"), ["Left", "Right"])
     file = VERSION_1 / "pole.npz"
     result = btopt.optimize(VERSION_1 / "pole.xml", world, resume=file, steps=0, episodes=30, max_tests=1)
-    assert resumed_whole(result, file) and result.changed
+    assert resumed_whole(result, file) and result.before == pytest.approx(27.678273)
 
 
 def test_a_q_table_of_a_game():
@@ -63,3 +63,9 @@ def test_an_overlay_of_a_game():
     runtime.apply(game.reset(0), VERSION_1 / "hunter.json", game.observe)
     game.distance = 2
     assert game.step() == (1 / 3, False)
+
+
+def test_a_crowd_file():
+    crowd = runtime.Crowd(VERSION_1 / "crowd.json")
+    actions = crowd.decide(energy=[5, 5, 1, 5], berries=[0, 2, 0, 0], wolf=["near", "away", "away", "away"])
+    assert actions.tolist() == ["Hide", "Eat", "Nap", "Pick"]
