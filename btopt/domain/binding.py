@@ -143,6 +143,8 @@ class Binding:
     def _bind_whole(self, node: Node, entry: str, obstacle: InputError) -> Node:
         """A composite as one leaf, unless the world also describes parts that the whole would hide."""
         parts = sorted(self._entries_of_leaves(node))
+        if entry not in self._actions and not self._actions.keys().isdisjoint(parts):
+            raise obstacle  # It holds an action, so it is no condition and takes a step.
         if parts and node.kind not in (Kind.SUBTREE, Kind.UNKNOWN):
             raise InputError(
                 f"{obstacle.message} Or, if '{entry}' is meant as a whole, move it into a subtree of that "

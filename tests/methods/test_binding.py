@@ -55,6 +55,13 @@ def test_a_subtree_is_one_action_though_it_shares_a_leaf_with_the_tree(tmp_path)
     assert btopt.score(tree).value == pytest.approx(0)
 
 
+def test_an_instant_subtree_hides_no_action(tmp_path):
+    rest = PART.format("<Chase/>")
+    tree = quiz(tmp_path, '<SubTree ID="Attack"/>', {"Chase": "1"}, more='instant = ["Attack"]', rest=rest)
+    with pytest.raises(InputError, match="does not describe 'Fire'"):
+        btopt.score(tree)
+
+
 def test_a_guard_inside_one_action_must_be_among_its_needs(tmp_path):
     call = '<SubTree ID="Attack" _autoremap="true"/><Chase/>'
     tree = quiz(tmp_path, call, REWARDS, rest=PART.format(script("x <= 4")))
