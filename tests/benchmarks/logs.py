@@ -3,13 +3,12 @@
     python -m tests.benchmarks.logs [--case DIR] [--rows N ...] [--runs N] [--logger L]
     python -m tests.benchmarks.logs --speed
 
-The referee makes the logs and scores the outputs. A case is a folder from its `make_cases.py`.
+The referee makes the logs and scores the outputs. A case is a folder from `tests.support.make_cases`.
 """
 
 import argparse
 import csv
 import json
-import sys
 import tempfile
 import time
 from bisect import bisect
@@ -19,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 import btopt
+from tests.support.referee import SENTRY, World
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
 LONGEST = 200
 """The steps after which an episode stops being logged."""
 LOGGERS = ("tree", "random", "expert", "still", "unbroken")
@@ -28,10 +27,7 @@ LOGGERS = ("tree", "random", "expert", "still", "unbroken")
 
 class Case:
     def __init__(self, folder):
-        sys.path.insert(0, str(SHARED / "tools"))
-        from referee import World
-
-        self.tree = folder / "tree.xml" if folder else SHARED / "examples/sentry.xml"
+        self.tree = folder / "tree.xml" if folder else SENTRY
         self.world = World(self.tree.with_suffix(".toml"))
         self.before, self.optimal = self.world.tree_return(self.tree), self.world.optimal()
         self.outcomes = cache(self._outcomes)

@@ -18,7 +18,8 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 import btopt
-from tests.support.outside import outside, tool
+from tests.support import make_cases, referee
+from tests.support.outside import outside
 
 PARTS = ("7", "15", "smallest", "guards", "sentry", "large")
 
@@ -66,7 +67,7 @@ reward = -40
 class Case:
     def __init__(self, tree, folder):
         self.tree, self.folder = tree, folder
-        self.referee = tool("referee").World(tree.with_suffix(".toml"))
+        self.referee = referee.World(tree.with_suffix(".toml"))
         self.optimal, self.random = self.referee.optimal(), self.referee.random()
 
     def score(self, value):
@@ -149,7 +150,7 @@ def smallest(method, cases, peers):
 
 
 def sentry(folder):
-    case = Case(outside("examples/sentry.xml"), folder)
+    case = Case(referee.SENTRY, folder)
     before = case.referee.tree_return(case.tree)
     for options in ({}, {"tolerance": 0}, *({"method": m} for m in ("edits", "rebuild", "reorder", "paper"))):
         value, tests, seconds = case.ours(force=True, **options)
@@ -183,18 +184,18 @@ def main(folder):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     parser.add_argument("--worlds", nargs="+")
-    arguments, maker = parser.parse_args(), tool("make_cases")
+    arguments = parser.parse_args()
     with outside("data/mdps/peers.tsv").open() as file:
         peers = {row["mdp"]: row for row in csv.DictReader(file, delimiter="\t")}
     peers = {name: peers[name] for name in arguments.worlds or peers}
 
     @cache
     def cases(name):
-        gym = {"taxi": maker.write_taxi, "cliff": maker.write_cliff}
-        written = gym[name](folder / name) if name in gym else maker.write_mdp(folder / name, name)
+        gym = {"taxi": make_cases.write_taxi, "cliff": make_cases.write_cliff}
+        written = gym[name](folder / name) if name in gym else make_cases.write_mdp(folder / name, name)
         return Case(written / "tree.xml", written)
 
-    btopt.optimize(outside("examples/sentry.xml"))  # Compiling and loading are not timed.
+    btopt.optimize(referee.SENTRY)  # Compiling and loading are not timed.
     for part in arguments.parts or PARTS:
         if part.isdigit():
             within_budget(int(part), cases, peers)

@@ -165,9 +165,7 @@ def test_a_handful_of_rows_changes_nothing(project, steps):
     json.dumps(summary, allow_nan=False)
 
 
-@pytest.mark.skipif(not benchmark.SHARED.exists(), reason="needs the referee in ../shared")
 def test_the_referee_finds_most_of_the_sentrys_gain_recovered(tmp_path):
-    pytest.importorskip("behaviortreepy")
     case = benchmark.Case(None)
     rows = list(case.play(100_000, "tree", 0))
     tree = btopt.optimize(case.tree, case.write(tmp_path, rows)).save(tmp_path / "out")["tree"]

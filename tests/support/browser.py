@@ -1,9 +1,10 @@
 """Real Chromium, for tests of pages. Import the `open_page` and `browser` fixtures into a test module."""
 
-import os
 import shutil
 
 import pytest
+
+from tests.support.outside import missing
 
 
 @pytest.fixture(scope="module")
@@ -11,8 +12,7 @@ def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
     executable = next(filter(None, map(shutil.which, names)), None)
     if executable is None:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("Chromium is not on the PATH: apt-get install chromium")
+        missing("Chromium is not on the PATH: apt-get install chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

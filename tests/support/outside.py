@@ -30,9 +30,3 @@ def behaviortreepy():
         return importlib.import_module("behaviortreepy")
     except ModuleNotFoundError:
         missing("needs behaviortreepy, which is built only for Linux on x86-64")
-
-
-def tool(name):
-    """`referee` or `make_cases`, as a module."""
-    behaviortreepy()
-    return importlib.import_module(f"tests.support.{name}")
