@@ -40,7 +40,7 @@ class Assembler:
         self.behaviours = behaviours
         self.observe = observe
         self.uses: Counter[int] = Counter()
-        self.proxies: dict[Behaviour, Proxy] = {}
+        self.proxies: dict[int, Proxy] = {}
 
     def assemble(self, root: Node) -> Behaviour:
         """The root, ready to tick."""
@@ -71,8 +71,8 @@ class Assembler:
         if isinstance(bound, Behaviour):
             if self.uses[id(bound)] == 1:
                 return bound
-            proxy = Proxy(bound, self.proxies.get(bound))
-            self.proxies.setdefault(bound, proxy)
+            proxy = Proxy(bound, self.proxies.get(id(bound)))
+            self.proxies.setdefault(id(bound), proxy)
             return proxy
         if not callable(bound):
             message = f"'{node.type}' is bound to {bound!r}. Give a Behaviour, its class, or a function."

@@ -4,7 +4,9 @@ import enum
 import json
 import operator
 import random
-from dataclasses import replace
+import threading
+from dataclasses import dataclass, replace
+from importlib import import_module
 
 import pytest
 from py_trees import behaviours, composites, decorators, idioms
@@ -74,6 +76,62 @@ def test_leaves_that_differ_only_in_a_function_are_numbered():
     assert signatures(choice(above(0.1), above(0.1))) == ["Ask", "Ask"]
     gates = [decorators.EternalGuard("if", Go(1), test) for test in (lambda: True, lambda: False)]
     assert [gate.port("variant") for gate in load_tree(choice(*gates)).tree.root.children] == ["1", "2"]
+
+
+def test_what_a_leaf_makes_for_itself_does_not_tell_it_apart():
+    class Near(Ask):
+        def __init__(self, game, kind):
+            super().__init__(None)
+            self.game = game
+            self.lock = threading.Lock()
+            self.timer = threading.Timer(1, game.get)
+            self.callback = lambda: self.status
+            self.target = game.get(kind)
+
+    game = {"foe": object(), "door": object()}
+    assert signatures(choice(Near(game, "foe"), Near(game, "foe"))) == ["Near", "Near"]
+    assert signatures(choice(Near(game, "foe"), Near(game, "door"))) == ["Near(variant=1)", "Near(variant=2)"]
+
+
+def test_declared_ports_are_all_that_tells_leaves_apart():
+    leaves = Ask(lambda: True), Ask(lambda: False)
+    for leaf in leaves:
+        leaf.btopt_ports = {}
+    assert signatures(choice(*leaves)) == ["Ask", "Ask"]
+
+
+def test_a_variant_keeps_its_number_when_a_rewrite_drops_its_namesake():
+    document = load_tree(lambda: choice(Ask(lambda: True), Ask(lambda: False)))
+    root = document.tree.root
+    assert signatures(document.rewritten(root.with_children(root.children[1:])).build()) == ["Ask(variant=2)"]
+
+
+def test_a_leaf_may_be_a_dataclass():
+    @dataclass
+    class Walk(Behaviour):
+        speed: int
+
+        def __post_init__(self):
+            super().__init__("Walk")
+
+        def update(self):
+            return Status.SUCCESS
+
+    document = load_tree(lambda: choice(Walk(1), Walk(2)))
+    assert signatures(document.rewritten(reversed_at(document.tree.root)).build()) == [
+        "Walk(speed=2)",
+        "Walk(speed=1)",
+    ]
+
+
+@pytest.mark.parametrize(
+    "demo", ["blackboard", "context_switching", "either_or", "eternal_guard", "pick_up_where_you_left_off"]
+)
+def test_a_demo_of_py_trees_reads_the_same_in_every_build_and_after_an_overlay(demo):
+    build = import_module(f"py_trees.demos.{demo}").create_root
+    document = load_tree(build)
+    rebuilt = document.rewritten(document.tree.root).build()
+    assert document.tree.root == load_tree(build).tree.root == load_tree(rebuilt).tree.root
 
 
 def test_the_checks_of_either_or_differ_and_are_the_same_in_every_build():

@@ -191,7 +191,42 @@ def test_a_guard_that_replaces_a_check_fails_on_an_unset_key_as_the_check_did(tm
     root.tick_once()
     Blackboard.set("hp", 0)
     root.tick_once()
-    assert [entry for entry in game.log if " " not in entry] == ["idle", "run"]
+    assert [entry for entry in game.log if " " not in entry] == ["aim", "run"]
+
+
+@pytest.mark.parametrize(
+    ("order", "codes"),
+    [
+        ("shoot melee idle rest", {"shoot": "ammo > 0 && gap >= 3"}),
+        ("shoot melee idle rest", {"shoot": "gap > 5 && ammo > 0", "melee": "gap <= 5"}),
+        ("shoot idle melee rest", {"idle": "gap >= 3"}),
+        ("rest idle shoot melee", {"rest": "gap >= 3", "idle": "gap > 9"}),
+    ],
+)
+@pytest.mark.parametrize(("ammo", "expected"), [(1, "shoot"), (0, "idle")])
+def test_while_a_key_is_unset_new_guards_choose_as_the_original_does(tmp_path, order, codes, ammo, expected):
+    def compared(key, function, value):
+        return behaviours.CheckBlackboardVariableValue(key, ComparisonExpression(key, value, function))
+
+    def builder():
+        far = decorators.Inverter("far", compared("gap", operator.lt, 3))
+        shoot = composites.Sequence(
+            "shoot", False, [far, compared("ammo", operator.gt, 0), Act("shoot", game)]
+        )
+        melee = composites.Sequence("melee", False, [compared("gap", operator.lt, 3), Act("melee", game)])
+        return composites.Selector("root", False, [shoot, melee, Act("idle", game), Act("rest", game)])
+
+    def change(tree):
+        branches = {branch.name: branch for branch in tree.root.children}
+        for name, code in codes.items():
+            branches[name] = guarded(code, (branches[name].children or [branches[name]])[-1])
+        return tree.root.with_children(branches[name] for name in order.split())
+
+    game = new_game()
+    Blackboard.set("ammo", ammo)
+    for root in (builder(), runtime.apply(builder(), overlay_for(tmp_path, builder, change))):
+        root.tick_once()
+        assert root.tip().name == expected
 
 
 def test_a_key_that_only_a_new_guard_reads_must_be_set(tmp_path):

@@ -4,6 +4,7 @@ import enum
 import json
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from py_trees.common import Status
 
@@ -22,6 +23,8 @@ SEEN = {
     "count": "5",
     "word": "CLOSE",
     "lane": 2,
+    "row": np.int64(2),
+    "seen": np.False_,
     "player": SimpleNamespace(hp=2.5),
 }
 
@@ -42,6 +45,7 @@ def holds(code, **options):
         ("word == CLOSE", "word == GONE"),
         ("count == 5 && count > 3", "count < 3"),
         ("lane == '2'", "word == 2.5"),
+        ("row == '2' && seen == dist", "row < '1'"),
         ("dist >= 30 && dist != 0", "dist < 30"),
         ("dist - 10 > lane", "lane > dist"),
         ("!dist && dist == false", "dist || dist == true"),

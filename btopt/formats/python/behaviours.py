@@ -2,7 +2,7 @@
 
 # Annotations are not postponed here, because py_trees 2.5's XML parser needs Guard's as types.
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from operator import attrgetter
 from typing import Any
@@ -15,6 +15,7 @@ from py_trees.composites import Selector, Sequence
 from btopt.errors import InputError, suggest
 from btopt.expressions.evaluator import CompiledExpression, scalar_evaluator
 from btopt.expressions.parser import parse_script
+from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Name, walk
 from btopt.formats.python.operators import OPERATIONS, UNSET, BareWord
 from btopt.formats.python.versions import XmlLeaf
@@ -41,7 +42,11 @@ class Predicate(dict[str, Any]):
     """A script over the game's raw values. It is its own mapping of them, read as they are needed."""
 
     def __init__(self, code: str, observe: Observe | None = None, optional: Collection[str] = ()) -> None:
-        self.code, self.observe, self.optional = code, observe, optional
+        self.code = code
+        self.observe = observe
+        self.optional = optional
+        self.find_original: Callable[[], Expression | None] | None = None
+        """Gives the test of the user's own tree that this one stands for."""
         self.expression, self._evaluate, self._words = compile_test(code)
         self.observed: Mapping[str, Any] = {}
 
@@ -54,6 +59,8 @@ class Predicate(dict[str, Any]):
         try:
             return bool(self._evaluate(self))
         except KeyError as error:
+            if self._is_optional(str(error.args[0])) and self._original is not None:
+                return self._original.holds(observed)
             raise self._not_set(str(error.args[0])) from None
         except (TypeError, ValueError, ArithmeticError) as error:
             cause = f'the guard "{self.code}" cannot be worked out: {error}'
@@ -67,11 +74,21 @@ class Predicate(dict[str, Any]):
             value = self.observed[key] if key in self.observed else Blackboard.storage["/" + key]
             return attrgetter(path)(value) if path else value
         except (KeyError, AttributeError):
-            if key in self.optional or name in self.optional:
-                return UNSET
-            if name in self._words:
+            if self._is_optional(name):
+                if self._original is None:
+                    return UNSET
+            elif name in self._words:
                 return BareWord(name)
             raise KeyError(name) from None
+
+    @cached_property
+    def _original(self) -> "Predicate | None":
+        """What answers instead when this one meets an optional key that is not set."""
+        test = self.find_original() if self.find_original else None
+        return None if test is None else Predicate(to_text(test), optional=self.optional)
+
+    def _is_optional(self, name: str) -> bool:
+        return name in self.optional or name.removeprefix("@").partition(".")[0] in self.optional
 
     def _not_set(self, name: str) -> InputError:
         known = [*self.observed, *(key.removeprefix("/") for key in Blackboard.storage)]

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -25,7 +26,7 @@ from btopt.formats.python.grafting import graft
 from btopt.formats.python.modules import import_file
 from btopt.formats.python.objects import ObjectReader
 from btopt.formats.python.overlay import Overlay, parse_overlay
-from btopt.formats.python.settings import add_variants, from_port, read_details, to_port
+from btopt.formats.python.settings import SettingsReader, from_port, to_port
 from btopt.formats.python.user_code import user_code
 from btopt.tree.declared import declared_kinds
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree
@@ -71,19 +72,19 @@ class PythonDocument(Document):
         self.source = source
         """What the user named: a root, a BehaviourTree, a function or a Game."""
         self.path = path
+        self._location = Location(str(path)) if path else None
         self._address = address
         self.inputs = (address[0],) if address else ()
         self.is_game = is_game(source)
         if self.is_game:
             kinds = {**declared_kinds(getattr(source, "kinds", None), Engine.PY_TREES), **kinds}
             self.source = copy.copy(source)  # An instance that holds a tree could not be sent to a worker.
-        reader = ObjectReader(kinds, Location(str(path)) if path else None)
         with isolated(0) if self.is_game else nullcontext():
-            root = reader.read(self._build((), {}))
-            self._details = read_details(root, reader.objects)
-        if any(details.settings for details in self._details.values()):
-            self._drop_changing_settings(kinds)
-        add_variants(root, reader.objects, self._details)
+            root, settings = self._read(kinds, seed=0)
+        if settings.has_settings:
+            with isolated(1), suppress(InputError):  # Some builders can be called only once.
+                settings.keep_common(self._read(kinds, seed=1)[1])
+        self._details = settings.details()
         self.source = source
         self._hold(Overlay(root, root))
 
@@ -97,16 +98,10 @@ class PythonDocument(Document):
         importable = module and module.__name__ != "__main__" and getattr(module, name, None) is source
         return cls(source, kinds, None, (Path(file), name) if importable and file else None)
 
-    def _drop_changing_settings(self, kinds: Mapping[str, Kind]) -> None:
-        """Build the tree again on another seed. What differs then belongs to an episode, not to the tree."""
-        reader = ObjectReader(kinds)
-        with isolated(1), suppress(InputError):  # Some builders can be called only once.
-            again = read_details(reader.read(self._build((), {}, seed=1)), reader.objects)
-            for position in self._details.keys() & again.keys():
-                settings = self._details[position].settings
-                for key, value in list(settings.items()):
-                    if to_port(value) != to_port(again[position].settings.get(key)):
-                        del settings[key]
+    def _read(self, kinds: Mapping[str, Kind], seed: int) -> tuple[Node, SettingsReader]:
+        reader = ObjectReader(kinds, self._location)
+        root = reader.read(self._build((), {}, seed))
+        return root, SettingsReader(root, reader.objects)
 
     def _hold(self, overlay: Overlay) -> None:
         self._overlay = overlay
@@ -121,7 +116,7 @@ class PythonDocument(Document):
         if node.origin in self._details and node.test is None:
             settings, writes = self._details[node.origin]
             ports = {key: to_port(value) for key, value in settings.items()} | dict(node.ports)
-            node = replace(node, ports=tuple(ports.items()), writes=writes)
+            node = replace(node, ports=tuple(ports.items()), writes=node.writes or writes)
         children = (self._with_details(child, (*position, i)) for i, child in enumerate(node.children))
         return replace(node, origin=position, children=tuple(children))
 
@@ -130,13 +125,15 @@ class PythonDocument(Document):
         origin = None if node.origin is None else self.origin(node.origin)
         if origin is None or origin not in self._details:
             return replace(node, origin=origin)
-        settings = self._details[origin].settings
-        ports = tuple(
-            (k, text) for k, text in node.ports if k not in settings or text != to_port(settings[k])
-        )
+        original = self._overlay.original.at(origin)
+        settings = {
+            key: value for key, value in self._details[origin].settings.items() if not original.port(key)
+        }
+        unchanged = {(key, to_port(value)) for key, value in settings.items()}
+        ports = tuple(port for port in node.ports if port not in unchanged)
         for key in settings.keys() & dict(ports).keys():
             from_port(node, key, settings)  # Refuses what `apply` would.
-        return replace(node, origin=origin, ports=ports, writes=self._overlay.original.at(origin).writes)
+        return replace(node, origin=origin, ports=ports, writes=original.writes)
 
     def with_needed_settings(self) -> Tree:
         """The tree without its leaves' attributes, but for those that tell look-alikes apart."""
@@ -154,19 +151,20 @@ class PythonDocument(Document):
 
     def _build(self, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int = 0) -> Behaviour:
         built = self.source
-        place = Location(str(self.path)) if self.path else None
         name = getattr(built, "__name__", "the source")
         if not isinstance(built, Behaviour | BehaviourTree):
             if callable(built) and not (args or kwargs) and (needed := _required_arguments(built)):
                 fix = f"Name a function that takes none, such as `def tree(): return {name}(...)`."
-                raise InputError(f"{name} needs arguments ({', '.join(needed)}). {fix}", place)
+                raise InputError(f"{name} needs arguments ({', '.join(needed)}). {fix}", self._location)
             with user_code(self.path):
                 built = built(*args, **kwargs) if callable(built) else built
                 built = built.reset(seed) if is_game(built) else built
         root = built.root if isinstance(built, BehaviourTree) else built
         if not isinstance(root, Behaviour):
             fix = "Name a py_trees root, or a function that returns one."
-            raise InputError(f"{name} gives {type(root).__name__}, which is not a tree. {fix}", place)
+            raise InputError(
+                f"{name} gives {type(root).__name__}, which is not a tree. {fix}", self._location
+            )
         return root
 
     def rewritten(self, root: Node) -> PythonDocument:
@@ -175,9 +173,6 @@ class PythonDocument(Document):
         document = copy.copy(self)
         document._hold(parse_overlay(text, original, Location(OVERLAY_FILE)))
         return document
-
-    def _overlay_for(self, original: Node) -> Overlay:
-        return parse_overlay(self.overlay_text(), original, Location(OVERLAY_FILE))
 
     def overlay_text(self) -> str:
         """The content of overlay.json."""
@@ -189,7 +184,7 @@ class PythonDocument(Document):
 
     def apply(self, root: Behaviour, observe: Observe | None = None) -> Behaviour:
         """Rewrite a freshly built copy of the user's tree, in place, to be this document's."""
-        graft(root, self._overlay_for, observe)
+        graft(root, partial(parse_overlay, self.overlay_text(), location=Location(OVERLAY_FILE)), observe)
         return root
 
     def build(self, *args: Any, observe: Observe | None = None, **kwargs: Any) -> Behaviour:

@@ -4,6 +4,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from py_trees.behaviour import Behaviour
@@ -19,17 +20,19 @@ from btopt.formats.python.behaviours import (
     forward,
     predicate_of,
     share_observations,
+    stood_for,
 )
 from btopt.formats.python.objects import ObjectReader, argument_attributes, make, parallel_policy
 from btopt.formats.python.overlay import Overlay
 from btopt.formats.python.settings import (
     BehavioursByPosition,
     changed_values,
-    keep_numbers,
     registered_keys,
+    remember_originals,
     write_settings,
 )
-from btopt.tree.nodes import Kind, Node
+from btopt.formats.python.unset_keys import original_test
+from btopt.tree.nodes import Kind, Node, Position
 
 
 def graft(root: Behaviour, overlay_for: Callable[[Node], Overlay], observe: Observe | None) -> None:
@@ -37,18 +40,13 @@ def graft(root: Behaviour, overlay_for: Callable[[Node], Overlay], observe: Obse
     reader = ObjectReader({})
     overlay = overlay_for(reader.read(root))
     _check(overlay, reader.objects)
-    keep_numbers(overlay.original, reader.objects)
-    optional = _optional_keys(reader.objects)
     if root.status is Status.RUNNING:
         root.stop(Status.INVALID)
     grafter = _Grafter(root, overlay, reader.objects, observe)
-    top = grafter.place(overlay.root, is_top=True)
+    top = grafter.place(overlay.root, ())
+    remember_originals(top, overlay.original, reader.objects)
     if top is not root:
         forward(root, top)
-    for behaviour in root.iterate():
-        if (predicate := predicate_of(behaviour)) is not None:
-            predicate.observe = predicate.observe or observe  # The user's own guards read it too.
-            predicate.optional = optional
     share_observations(root)
 
 
@@ -81,44 +79,52 @@ class _Grafter:
         self, root: Behaviour, overlay: Overlay, objects: BehavioursByPosition, observe: Observe | None
     ) -> None:
         self.root = root
-        self.original = overlay.original
+        self.overlay = overlay
         self.objects = objects
         self.observe = observe
-        nodes = (node for _, node in overlay.root.walk() if node.origin is not None)
-        self.uses = Counter(objects[node.origin] for node in nodes)
-        self.pristine = {behaviour: dict(vars(behaviour)) for behaviour in objects.values()}
-        self.placed: set[Behaviour] = set()
-        self.proxies: dict[Behaviour, Proxy] = {}
-        for behaviour in self.pristine.keys() - {root}:
-            behaviour.parent = None
+        self.optional = _optional_keys(objects)
+        # Objects are known by `id`, since a behaviour that is a dataclass has no hash.
+        self.uses = Counter(
+            id(objects[node.origin]) for _, node in overlay.root.walk() if node.origin is not None
+        )
+        self.pristine = {id(behaviour): dict(vars(behaviour)) for behaviour in objects.values()}
+        self.placed: set[int] = set()
+        self.proxies: dict[int, Proxy] = {}
+        for behaviour in objects.values():
+            if behaviour is not root:
+                behaviour.parent = None
 
-    def place(self, node: Node, is_top: bool = False) -> Behaviour:
-        old = None if node.origin is None else self.original.at(node.origin)
+    def place(self, node: Node, position: Position) -> Behaviour:
+        """The behaviour for a node of the result, with all below it."""
+        old = None if node.origin is None else self.overlay.original.at(node.origin)
+        children = (self.place(child, (*position, index)) for index, child in enumerate(node.children))
         if old is None or (old.kind is Kind.CHECK and node.test != old.test):
-            return make(node, list(map(self.place, node.children)), self.observe)
-        is_same_leaf = not (old.children or node.children) and node.ports == old.ports
-        behaviour = self._take(self.objects[node.origin], is_top, is_same_leaf)
-        if not isinstance(behaviour, Proxy):
-            self._adopt(behaviour, list(map(self.place, node.children)))
-            self._adjust(behaviour, old, replace(node, kind=old.kind, builtin=old.builtin))
+            behaviour = make(node, list(children), self.observe)
+        else:
+            is_same_leaf = not (old.children or node.children) and node.ports == old.ports
+            behaviour = self._take(self.objects[node.origin], not position, is_same_leaf)
+            if not isinstance(behaviour, Proxy):
+                self._adopt(behaviour, list(children))
+                self._adjust(behaviour, old, replace(node, kind=old.kind, builtin=old.builtin))
+        if (predicate := predicate_of(stood_for(behaviour))) is not None:
+            predicate.observe = predicate.observe or self.observe  # The user's own guards read it too.
+            predicate.optional = self.optional
+            if old is None or node.test != old.test:
+                predicate.find_original = partial(original_test, self.overlay, position)
         return behaviour
 
     def _take(self, behaviour: Behaviour, is_top: bool, is_same_leaf: bool) -> Behaviour:
         """The user's object, or what stands for it where it is needed once more."""
-        is_taken = behaviour in self.placed or (behaviour is self.root and not is_top)
-        self.placed.add(behaviour)
-        if not is_same_leaf or self.uses[behaviour] == 1:
-            return self._twin(behaviour) if is_taken else behaviour
-        first = self.proxies.get(behaviour)
-        proxy = Proxy(first.leaf if first else self._twin(behaviour) if is_taken else behaviour, first)
-        self.proxies.setdefault(behaviour, proxy)
-        return proxy
-
-    def _twin(self, behaviour: Behaviour) -> Behaviour:
-        """A second object with the same attributes. It shares the game's objects that they refer to."""
-        twin = object.__new__(type(behaviour))
-        vars(twin).update(self.pristine[behaviour], id=uuid.uuid4(), parent=None)
-        return twin
+        key = id(behaviour)
+        if first := self.proxies.get(key) if is_same_leaf else None:
+            return Proxy(first.leaf, first)
+        if key in self.placed or (behaviour is self.root and not is_top):
+            behaviour = object.__new__(type(behaviour))  # A twin, which shares the game's objects.
+            vars(behaviour).update(self.pristine[key], id=uuid.uuid4(), parent=None)
+        self.placed.add(key)
+        if is_same_leaf and self.uses[key] > 1:
+            behaviour = self.proxies[key] = Proxy(behaviour, None)
+        return behaviour
 
     def _adopt(self, parent: Behaviour, children: list[Behaviour]) -> None:
         parent.children = children

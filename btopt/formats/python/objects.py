@@ -16,7 +16,7 @@ from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names
 from btopt.formats.document import MAX_DEPTH, MAX_NODES
 from btopt.formats.python.behaviours import Guard, Observe, Predicate, predicate_of, stood_for
-from btopt.formats.python.settings import UUID, to_port
+from btopt.formats.python.settings import RANDOM_SUFFIX, to_port
 from btopt.formats.python.versions import VERSION, compared_value
 from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import Engine, Kind, Node, Position, selector, sequence
@@ -46,14 +46,14 @@ _OPERATORS = {
     "||": operator.or_,
 }
 _VARIABLE = re.compile(r"/?(?!(?:true|false)$)([^\W\d]\w*(?:\.[^\W\d]\w*)*)")
-_RANDOM_SUFFIX = re.compile(f"_?{UUID}")
 
 
 class ObjectReader:
     """A reader of py_trees behaviours into nodes. It reads what identifies a tree in an overlay."""
 
     def __init__(self, kinds: Mapping[str, Kind], file: Location | None = None) -> None:
-        self.kinds, self.file = kinds, file
+        self.kinds = kinds
+        self.file = file
         self.objects: dict[Position | None, Behaviour] = {}
         """The behaviour at each position that has been read."""
 
@@ -69,7 +69,7 @@ class ObjectReader:
             )
             raise InputError(message, self._location(cls))
         children = tuple(self.read(child, (*position, i)) for i, child in enumerate(behaviour.children))
-        name = _RANDOM_SUFFIX.sub("", behaviour.name)  # py_trees' parser adds one to each unnamed node.
+        name = RANDOM_SUFFIX.sub("", behaviour.name)
         location = self._location(cls)
         node = Node(Kind.LEAF, cls.__name__, name, children=children, origin=position, location=location)
         base = _builtin_class(cls)

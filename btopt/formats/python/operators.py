@@ -43,7 +43,7 @@ def _comparison(symbol: str) -> Callable[[Any, Any], Any]:
         if left is UNSET or right is UNSET:
             return False
         left, right = _resolved(left, right), _resolved(right, left)
-        return test(_converted(left, right), _converted(right, left))
+        return test(_comparable(left, right), _comparable(right, left))
 
     return compare
 
@@ -51,10 +51,10 @@ def _comparison(symbol: str) -> Callable[[Any, Any], Any]:
 def _resolved(value: Any, other: Any) -> Any:
     """A bare word as a member of the other side's enum or, if it is in capitals, as its own text."""
     if not isinstance(value, BareWord):
-        return value
+        return value.item() if getattr(value, "shape", None) == () else value  # One of numpy's scalars.
     if isinstance(other, Enum) and (member := _member(other, value.name)) is not None:
         return member
-    if value.name.isupper() and (other is None or type(other) is str):
+    if value.name.isupper() and (other is None or (isinstance(other, str) and not isinstance(other, Enum))):
         return value.name
     raise KeyError(value.name)
 
@@ -66,7 +66,7 @@ def _member(example: Enum, word: str) -> Enum | None:
     return members[word] if word in members else next(folded, None)
 
 
-def _converted(value: Any, other: Any) -> Any:
+def _comparable(value: Any, other: Any) -> Any:
     """The value, in the type in which it is compared with the other."""
     if isinstance(value, Enum):
         return value.value

@@ -22,11 +22,14 @@ from py_trees.blackboard import Blackboard, Client
 from py_trees.common import ComparisonExpression
 
 from btopt.errors import InputError
+from btopt.formats.python.behaviours import stood_for
 from btopt.formats.python.versions import compared_value, constant_of
 from btopt.tree.nodes import Kind, Node, Position
 
 UUID = r"[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}"
-VARIANT = "variant"
+RANDOM_SUFFIX = re.compile(f"_?{UUID}")
+"""What py_trees' XML parser adds to the name of each unnamed node."""
+_VARIANT = "variant"
 """The setting that numbers the nodes of one class and name which differ in nothing plain."""
 _NOT_SETTINGS = {*vars(Success("")), "memory", "_behaviour_class_name"}
 _NOT_SETTING_PREFIXES = ("btopt_", "_ports_")
@@ -48,24 +51,72 @@ class LeafDetails(NamedTuple):
     """The blackboard keys that it has registered for writing."""
 
 
-def read_details(root: Node, objects: BehavioursByPosition) -> dict[Position, LeafDetails]:
-    """The details of each opaque node. One that declares `btopt_ports` has no other settings."""
-    found: dict[Position, LeafDetails] = {}
-    ids: dict[str, str] = {}
+class SettingsReader:
+    """The settings of one built tree's opaque nodes. One that declares `btopt_ports` has no others."""
 
-    def stable(value: Any) -> Any:
+    def __init__(self, root: Node, objects: BehavioursByPosition) -> None:
+        self._objects = objects
+        self._ids: dict[str, str] = {}
+        self._found: list[tuple[Behaviour, LeafDetails]] = []
+        for behaviour in _opaque_behaviours(root, objects):
+            plain = {} if hasattr(behaviour, "btopt_ports") else _plain_settings(behaviour)
+            settings = {key: self._stable(value) for key, value in plain.items()}
+            writes = tuple(str(self._stable(key)) for key in registered_keys(behaviour, written=True))
+            self._found.append((behaviour, LeafDetails(settings, writes)))
+        self.has_settings = any(details.settings for _, details in self._found)
+
+    def _stable(self, value: Any) -> Any:
         """py_trees' idioms put random IDs in their keys, which are numbered instead."""
         if not (isinstance(value, str) and re.search(UUID, value)):
             return value
+        ids = self._ids
         return FixedSetting(re.sub(UUID, lambda match: ids.setdefault(match[0], str(len(ids) + 1)), value))
 
-    for position, node in _opaque_nodes(root, objects):
-        behaviour = objects[position]
-        plain = {} if hasattr(behaviour, "btopt_ports") else _plain_settings(behaviour)
-        settings = {key: stable(value) for key, value in plain.items() if not node.port(key)}
-        written = (str(stable(key)) for key in registered_keys(behaviour, written=True))
-        found[position] = LeafDetails(settings, node.writes or tuple(written))
-    return found
+    def keep_common(self, again: "SettingsReader") -> None:
+        """Drop what differs in another build of the tree, since that belongs to an episode."""
+        for (_, ours), (_, theirs) in zip(self._found, again._found, strict=False):
+            for key, value in list(ours.settings.items()):
+                if to_port(value) != to_port(theirs.settings.get(key)):
+                    del ours.settings[key]
+
+    def details(self) -> dict[Position | None, LeafDetails]:
+        """The details at each position, with a variant where settings do not tell namesakes apart."""
+        namesakes = defaultdict(list)
+        for behaviour, details in self._found:
+            if not hasattr(behaviour, "btopt_ports"):
+                name = RANDOM_SUFFIX.sub("", behaviour.name)
+                namesakes[type(behaviour).__name__, name].append((behaviour, details.settings))
+        for group in namesakes.values():
+            _add_variants(group)
+        by_id = {id(behaviour): details for behaviour, details in self._found}
+        return {position: by_id[id(held)] for position, held in self._objects.items() if id(held) in by_id}
+
+
+def remember_originals(top: Behaviour, original: Node, objects: BehavioursByPosition) -> None:
+    """Keep the user's nodes on a rewritten tree, so that its variants and random IDs keep their numbers."""
+    vars(stood_for(top))["btopt_originals"] = _opaque_behaviours(original, objects)
+
+
+def _opaque_behaviours(root: Node, objects: BehavioursByPosition) -> list[Behaviour]:
+    """Those that are custom or hide what they test, in the order in which the user built them."""
+    found = [original for held in objects.values() for original in vars(held).get("btopt_originals", ())]
+    for position, node in root.walk():
+        may_hide = node.kind in (Kind.CHECK, Kind.SCRIPT) or node.spec.is_guard
+        if not node.builtin or (may_hide and node.test is None):
+            found.append(objects[position])
+    return list({id(behaviour): behaviour for behaviour in found}.values())
+
+
+def _add_variants(namesakes: list[tuple[Behaviour, LeafSettings]]) -> None:
+    variants: list[object] = []
+    look_alikes = defaultdict(list)
+    for behaviour, settings in namesakes:
+        number = _index_in(variants, _hidden_contents(behaviour, settings)) + 1
+        look_alikes[repr(settings)].append((settings, number))
+    for group in look_alikes.values():
+        if len({number for _, number in group}) > 1:
+            for settings, number in group:
+                settings[_VARIANT] = FixedSetting(number)
 
 
 def registered_keys(behaviour: Behaviour, *, written: bool = False) -> list[str]:
@@ -83,51 +134,6 @@ def _is_private(key: str, behaviour: Behaviour) -> bool:
     return str(behaviour.id).replace("-", "_") in key.replace("-", "_")
 
 
-def _opaque_nodes(root: Node, objects: BehavioursByPosition) -> list[tuple[Position, Node]]:
-    """The nodes that are custom or hide what they test, in the order in which the user built them."""
-
-    def is_opaque(node: Node) -> bool:
-        may_hide = node.kind in (Kind.CHECK, Kind.SCRIPT) or node.spec.is_guard
-        return not node.builtin or (may_hide and node.test is None)
-
-    found = [(position, node) for position, node in root.walk() if is_opaque(node)]
-    return sorted(found, key=lambda entry: vars(objects[entry[0]]).get("btopt_position", entry[0]))
-
-
-def _variant_numbers(root: Node, objects: BehavioursByPosition) -> dict[Position, int]:
-    """A number for each opaque node, which those of one class and name share if they hold the same."""
-    groups = defaultdict(list)
-    for position, node in _opaque_nodes(root, objects):
-        groups[node.type, node.name].append(position)
-    numbers = {}
-    for positions in groups.values():
-        variants: list[object] = []
-        for position in positions:
-            behaviour = objects[position]
-            number = _index_in(variants, _contents(behaviour)) + 1 if len(positions) > 1 else 1
-            numbers[position] = vars(behaviour).get("btopt_variant", number)
-    return numbers
-
-
-def keep_numbers(root: Node, objects: BehavioursByPosition) -> None:
-    """Mark the objects so that their variants and random IDs are numbered alike after a rewrite."""
-    for position, number in _variant_numbers(root, objects).items():
-        vars(objects[position]).setdefault("btopt_position", position)
-        vars(objects[position])["btopt_variant"] = number
-
-
-def add_variants(root: Node, objects: BehavioursByPosition, details: Mapping[Position, LeafDetails]) -> None:
-    """Add VARIANT to the settings of nodes that look alike, and hold other functions, objects or state."""
-    groups: dict[object, dict[Position, int]] = defaultdict(dict)
-    for position, number in _variant_numbers(root, objects).items():
-        node = root.at(position)
-        groups[node.type, node.name, node.ports, repr(details[position].settings)][position] = number
-    for numbers in groups.values():
-        if len(set(numbers.values())) > 1:
-            for position, number in numbers.items():
-                details[position].settings[VARIANT] = FixedSetting(number)
-
-
 def _index_in(variants: list[object], contents: object) -> int:
     with suppress(Exception):  # What cannot be compared, such as an array, counts as different.
         return variants.index(contents)
@@ -135,7 +141,9 @@ def _index_in(variants: list[object], contents: object) -> int:
     return len(variants) - 1
 
 
-def _contents(behaviour: Behaviour) -> object:
+def _hidden_contents(behaviour: Behaviour, settings: LeafSettings) -> dict[str, object]:
+    """What the object was given, and its settings do not show: functions, game objects and the like."""
+
     def comparable(value: Any) -> object:
         if isinstance(value, partial):
             arguments = [argument for argument in value.args if not isinstance(argument, Client)]
@@ -145,7 +153,12 @@ def _contents(behaviour: Behaviour) -> object:
         code = value.__code__
         return code.co_code, code.co_consts, code.co_names, value.__defaults__, value.__closure__
 
-    return {key: comparable(value) for key, value in _attributes(behaviour)}
+    derived = _derived_attributes(type(behaviour))
+    return {
+        key: comparable(value)
+        for key, value in _attributes(behaviour)
+        if key not in derived and (callable(value) or key.lstrip("_") not in settings)
+    }
 
 
 def _attributes(behaviour: Behaviour) -> Iterator[tuple[str, Any]]:
@@ -169,7 +182,7 @@ def _attributes(behaviour: Behaviour) -> Iterator[tuple[str, Any]]:
 
 def _plain_settings(behaviour: Behaviour) -> LeafSettings:
     settings: LeafSettings = {}
-    state = _state_of(type(behaviour))
+    state = _state_attributes(type(behaviour))
     for key, value in _attributes(behaviour):
         if inspect.isroutine(value) and getattr(value, "__name__", "").isidentifier():
             value = FixedSetting(value.__name__)
@@ -199,21 +212,47 @@ def _is_plain(value: object) -> bool:
     return isinstance(value, Real | Enum) or (isinstance(value, str) and len(value) <= _LONGEST_TEXT)
 
 
+class _Assignment(NamedTuple):
+    attribute: str
+    in_constructor: bool
+    is_computed: bool
+    """Whether its value is more than a constant or a local variable."""
+    reads: set[str]
+    """The local variables that its value may depend on."""
+
+
+def _assignments(cls: type) -> Iterator[_Assignment]:
+    """What the class's methods assign, read from their bytecode: a shipped game may have no source."""
+    for name, method in (member for base in cls.__mro__ for member in vars(base).items()):
+        if not inspect.isfunction(method):
+            continue
+        is_computed, reads = False, set()
+        for step in dis.get_instructions(getattr(inspect.unwrap(method), "__code__", method)):
+            is_computed |= step.opname.startswith(("CALL", "MAKE_FUNCTION", "LOAD_ATTR"))
+            if step.opname.startswith(("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE")):
+                reads.update(step.argval if isinstance(step.argval, tuple) else [step.argval])
+            if step.opname == "STORE_ATTR":
+                yield _Assignment(step.argval, name == "__init__", is_computed, reads - {"self"})
+            if step.opname in ("STORE_ATTR", "POP_TOP"):
+                is_computed, reads = False, set()
+
+
 @cache
-def _state_of(cls: type) -> frozenset[str]:
-    """The attributes that the class's methods assign, and that no constructor names."""
-    assigned: set[str] = set()
-    parameters: set[str] = set()
-    for base in cls.__mro__:
-        for name, method in vars(base).items():
-            if not inspect.isfunction(method):
-                continue
-            if name == "__init__":
-                parameters |= inspect.signature(method).parameters.keys()
-            else:
-                steps = dis.get_instructions(getattr(inspect.unwrap(method), "__code__", method))
-                assigned |= {step.argval for step in steps if step.opname == "STORE_ATTR"}
-    return frozenset(name for name in assigned if name.lstrip("_") not in parameters)
+def _state_attributes(cls: type) -> frozenset[str]:
+    """The attributes that a method assigns later, and that no constructor takes under that name."""
+    assignments = list(_assignments(cls))
+    given = {name for each in assignments if each.in_constructor for name in each.reads}
+    later = {each.attribute for each in assignments if not each.in_constructor}
+    return frozenset(name for name in later if name.lstrip("_") not in given)
+
+
+@cache
+def _derived_attributes(cls: type) -> frozenset[str]:
+    """The attributes that a constructor computes from nothing but other attributes: a lock, or a timer."""
+    assignments = [each for each in _assignments(cls) if each.in_constructor]
+    held = {each.attribute.lstrip("_") for each in assignments}
+    given = {each.attribute for each in assignments if each.reads - (held - {each.attribute.lstrip("_")})}
+    return frozenset(each.attribute for each in assignments if each.is_computed) - given
 
 
 def to_port(value: object) -> str:
