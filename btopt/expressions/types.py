@@ -1,12 +1,15 @@
 """The types of values, and the type of an expression's result."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from btopt.expressions.syntax import COMPARISONS, LOGIC, Expression, Literal, Name
+from btopt.expressions.syntax import COMPARISONS, LOGIC, Expression, Literal, Name, Value
 
 BOOLEAN, WHOLE, REAL, TEXT = "boolean", "whole", "real", "text"
 KIND_OF_VALUE: Mapping[type, str] = {bool: BOOLEAN, int: WHOLE, float: REAL, str: TEXT}
+NOTHING_SEEN: Mapping[str, Value] = {BOOLEAN: False, WHOLE: math.inf, REAL: math.inf, TEXT: "None"}
+"""What None in an observation stands for, among values of each kind."""
 
 
 class Type(NamedTuple):

@@ -12,12 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from btopt.errors import InputError, Location, suggest
 from btopt.expressions.evaluator import CompiledExpression, array_evaluator
 from btopt.expressions.syntax import Apply, Expression, Literal, Name
+from btopt.expressions.types import BOOLEAN, NOTHING_SEEN, REAL, TEXT, WHOLE
 from btopt.files import read_bytes
 
 MAX_BYTES = 64 << 20
-_DTYPES = {"boolean": "biu", "whole": "biuf", "real": "biuf", "text": "UOT"}
-_UNSEEN = {"boolean": False, "whole": np.inf, "real": np.inf, "text": "None"}
-"""What None, for nothing seen, stands for."""
+_DTYPES = {BOOLEAN: "biu", WHOLE: "biuf", REAL: "biuf", TEXT: "UOT"}
 
 
 class Crowd:
@@ -72,7 +71,7 @@ class Crowd:
                 if default and (name not in given or name in self.variables):
                     columns[f"{name}()"] = default(columns)
                 else:
-                    columns[f"{name}()"] = _column(name, "boolean", given)
+                    columns[f"{name}()"] = _column(name, BOOLEAN, given)
             for number, step in enumerate(self._steps):
                 here = arrived.pop(number)
                 if isinstance(step, int):
@@ -103,14 +102,14 @@ def _column(name: str, kind: str | list[str], given: Mapping[str, NDArray[Any]])
     if (values := given.get(name)) is None:
         raise InputError(f"the crowd's tree reads '{name}', which is missing.{suggest(name, given)}")
     if values.dtype == object:
-        unseen = _UNSEEN[kind if isinstance(kind, str) else "text"]
+        unseen = NOTHING_SEEN[kind if isinstance(kind, str) else TEXT]
         values = np.array([unseen if value is None else value for value in values.flat]).reshape(values.shape)
     if isinstance(kind, str):
         if values.dtype.kind not in _DTYPES[kind]:
             raise InputError(f"'{name}' must hold {kind} values, not {values.dtype}.")
         # Arithmetic in a narrow type would wrap around, or round.
-        wide = float if kind == "real" or values.dtype.kind == "f" else np.int64
-        return values if kind == "text" else values.astype(bool if kind == "boolean" else wide, copy=False)
+        wide = float if kind == REAL or values.dtype.kind == "f" else np.int64
+        return values if kind == TEXT else values.astype(bool if kind == BOOLEAN else wide, copy=False)
     codes = values
     if values.dtype.kind not in "iu":
         codes = np.full(values.shape, -1, np.min_scalar_type(-len(kind) - 1))

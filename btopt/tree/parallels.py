@@ -24,11 +24,9 @@ class ParallelRule(Rule):
         return self.go_on(memory, tuple(s if s in self.finished else RUNNING for s in last), after=-1)
 
     def resume(self, memory: TickMemory, result: ChildResult) -> NextStep:
-        statuses = list(memory.notes[self.key])
-        statuses[result.child] = result.status
-        return self.status_for(tuple(statuses), all_ticked=False) or self.go_on(
-            memory, tuple(statuses), after=result.child
-        )
+        last = memory.notes[self.key]
+        statuses = (*last[: result.child], result.status, *last[result.child + 1 :])
+        return self.status_for(statuses, all_ticked=False) or self.go_on(memory, statuses, after=result.child)
 
     def go_on(self, memory: TickMemory, statuses: ChildStatuses, after: int) -> NextStep:
         memory.notes[self.key] = statuses

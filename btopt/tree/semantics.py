@@ -3,7 +3,7 @@
 from btopt.errors import InputError
 from btopt.tree import nav2, parallels, rules
 from btopt.tree.declared import unknown_control_advice
-from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Kind, Status
+from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Dialect, Kind, Status
 from btopt.tree.nodes import GUARD_ATTRIBUTES, TRUE_WORDS, Node, Position
 from btopt.tree.rules import CLOCK, LeafRule, Rule, RuleKey
 
@@ -94,7 +94,7 @@ def _parallel(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule:
         }.get(policy)
         finished = (SUCCESS,) if node.port("synchronise") == "true" else ()
         return parallels.PolicyParallelRule(key, children, finished=finished, selected=selected)
-    if node.builtin == "ParallelAll":
+    if node.setting("max_failures"):
         return parallels.ParallelAllRule(key, children, failures=_number(node, "max_failures"))
     successes = _number(node, "success_count", "success_threshold")
     failures = _number(node, "failure_count", "failure_threshold")
@@ -102,24 +102,24 @@ def _parallel(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule:
 
 
 def _conditional(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule:
-    match node.builtin:
-        case "TryCatch":
-            attempt = rules.ChainRule((key[0], "try"), children[:-1], goes_on=SUCCESS, resumes=True)
-            return rules.TryCatchRule(key, (attempt, children[-1]))
-        case "RecoveryNode":
-            if (retries := _number(node, "number_of_retries")) < 0:
-                message = "Nav2's releases differ on a negative 'number_of_retries'. Write how many to allow."
-                raise InputError(message, node.location)
-            return nav2.RecoveryRule(key, children, retries=retries)
-        case "RoundRobin":
-            return nav2.RoundRobinRule(key, children, wraps=_flag(node, "wrap_around"))
-        case "PipelineSequence":
-            return nav2.PipelineRule(key, children)
-    if node.spec.is_switch:
+    spec = node.spec
+    if spec.is_if:
+        return rules.ConditionalRule(key, children, tests=1, rechecks=spec.rechecks)
+    if spec.is_switch:
         tests = enumerate(node.port_tests(), 1)
         cases = tuple(LeafRule((key[0], f"case_{number}"), node=node, test=test) for number, test in tests)
         return rules.SwitchRule(key, cases + children, tests=len(cases), rechecks=True)
-    return rules.ConditionalRule(key, children, tests=1, rechecks=node.spec.rechecks)
+    if spec.catches:
+        attempt = rules.ChainRule((key[0], "try"), children[:-1], goes_on=SUCCESS, resumes=True)
+        return rules.TryCatchRule(key, (attempt, children[-1]))
+    if spec.recovers:
+        if (retries := _number(node, "number_of_retries")) < 0:
+            message = "Nav2's releases differ on a negative 'number_of_retries'. Write how many to allow."
+            raise InputError(message, node.location)
+        return nav2.RecoveryRule(key, children, retries=retries)
+    if spec.keeps_place:
+        return nav2.RoundRobinRule(key, children, wraps=_flag(node, "wrap_around"))
+    return nav2.PipelineRule(key, children)
 
 
 def _decorator(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule | None:
@@ -131,26 +131,20 @@ def _decorator(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule | N
         return guarded(key, (test, *children), passes=SUCCESS, otherwise=otherwise, rechecks=spec.rechecks)
     if timer := _TIMERS.get(node.builtin):
         return timer(key, (LeafRule((key[0], CLOCK), node=node, test=None), *children))
-    match node.builtin:
-        case "Repeat" if not node.port("num_success"):
-            times = _number(node, "num_cycles")
-            return rules.LoopRule(key, children, counted=SUCCESS, times=times, restarts=True)
-        case "Repeat":
-            times = _number(node, "num_success")
-            return rules.LoopRule(key, children, counted=SUCCESS, times=times, restarts=False)
-        case "RetryUntilSuccessful" | "Retry":
-            times = _number(node, spec.ports[0].name)
-            return rules.LoopRule(key, children, counted=FAILURE, times=times, restarts=spec.name != "Retry")
-        case "RunOnce":
-            return rules.OnceRule(
-                key, children, final=(SUCCESS, FAILURE), then_skips=_flag(node, "then_skip")
-            )
-        case "OneShot":
-            final = (SUCCESS,) if "SUCCESSFUL" in node.port("policy").upper() else (SUCCESS, FAILURE)
-            return rules.OnceRule(key, children, final=final, then_skips=False)
-        case "Condition":
-            changes = dict.fromkeys(Status, RUNNING) | {_status(node, "status"): SUCCESS}
-            return rules.RelabelRule(key, children, changes=changes)
+    if spec.counts:
+        port = next((port for port in reversed(spec.ports) if node.port(port.name)), spec.ports[0])
+        restarts = Dialect.PY_TREES not in port.dialects
+        return rules.LoopRule(
+            key, children, counted=spec.counts, times=_number(node, port.name), restarts=restarts
+        )
+    if spec.runs_once:
+        final = (SUCCESS,) if "SUCCESSFUL" in node.port("policy").upper() else (SUCCESS, FAILURE)
+        return rules.OnceRule(
+            key, children, final=final, then_skips=spec.may_skip and _flag(node, "then_skip")
+        )
+    if spec.waits:
+        changes = dict.fromkeys(Status, RUNNING) | {_status(node, "status"): SUCCESS}
+        return rules.RelabelRule(key, children, changes=changes)
     return None if spec.relabels is None else rules.RelabelRule(key, children, changes=spec.relabels)
 
 

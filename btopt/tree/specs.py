@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 from math import inf
 
 from btopt.tree.kinds import FAILURE, RUNNING, SKIPPED, SUCCESS, Dialect, Kind, Status
@@ -66,7 +67,6 @@ class NodeSpec:
     """For a decorator that only changes its child's status, the changes."""
     is_if: bool = False
     """Whether its first child is a test that chooses between the other two."""
-    is_switch: bool = False
     is_guard: bool = False
     """Whether it is a decorator that ticks its child if `Node.test` holds."""
     catches: bool = False
@@ -79,10 +79,10 @@ class NodeSpec:
     """Whether it returns RUNNING between children."""
     keeps_place: bool = False
     """Whether it remembers where it was after it has ended."""
-    is_plain: bool = True
-    """False if it ticks a child again, or out of turn."""
-    repeats: bool = False
-    """Whether it runs its child again after a success."""
+    counts: Status | None = None
+    """For a loop, the status of its child that ends a round."""
+    waits: bool = False
+    """Whether it returns RUNNING until its child returns the status in its port."""
     runs_once: bool = False
     """Whether it stops ticking its child for good."""
     may_skip: bool = False
@@ -93,10 +93,6 @@ class NodeSpec:
 
     compared_ports: tuple[tuple[str, str], ...] = ()
     """The pairs of ports that it tests for equality. The model holds these in the root blackboard's names."""
-    test_port: str = ""
-    """The port whose script is `Node.test`."""
-    else_port: str = ""
-    """The port that gives its status when its test fails."""
     written_port: str = ""
     """The port that names the key that it writes."""
 
@@ -109,10 +105,32 @@ class NodeSpec:
             return (0 if dialect is Dialect.PY_TREES else 1), inf
         return self.children or ((1, 1) if self.kind is Kind.DECORATOR else (0, 0))
 
-    @property
+    def _port_of(self, port_type: PortType) -> str:
+        return next((port.name for port in self.ports if port.type is port_type), "")
+
+    @cached_property
     def script_port(self) -> str:
         """The port that holds its own script, whether that tests or assigns."""
-        return next((port.name for port in self.ports if port.type is PortType.SCRIPT), "")
+        return self._port_of(PortType.SCRIPT)
+
+    @property
+    def test_port(self) -> str:
+        """The port whose script is `Node.test`."""
+        return "" if self.kind is Kind.SCRIPT else self.script_port
+
+    @property
+    def else_port(self) -> str:
+        """The port that gives its status when its test fails."""
+        return self._port_of(PortType.STATUS) if self.is_guard or self.compared_ports else ""
+
+    @property
+    def is_switch(self) -> bool:
+        return self.kind is Kind.CONDITIONAL and bool(self.compared_ports)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it runs its child again after a success."""
+        return self.counts is SUCCESS or (self.relabels or {}).get(SUCCESS) is RUNNING
 
     @property
     def inverts(self) -> bool:
@@ -126,7 +144,9 @@ class NodeSpec:
     @property
     def is_uneven(self) -> bool:
         """Whether it is a control that does more than try its children in turn within one tick."""
-        return self.pauses or self.keeps_place or self.catches or not self.is_plain
+        if self.kind is Kind.CONDITIONAL:
+            return not (self.is_if or self.is_switch)
+        return self.pauses or self.keeps_place
 
 
 def _required(name: str, port_type: PortType, dialects: tuple[Dialect, ...] = _ALL) -> PortSpec:
@@ -138,9 +158,11 @@ def _decorator(dialects: tuple[Dialect, ...], *ports: PortSpec) -> NodeSpec:
 
 
 def _relabel(dialects: tuple[Dialect, ...], changes: Mapping[Status, Status], *ports: PortSpec) -> NodeSpec:
-    return NodeSpec(
-        Kind.DECORATOR, dialects, ports, relabels=changes, repeats=changes.get(SUCCESS) is RUNNING
-    )
+    return NodeSpec(Kind.DECORATOR, dialects, ports, relabels=changes)
+
+
+def _counter(counts: Status, dialects: tuple[Dialect, ...], *ports: PortSpec) -> NodeSpec:
+    return NodeSpec(Kind.DECORATOR, dialects, ports, counts=counts)
 
 
 def _switch(cases: int) -> NodeSpec:
@@ -150,7 +172,6 @@ def _switch(cases: int) -> NodeSpec:
         _BTCPP,
         tuple(PortSpec(name, PortType.ANY) for name in ("variable", *names)),
         children=(cases + 1, cases + 1),
-        is_switch=True,
         fails_if_unset=True,
         rechecks=True,
         compared_ports=tuple(("variable", name) for name in names),
@@ -172,18 +193,18 @@ def _blackboard_check(compared: PortType) -> NodeSpec:
         rechecks=True,
         fails_if_unset=True,
         compared_ports=(("value_A", "value_B"),),
-        else_port=mismatch.name,
     )
 
 
 _MEMORY = PortSpec("memory", PortType.TEXT, "true", _PY_TREES)
 _CODE = _required("code", PortType.SCRIPT)
+_KEY = _required("key", PortType.KEY)
 _ENTRY = _required("entry", PortType.KEY)
 _MSEC = _required("msec", PortType.UNSIGNED, _BTCPP)
 _VARIABLE = _required("variable_name", PortType.KEY)
 _IF = NodeSpec(Kind.CONDITIONAL, _BTCPP, children=(2, 3), is_if=True)
 _BLACKBOARD_TEST = NodeSpec(Kind.CHECK, fails_if_unset=True)
-_NAV2_CONTROL = NodeSpec(Kind.CONDITIONAL, _BTCPP, provider=NAV2, children=(1, inf), is_plain=False)
+_NAV2_CONTROL = NodeSpec(Kind.CONDITIONAL, _BTCPP, provider=NAV2, children=(1, inf))
 
 _TABLE = {
     "Fallback": NodeSpec(Kind.SELECTOR, _BTCPP),
@@ -249,27 +270,22 @@ _TABLE = {
         _relabel(_ALL, {}, _MSEC, PortSpec("duration", PortType.REAL, "5.0", _PY_TREES)), uses_clock=True
     ),
     "Delay": replace(_relabel(_BTCPP, {}, _required("delay_msec", PortType.UNSIGNED)), uses_clock=True),
-    "Repeat": NodeSpec(
-        Kind.DECORATOR,
+    "Repeat": _counter(
+        SUCCESS,
         _ALL,
-        (
-            _required("num_cycles", PortType.INTEGER, _BTCPP),
-            _required("num_success", PortType.INTEGER, _PY_TREES),
-        ),
-        repeats=True,
+        _required("num_cycles", PortType.INTEGER, _BTCPP),
+        _required("num_success", PortType.INTEGER, _PY_TREES),
     ),
-    "RetryUntilSuccessful": _decorator(_BTCPP, _required("num_attempts", PortType.INTEGER)),
-    "Retry": _decorator(_PY_TREES, _required("num_failures", PortType.INTEGER)),
+    "RetryUntilSuccessful": _counter(FAILURE, _BTCPP, _required("num_attempts", PortType.INTEGER, _BTCPP)),
+    "Retry": _counter(FAILURE, _PY_TREES, _required("num_failures", PortType.INTEGER, _PY_TREES)),
     "RunOnce": replace(
         _decorator(_V4, PortSpec("then_skip", PortType.BOOLEAN, "true")), runs_once=True, may_skip=True
     ),
     "OneShot": replace(_decorator(_PY_TREES, _required("policy", PortType.TEXT)), runs_once=True),
-    "Condition": _decorator(_PY_TREES, _required("status", PortType.STATUS)),
+    "Condition": replace(_decorator(_PY_TREES, _required("status", PortType.STATUS)), waits=True),
     "Precondition": replace(
         _decorator(_V4, _required("if", PortType.SCRIPT), PortSpec("else", PortType.STATUS, "FAILURE")),
         is_guard=True,
-        test_port="if",
-        else_port="else",
     ),
     "EternalGuard": replace(_decorator(_PY_TREES), is_guard=True, rechecks=True),
     "BlackboardCheckInt": _blackboard_check(PortType.INTEGER),
@@ -287,8 +303,8 @@ _TABLE = {
     "SkipUnlessUpdated": replace(_decorator(_V4, _ENTRY), may_skip=True),
     "WaitValueUpdate": _decorator(_V4, _ENTRY),
     "SubTree": NodeSpec(Kind.SUBTREE),
-    "ScriptCondition": NodeSpec(Kind.CHECK, _V4, (_CODE,), test_port="code"),
-    "Guard": NodeSpec(Kind.CHECK, _PY_TREES, (_CODE,), provider="btopt", test_port="code"),
+    "ScriptCondition": NodeSpec(Kind.CHECK, _V4, (_CODE,)),
+    "Guard": NodeSpec(Kind.CHECK, _PY_TREES, (_CODE,), provider="btopt"),
     "WasEntryUpdated": NodeSpec(Kind.CHECK, _V4, (_ENTRY,)),
     "CheckBlackboardVariableValue CheckBlackboardVariableValues": _BLACKBOARD_TEST,
     "CompareBlackboardVariables": _BLACKBOARD_TEST,
@@ -305,11 +321,9 @@ _TABLE = {
         (_required("value", PortType.ANY), _required("output_key", PortType.KEY)),
         written_port="output_key",
     ),
-    "UnsetBlackboard": NodeSpec(Kind.SCRIPT, _V4, (_required("key", PortType.KEY),), written_port="key"),
+    "UnsetBlackboard": NodeSpec(Kind.SCRIPT, _V4, (_KEY,), written_port=_KEY.name),
     "SetBlackboardVariable": NodeSpec(Kind.SCRIPT, ports=(_VARIABLE,), written_port=_VARIABLE.name),
-    "UnsetBlackboardVariable": NodeSpec(
-        Kind.SCRIPT, ports=(_required("key", PortType.KEY),), written_port="key"
-    ),
+    "UnsetBlackboardVariable": NodeSpec(Kind.SCRIPT, ports=(_KEY,), written_port=_KEY.name),
     "Sleep": NodeSpec(Kind.ACTION, _V4, (_MSEC,), uses_clock=True),
 }
 

@@ -29,7 +29,7 @@ def compared_settings(node: Node) -> dict[str, str]:
 
 
 def normalised_setting(node: Node, key: str, text: str) -> str:
-    """A trait without the spacing that a script ignores."""
+    """A setting without the spacing that a script ignores."""
     if key in _SCRIPTS or key == node.spec.script_port:
         return " ".join(_SCRIPT_TOKEN.findall(text)).removesuffix(" ;")
     return text

@@ -1,10 +1,5 @@
-"""A guard's operators over a game's raw values: enum members, None and keys that are not set.
+"""The evaluator's operators, extended to a game's raw values: enum members, None and unset keys."""
 
-None means that nothing is seen. It is infinity beside a number, false beside a boolean, and 'None' beside
-a text.
-"""
-
-import math
 from collections.abc import Callable
 from enum import Enum
 from numbers import Real
@@ -12,8 +7,7 @@ from typing import Any, NamedTuple
 
 from btopt.expressions.evaluator import SCALAR_OPERATIONS
 from btopt.expressions.syntax import COMPARISONS
-
-_PLAIN = frozenset((bool, int, float, str))
+from btopt.expressions.types import BOOLEAN, KIND_OF_VALUE, NOTHING_SEEN, REAL
 
 
 class _Unset:
@@ -38,7 +32,7 @@ def _comparison(symbol: str) -> Callable[[Any, Any], Any]:
     test = SCALAR_OPERATIONS[symbol]
 
     def compare(left: Any, right: Any) -> Any:
-        if type(left) in _PLAIN and type(right) in _PLAIN:
+        if type(left) in KIND_OF_VALUE and type(right) in KIND_OF_VALUE:
             return test(left, right)
         if left is UNSET or right is UNSET:
             return False
@@ -77,7 +71,7 @@ def _comparable(value: Any, other: Any) -> Any:
     if isinstance(other, str) and not isinstance(value, Real | str):
         return other if other.lower() == str(value).lower() else str(value)
     if value is None:
-        return False if other is None or isinstance(other, bool) else math.inf
+        return NOTHING_SEEN[BOOLEAN if other is None or isinstance(other, bool) else REAL]
     return value
 
 
@@ -87,7 +81,7 @@ def _arithmetic(symbol: str) -> Callable[..., Any]:
     def calculate(*operands: Any) -> Any:
         if any(operand is UNSET for operand in operands):
             return UNSET
-        return operation(*(math.inf if operand is None else operand for operand in operands))
+        return operation(*(NOTHING_SEEN[REAL] if operand is None else operand for operand in operands))
 
     return calculate
 

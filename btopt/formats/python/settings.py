@@ -34,6 +34,8 @@ _VARIANT = "variant"
 _NOT_SETTINGS = {*vars(Success("")), "memory", "_behaviour_class_name"}
 _NOT_SETTING_PREFIXES = ("btopt_", "_ports_")
 _LONGEST_TEXT = 200
+_LOADS_LOCAL = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE", "STORE_FAST_LOAD_FAST")
+_COMPUTES = ("CALL", "MAKE_FUNCTION", "LOAD_ATTR")
 
 LeafSettings = dict[str, Any]
 BehavioursByPosition = Mapping[Position | None, Behaviour]
@@ -226,15 +228,16 @@ def _assignments(cls: type) -> Iterator[_Assignment]:
     for name, method in (member for base in cls.__mro__ for member in vars(base).items()):
         if not inspect.isfunction(method):
             continue
-        is_computed, reads = False, set()
+        steps: list[dis.Instruction] = []
         for step in dis.get_instructions(getattr(inspect.unwrap(method), "__code__", method)):
-            is_computed |= step.opname.startswith(("CALL", "MAKE_FUNCTION", "LOAD_ATTR"))
-            if step.opname.startswith(("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE")):
-                reads.update(step.argval if isinstance(step.argval, tuple) else [step.argval])
+            steps.append(step)
             if step.opname == "STORE_ATTR":
+                loaded = (each.argval for each in steps if each.opname.startswith(_LOADS_LOCAL))
+                reads = {local for each in loaded for local in ([each] if isinstance(each, str) else each)}
+                is_computed = any(each.opname.startswith(_COMPUTES) for each in steps)
                 yield _Assignment(step.argval, name == "__init__", is_computed, reads - {"self"})
             if step.opname in ("STORE_ATTR", "POP_TOP"):
-                is_computed, reads = False, set()
+                steps.clear()
 
 
 @cache
