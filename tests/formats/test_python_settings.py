@@ -106,6 +106,14 @@ def test_a_variant_keeps_its_number_when_a_rewrite_drops_its_namesake():
     assert signatures(document.rewritten(root.with_children(root.children[1:])).build()) == ["Ask(variant=2)"]
 
 
+def test_settings_change_neither_the_label_nor_the_overlay_of_a_leaf_with_no_name():
+    leaf = Go(1)
+    leaf.name = ""
+    document = load_tree(choice(leaf))
+    assert document.tree.root.children[0].label == "Go"
+    assert document.rewritten(document.tree.root).overlay_text() == document.overlay_text()
+
+
 def test_a_leaf_may_be_a_dataclass():
     @dataclass
     class Walk(Behaviour):

@@ -116,7 +116,8 @@ class PythonDocument(Document):
         if node.origin in self._details and node.test is None:
             settings, writes = self._details[node.origin]
             ports = {key: to_port(value) for key, value in settings.items()} | dict(node.ports)
-            node = replace(node, ports=tuple(ports.items()), writes=node.writes or writes)
+            name = node.name or (node.type if settings and not node.ports else "")  # Q-tables hold its label.
+            node = replace(node, name=name, ports=tuple(ports.items()), writes=node.writes or writes)
         children = (self._with_details(child, (*position, i)) for i, child in enumerate(node.children))
         return replace(node, origin=position, children=tuple(children))
 
@@ -133,7 +134,8 @@ class PythonDocument(Document):
         ports = tuple(port for port in node.ports if port not in unchanged)
         for key in settings.keys() & dict(ports).keys():
             from_port(node, key, settings)  # Refuses what `apply` would.
-        return replace(node, origin=origin, ports=ports, writes=original.writes)
+        name = original.name if node.name == node.type and not original.name else node.name
+        return replace(node, name=name, origin=origin, ports=ports, writes=original.writes)
 
     def with_needed_settings(self) -> Tree:
         """The tree without its leaves' attributes, but for those that tell look-alikes apart."""
