@@ -199,12 +199,13 @@ def test_only_the_settings_that_tell_leaves_apart_are_needed():
     assert [leaf.signature for leaf in tree.root.children] == ["Go(reward=1)", "Go(reward=5)", "Ask"]
 
 
-def test_a_leaf_writes_the_keys_that_it_registers():
+def test_a_leaf_writes_and_reads_the_keys_that_it_registers():
     leaf = Go(1)
     client = leaf.attach_blackboard_client()
     client.register_key("enemy", Access.WRITE)
     client.register_key("hp", Access.READ)
-    assert load_tree(leaf).tree.root.writes == ("enemy",)
+    root = load_tree(leaf).tree.root
+    assert (root.writes, root.inputs) == (("enemy",), ("hp",))
 
 
 @pytest.mark.skipif(VERSION < "2.5", reason="ports came in py_trees 2.5")

@@ -114,10 +114,12 @@ class PythonDocument(Document):
     def _with_details(self, node: Node, position: Position) -> Node:
         """One of the overlay's nodes as the document shows it, with its settings among its ports."""
         if node.origin in self._details and node.test is None:
-            settings, writes = self._details[node.origin]
+            settings, writes, inputs = self._details[node.origin]
             ports = {key: to_port(value) for key, value in settings.items()} | dict(node.ports)
             name = node.name or (node.type if settings and not node.ports else "")  # Q-tables hold its label.
-            node = replace(node, name=name, ports=tuple(ports.items()), writes=node.writes or writes)
+            node = replace(
+                node, name=name, ports=tuple(ports.items()), writes=node.writes or writes, inputs=inputs
+            )
         children = (self._with_details(child, (*position, i)) for i, child in enumerate(node.children))
         return replace(node, origin=position, children=tuple(children))
 

@@ -55,7 +55,8 @@ def _optional_keys(objects: BehavioursByPosition) -> set[str]:
     keys: set[str] = set()
     for behaviour in objects.values():
         predicate = predicate_of(behaviour)
-        keys.update(registered_keys(behaviour) if predicate is None else predicate.optional)
+        registered = registered_keys(behaviour, "read", "write", "exclusive")
+        keys.update(registered if predicate is None else predicate.optional)
     return keys
 
 

@@ -51,6 +51,8 @@ class LeafDetails(NamedTuple):
     settings: LeafSettings
     writes: tuple[str, ...]
     """The blackboard keys that it has registered for writing."""
+    inputs: tuple[str, ...]
+    """Those that it has registered for reading."""
 
 
 class SettingsReader:
@@ -63,8 +65,9 @@ class SettingsReader:
         for behaviour in _opaque_behaviours(root, objects):
             plain = {} if hasattr(behaviour, "btopt_ports") else _plain_settings(behaviour)
             settings = {key: self._stable(value) for key, value in plain.items()}
-            writes = tuple(str(self._stable(key)) for key in registered_keys(behaviour, written=True))
-            self._found.append((behaviour, LeafDetails(settings, writes)))
+            writes = tuple(map(self._stable, registered_keys(behaviour, "write", "exclusive")))
+            inputs = tuple(map(self._stable, registered_keys(behaviour, "read")))
+            self._found.append((behaviour, LeafDetails(settings, writes, inputs)))
         self.has_settings = any(details.settings for _, details in self._found)
 
     def _stable(self, value: Any) -> Any:
@@ -121,13 +124,12 @@ def _add_variants(namesakes: list[tuple[Behaviour, LeafSettings]]) -> None:
                 settings[_VARIANT] = FixedSetting(number)
 
 
-def registered_keys(behaviour: Behaviour, *, written: bool = False) -> list[str]:
-    """The blackboard keys that the behaviour has registered, or only those that it may write."""
+def registered_keys(behaviour: Behaviour, *accesses: str) -> list[str]:
+    """The blackboard keys that the behaviour has registered for "read", "write" or "exclusive" access."""
     keys: set[str] = set()
     for client in (*behaviour.blackboards, *vars(behaviour).values()):
         if type(client) is Client:
-            local = client.write | client.exclusive if written else client.remappings
-            keys.update(client.remappings[key] for key in local)
+            keys.update(client.remappings[key] for access in accesses for key in getattr(client, access))
     return sorted(key.removeprefix("/") for key in keys if not _is_private(key, behaviour))
 
 
@@ -220,7 +222,7 @@ class _Assignment(NamedTuple):
     is_computed: bool
     """Whether its value is more than a constant or a local variable."""
     reads: set[str]
-    """The local variables that its value may depend on."""
+    """The local variables that its value may depend on, beside `self`."""
 
 
 def _assignments(cls: type) -> Iterator[_Assignment]:
@@ -229,13 +231,16 @@ def _assignments(cls: type) -> Iterator[_Assignment]:
         if not inspect.isfunction(method):
             continue
         steps: list[dis.Instruction] = []
-        for step in dis.get_instructions(getattr(inspect.unwrap(method), "__code__", method)):
+        code = getattr(inspect.unwrap(method), "__code__", method.__code__)
+        for step in dis.get_instructions(code):
             steps.append(step)
             if step.opname == "STORE_ATTR":
                 loaded = (each.argval for each in steps if each.opname.startswith(_LOADS_LOCAL))
                 reads = {local for each in loaded for local in ([each] if isinstance(each, str) else each)}
                 is_computed = any(each.opname.startswith(_COMPUTES) for each in steps)
-                yield _Assignment(step.argval, name == "__init__", is_computed, reads - {"self"})
+                yield _Assignment(
+                    step.argval, name == "__init__", is_computed, reads - set(code.co_varnames[:1])
+                )
             if step.opname in ("STORE_ATTR", "POP_TOP"):
                 steps.clear()
 
