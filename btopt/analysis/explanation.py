@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from btopt.analysis.meanings import Meanings
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
-from btopt.expressions.printer import to_text
+from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import TRUE, Expression, Name, Value, names
 from btopt.tree.alternatives import alternatives, enclosing_branch
 from btopt.tree.branches import branch_name, is_within
 from btopt.tree.kinds import FAILURE, SUCCESS
-from btopt.tree.nodes import Kind, Node, Position, Tree
+from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node, Position, Tree
+from btopt.tree.rules import LeafRule
 from btopt.tree.semantics import unknown_positions
 from btopt.tree.ticking import Ticker
 from btopt.tree.wording import shortened
+
+_TEST_LENGTH = 120
 
 
 class MissingVariablesError(Exception):
@@ -61,9 +64,9 @@ class Explanation:
 
 
 def trace(
-    tree: Tree, meanings: Meanings, state: Mapping[str, Value], has_rows: Callable[[Node], bool]
+    tree: Tree, meanings: Meanings, state: Mapping[str, Value]
 ) -> tuple[Position | None, list[TracedTest]]:
-    """A fresh tick's first action, and the tests on the way. `has_rows` is a table's word on an action."""
+    """A fresh tick's first action, and the tests on the way."""
     root, unknown = tree.root, unknown_positions(tree.root)
     for position in unknown:  # The tick is followed as far as the first of these.
         root = root.replaced(position, replace(root.at(position), kind=Kind.ACTION))
@@ -71,33 +74,35 @@ def trace(
     tests: list[TracedTest] = []
     point = ticker.advance(ticker.start)
     while question := ticker.question(point):
-        position, part = question.key
-        node = question.node
-        if question.acts() and position in unknown:
+        position, node = question.key[0], question.node
+        if not question.acts():
+            tests.append(_traced_test(question, meanings, state))
+        elif position in unknown:
             sentence = f"btopt does not know how '{node.type}' ticks, so cannot say what runs inside it"
             return position, [*tests, TracedTest(position, "unknown", True, sentence)]
-        if question.acts():
-            needs = meanings.needs(node)
-            passed = has_rows(node) if needs == TRUE else _holds(needs, state, node)
-            if needs != TRUE or not passed:
-                why = "" if needs == TRUE else f": `{_short(needs)}` is {str(passed).lower()}"
-                tests.append(
-                    TracedTest(
-                        position, "needs", passed, f"{node.label} can{'' if passed else 'not'} run{why}"
-                    )
-                )
-            if passed:
-                return position, tests
+        elif (needs := meanings.needs(node)) == TRUE:
+            return position, tests
+        elif _holds(needs, state, node):
+            sentence = f"{node.label} can run: `{_short(needs)}` is true"
+            return position, [*tests, TracedTest(position, "needs", True, sentence)]
         else:
-            meaning = meanings.test(node, question.test)
-            passed = _holds(meaning, state, node)
-            subject = f"`{_short(meaning if question.test is None else question.test)}`"
-            if question.test is None:
-                subject = node.label if meaning == Name(node.label) else f"{node.label} ({subject})"
-            lead = f"{part} " if part.startswith("_") else ""
-            tests.append(TracedTest(position, part, passed, f"{lead}{subject} is {str(passed).lower()}"))
-        point = ticker.advance(point._replace(status=SUCCESS if passed else FAILURE))
+            sentence = f"{node.label} cannot run: `{_short(needs)}` is false"
+            tests.append(TracedTest(position, "needs", False, sentence))
+        point = ticker.advance(point._replace(status=SUCCESS if tests[-1].passed else FAILURE))
     return None, tests
+
+
+def _traced_test(question: LeafRule, meanings: Meanings, state: Mapping[str, Value]) -> TracedTest:
+    position, part = question.key
+    node = question.node
+    meaning = meanings.test(node, question.test)
+    passed = _holds(meaning, state, node)
+    if question.test is not None:
+        subject = f"`{_short(question.test)}`"
+    else:
+        subject = node.label if meaning == Name(node.label) else f"{node.label} (`{_short(meaning)}`)"
+    lead = f"{part} " if part in GUARD_ATTRIBUTES else ""
+    return TracedTest(position, part, passed, f"{lead}{subject} is {literal_text(passed)}")
 
 
 def branch_outcomes(
@@ -113,8 +118,8 @@ def branch_outcomes(
             continue
         outcome = "fires" if is_within(leaf, position) else "declines" if position in entered else "not tried"
         own = [test.sentence for test in tests if enclosing_branch(test.position, branches) == position]
-        worth = max((value for inner, value in q.items() if is_within(inner, position)), default=None)
-        found.append(BranchOutcome(branch_name(branch), position, outcome, own, worth))
+        best = max((value for inner, value in q.items() if is_within(inner, position)), default=None)
+        found.append(BranchOutcome(branch_name(branch), position, outcome, own, best))
     return found
 
 
@@ -129,4 +134,4 @@ def _holds(test: Expression, state: Mapping[str, Value], node: Node) -> bool:
 
 
 def _short(test: Expression) -> str:
-    return shortened(to_text(test), 120)
+    return shortened(to_text(test), _TEST_LENGTH)

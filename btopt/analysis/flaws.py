@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from btopt.analysis.finding import Finding
 from btopt.analysis.logic import Logic, StateSet
@@ -27,20 +28,25 @@ class Flaws:
     With no world any action may fail, and what holds only if none does is as a rule a warning.
     """
 
-    def __init__(self, root: Node, logic: Logic, ran: Iterable[Position] = ()) -> None:
-        """`ran` holds the leaves that were seen to run in play."""
+    def __init__(self, root: Node, logic: Logic, ran: Iterable[Position] = (), name: str = "") -> None:
+        """`ran` holds the leaves that were seen to run in play. `name` is the tree's."""
         self._written = root
         self._root = with_guessed_leaves(root)
         self._logic = logic
         self._scope = " in this world" if logic.has_world else ""
+        self._name = name
         self._usual = Reachability(self._root, logic, cautious=False)
         self._runs = self._usual.reached.union(ran)
         """What runs if the guessed kinds are right, and no action fails that could run."""
-        self._can_run = self._runs
-        if not logic.has_world:
-            self._can_run |= Reachability(root, logic, cautious=True).reached
         self._calls = {at: node.type for at, node in nodes_in(root) if node.kind is Kind.SUBTREE}
         self._reported: set[Position] = set()
+
+    @cached_property
+    def _can_run(self) -> frozenset[Position]:
+        """What runs for some answers of the custom leaves. A world says what they answer."""
+        if self._logic.has_world:
+            return self._runs
+        return self._runs | Reachability(self._written, self._logic, cautious=True).reached
 
     def in_branches(self) -> Iterator[Finding]:
         """The branches that do not run, and the tests that never vary."""
@@ -81,40 +87,54 @@ class Flaws:
     def _dead_branches(self, node: Node, position: Position) -> Iterator[Finding]:
         for index, child in enumerate(() if node.kind is Kind.ACTION else node.children):
             here = (*position, index)
-            inside = {(*copy, *inner) for inner, _ in actions(child) for copy in self._copies(here)}
-            is_dead = inside and inside.isdisjoint(self._runs) and (node.children[1:] or not child.children)
-            certain = inside.isdisjoint(self._can_run)
-            if (
-                is_dead
-                and not (certain and self._may_act(here))
-                and (finding := self._why_dead(here, certain))
-            ):
+            is_wrapped = len(node.children) == 1 and child.children
+            if not is_wrapped and (finding := self._if_dead(here)):
                 yield finding
                 if node.kind is Kind.SEQUENCE:
                     return
             else:
                 yield from self._dead_branches(child, here)
 
+    def _if_dead(self, position: Position) -> Finding | None:
+        """The finding on a branch that runs no action, or does so only after a failure."""
+        branch, copies = self._root.at(position), self._copies(position)
+        inside = {(*copy, *inner) for inner, _ in actions(branch) for copy in copies}
+        if not inside or not inside.isdisjoint(self._runs):
+            return None
+        certain = inside.isdisjoint(self._can_run)
+        if certain and self._may_act(position):
+            return None
+        if not self._guard_states(branch).any():
+            self._reported.update(at for at, _ in branch.walk(position))
+            return self._never_entered(position, certain)
+        if takers := self._takers(position):
+            return self._shadowed(position, takers, certain)
+        return self._unreachable(position) if certain else None  # Else it is a fallback for a failure.
+
     def _may_act(self, position: Position) -> bool:
         """Whether the branch can run an undeclared leaf that is taken for a condition only by its place."""
         leaves = self._written.at(position).walk(position)
         return any(n.kind is Kind.LEAF and not is_question(n) and at in self._can_run for at, n in leaves)
 
-    def _why_dead(self, position: Position, certain: bool) -> Finding | None:
+    def _finding(self, kind: str, position: Position, predicate: str, *, is_fault: bool) -> Finding:
         branch = self._root.at(position)
-        if not self._guard_states(branch).any():
-            self._reported.update((*position, *inner) for inner, _ in branch.walk())
-            return self._never_entered(position, certain)
-        if takers := self._takers(position):
-            return self._shadowed(position, takers, certain)
-        if not certain:
-            return None  # A fallback for when an action fails.
+        return Finding(kind, f"{_quoted(branch)} {predicate}", branch.location, is_fault=is_fault)
+
+    def _never_runs(self, position: Position) -> str:
+        """Another tree may call the same subtree, and run more of it."""
+        if self._name and self._call_around(position) is not None:
+            return f"never runs under '{self._name}'"
+        return f"never runs{self._scope}"
+
+    def _unreachable(self, position: Position) -> Finding:
+        """For a branch that neither its own guard nor earlier branches explain."""
         parent = self._root.at(position[:-1])
         handles_failure = parent.spec.catches or parent.spec.recovers
         if self._logic.has_world and handles_failure and position[-1] == len(parent.children) - 1:
-            cause = "this world has none. Say with `needs` where an action fails"
-            message = f"{_quoted(branch)} runs only after a failure, and {cause}."
-            return Finding("unreachable", message, branch.location, is_fault=False)
+            said = (
+                "runs only after a failure, and this world has none. Say with `needs` where an action fails."
+            )
+            return self._finding("unreachable", position, said, is_fault=False)
         tried = [index for index in range(position[-1]) if (*position[:-1], index) in self._runs]
         is_offered = parent.kind is Kind.SELECTOR and position[:-1] in self._runs and self._logic.has_world
         if position in self._runs or is_offered:
@@ -123,27 +143,28 @@ class Flaws:
             cause = f"'{parent.children[tried[-1]].label}', before it, never lets the sequence go on"
         else:
             cause = "what comes before it rules it out"
-        return Finding("unreachable", f"{_quoted(branch)} never runs{self._scope}: {cause}.", branch.location)
+        return self._finding(
+            "unreachable", position, f"{self._never_runs(position)}: {cause}.", is_fault=True
+        )
 
     def _never_entered(self, position: Position, certain: bool) -> Finding:
         """For a branch whose guard holds in no one state."""
-        branch = self._root.at(position)
-        guard = guard_of(branch)
+        guard = guard_of(self._root.at(position))
         if not certain:
-            cause = f"its guard {_code(guard)} passes only if an answer changes between its tests"
-            return Finding(
-                "never-true", f"{_quoted(branch)} may not run: {cause}.", branch.location, is_fault=False
+            said = (
+                f"may not run: its guard {_code(guard)} passes only if an answer changes between its tests."
             )
+            return self._finding("contradictory", position, said, is_fault=False)
         if guard == FALSE:
-            cause = "its guard is `false`"
-        elif self._is_argument(position, guard):
+            return self._finding(
+                "switched-off", position, "never runs: its guard is `false`.", is_fault=False
+            )
+        if self._is_argument(position, guard):
             cause = f"with the values that it is called with, its guard is {_code(guard)}"
-        else:
-            cause = f"its guard {_code(guard)} is never true{self._scope}. Correct it"
-            return Finding("never-true", f"{_quoted(branch)} never runs: {cause}.", branch.location)
-        return Finding(
-            "switched-off", f"{_quoted(branch)} never runs: {cause}.", branch.location, is_fault=False
-        )
+            said = f"{self._never_runs(position)}: {cause}."
+            return self._finding("switched-off", position, said, is_fault=False)
+        said = f"{self._never_runs(position)}: its guard {_code(guard)} is never true. Correct it."
+        return self._finding("never-true", position, said, is_fault=True)
 
     def _shadowed(self, position: Position, takers: list[Position], certain: bool) -> Finding | None:
         """For a branch whose states are all taken by earlier ones."""
@@ -156,20 +177,19 @@ class Flaws:
             where = "in every state" if guard == TRUE else f"wherever {_code(guard)} holds"
             kind, cause = "shadowed", f"{where}, {above} is taken first"
         if certain:
-            fix = "Move it up, or narrow the guards above it."
+            said = f"{self._never_runs(position)}: {cause}. Move it up, or narrow the guards above it."
             if self._logic.has_world and guard == TRUE:
-                fix += " If it is a fallback, say with `needs` where an action fails."
-            message = f"{_quoted(branch)} never runs{self._scope}: {cause}. {fix}"
-            return Finding(
-                kind, message, branch.location, is_fault=not self._is_argument(position, guard_of(first))
+                said += " If it is a fallback, say with `needs` where an action fails."
+            return self._finding(
+                kind, position, said, is_fault=not self._is_argument(position, guard_of(first))
             )
         is_guard_guessed = guard != guard_of(self._written.at(position))
         may_be_goal = any(self._written.at(taker).kind is Kind.LEAF for taker in takers)
         if guard == TRUE or (may_be_goal and is_guard_guessed):
             return None  # A fallback, or "goal met, else achieve it".
-        fix = "Move it up, unless it is a fallback."
+        said = f"runs only if an action fails: {cause}. Move it up, unless it is a fallback."
         if may_be_goal:
-            fix += " If what comes first is a condition, say so with --node."
+            said += " If what comes first is a condition, say so with --node."
         # A script that only narrows an earlier one is the usual slip in ordering, and hardly ever a fallback.
         is_slip = (
             kind == "shadowed"
@@ -178,8 +198,7 @@ class Flaws:
             and bool((first_states & ~self._guard_states(branch)).any())
             and set(names(guard)) == set(names(guard_of(first)))
         )
-        message = f"{_quoted(branch)} runs only if an action fails: {cause}. {fix}"
-        return Finding(kind, message, branch.location, is_fault=is_slip)
+        return self._finding(kind, position, said, is_fault=is_slip)
 
     def _is_argument(self, position: Position, test: Expression) -> bool:
         """Whether the test reads only constants, which a subtree's call has filled in."""
@@ -196,7 +215,7 @@ class Flaws:
         states = self._guard_states(self._root.at(position))
         for index in range(position[-1] if self._root.at(position[:-1]).kind is Kind.SELECTOR else 0):
             endings = self._usual.tick((*position[:-1], index), states)
-            left = states & ~states
+            left = self._logic.nothing
             for status in endings.keys() - {SUCCESS, RUNNING}:
                 left = left | endings[status].fresh | endings[status].later
             if (states & ~left).any():
@@ -217,7 +236,7 @@ class Flaws:
             if any(self._is_argument(position, term) for term in terms):
                 continue
             for part in dict.fromkeys([test, *terms]):
-                holds = self._logic.where(self._logic.meaning(node, part))
+                holds = self._logic.where(self._logic.meanings.test(node, part))
                 ever = bool((self._logic.everything & holds).any())
                 if isinstance(part, Literal) or (ever and (self._logic.everything & ~holds).any()):
                     continue

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from functools import reduce
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
+
+import numpy as np
 
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.regions import Region, Space
+from btopt.decisions.routing import IDLE, Facts
+from btopt.decisions.table import TransitionTable
+from btopt.domain.formulas import short_formula
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.printer import literal_text, to_text
 from btopt.expressions.syntax import (
@@ -29,66 +36,80 @@ from btopt.expressions.syntax import (
 )
 from btopt.tree.nodes import Node
 
-if TYPE_CHECKING:
-    from btopt.decisions.routing import Facts
-    from btopt.decisions.table import TransitionTable
-
 StateSet = Any
 """A mask or a Region: it has `&`, `|`, `~` and `any()`."""
 
 _OTHER = "\0other"
 _MOST_TERMS = 40
+_LEFT_OUT = Name("...")
+_FITTING_ROUNDS = 4
+_STATES_A_ROUND = 5000
+"""A table's formula is fitted to a sample. Each round adds this many that it wrongly passes, and fails."""
 _IS_SET = "is set"
 """The operator that asks whether a blackboard key has a value."""
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-class Logic(Protocol):
+class Logic(ABC):
     """A way to turn a tree's tests into sets of states."""
 
-    everything: StateSet
-    may_idle: StateSet
-    """Where the world lets a tick run no action."""
-    has_world: bool
-
-    def meaning(self, node: Node, test: Expression | None) -> Expression:
-        """What one of the node's tests says, or the node itself if it is a condition."""
-
-    def requirement(self, node: Node, test: Expression | None) -> Expression:
-        """All that it takes for the test to pass: its meaning, and any keys that must be set."""
-
-    def where(self, meaning: Expression) -> StateSet:
-        """The states in which it holds."""
-
-    def available(self, action: Node) -> StateSet:
-        """The states in which the action can run."""
-
-    def fingerprint(self, states: StateSet) -> Hashable:
-        """A small value that equal sets share."""
-
-    def example(self, states: StateSet) -> str | None:
-        """One of the states, in words. None if none is plausible."""
-
-
-class TableLogic:
-    """The logic of a world that lists its states. A set is a mask over them."""
-
-    has_world = True
-
-    def __init__(self, world: TransitionTable, facts: Facts) -> None:
-        self._facts = facts
-        self.everything = world.possible
-        self.meaning = self.requirement = facts.binding.meaning
-        self.where = facts.where
-        # Only an `idle` that the world names shares its rows with an action.
-        self.may_idle = facts.available[-1] & (world.rows[:-1] == world.rows[-1]).any(axis=0)
-
-    def available(self, action: Node) -> StateSet:
-        return self._facts.available[self._facts.binding.action(action)]
+    def __init__(self, meanings: Meanings, everything: StateSet, may_idle: StateSet) -> None:
+        self.meanings = meanings
+        self.has_world = meanings.has_world
+        self.everything = everything
+        self.nothing = everything & ~everything
+        self.may_idle = may_idle
+        """Where the world lets a tick run no action."""
 
     def action(self, node: Node) -> str:
         """The world's name for an action."""
-        return self._facts.binding.vocabulary.actions[self._facts.binding.action(node)]
+        return self.meanings.action(node)
+
+    def requirement(self, node: Node, test: Expression | None) -> Expression:
+        """All that it takes for the test to pass: its meaning and, with no world, that its keys are set."""
+        may_be_unset = node.spec.fails_if_unset and not self.has_world
+        keys = names(test) if test is not None and may_be_unset else ()
+        return all_of([*(Apply(_IS_SET, (Name(key),)) for key in keys), self.meanings.test(node, test)])
+
+    @abstractmethod
+    def where(self, meaning: Expression) -> StateSet:
+        """The states in which it holds."""
+
+    @abstractmethod
+    def available(self, action: Node) -> StateSet:
+        """The states in which the action can run."""
+
+    @abstractmethod
+    def fingerprint(self, states: StateSet) -> Hashable:
+        """A small value that equal sets share."""
+
+    @abstractmethod
+    def example(self, states: StateSet) -> str | None:
+        """One of the states, in words. None if none is plausible."""
+
+    @abstractmethod
+    def formula(self, states: StateSet) -> tuple[Expression, bool]:
+        """The set as an expression, and whether that is exact."""
+
+    def count(self, states: StateSet) -> int | None:
+        """How many states the set holds, where they are listed."""
+        return None
+
+
+class TableLogic(Logic):
+    """The logic of a world that lists its states. A set is a mask over them."""
+
+    def __init__(self, table: TransitionTable, facts: Facts) -> None:
+        self._facts = facts
+        # Only an `idle` that the world names shares its rows with an action.
+        may_idle = facts.available[IDLE] & (table.rows[:IDLE] == table.rows[IDLE]).any(axis=0)
+        super().__init__(Meanings(table.vocabulary, table), table.possible, may_idle)
+
+    def where(self, meaning: Expression) -> StateSet:
+        return self._facts.states.holds(meaning)
+
+    def available(self, action: Node) -> StateSet:
+        return self._facts.available[self._facts.binding.action(action)]
 
     def fingerprint(self, states: StateSet) -> Hashable:
         return hash(states.tobytes())
@@ -96,8 +117,22 @@ class TableLogic:
     def example(self, states: StateSet) -> str:
         return self._facts.states.describe(int(states.argmax()))
 
+    def formula(self, states: StateSet) -> tuple[Expression, bool]:
+        sample, wrong = np.zeros_like(states), self.everything
+        for _ in range(_FITTING_ROUNDS):
+            for side in map(np.flatnonzero, (wrong & states, wrong & ~states)):
+                size = min(len(side), _STATES_A_ROUND)
+                sample[np.random.default_rng(0).choice(side, size, replace=False)] = True
+            formula = short_formula(self._facts.states, sample & states, sample & ~states)
+            if not (wrong := self.everything & (self.where(formula) != states)).any():
+                break
+        return formula, not wrong.any()
 
-class SymbolicLogic:
+    def count(self, states: StateSet) -> int:
+        return int(np.count_nonzero(states))
+
+
+class SymbolicLogic(Logic):
     """The logic of a tree's tests alone. A set is a `Region`.
 
     Each variable takes the values that it is compared with, and one in each gap between them.
@@ -105,31 +140,22 @@ class SymbolicLogic:
     """
 
     def __init__(self, roots: Iterable[Node], meanings: Meanings, idles: bool = False) -> None:
-        self._meanings = meanings
         self._space = Space()
-        self.meaning = meanings.test
-        self.action = meanings.action
-        self.has_world = meanings.has_world
-        self.everything = self._plausible = self._space.everything
-        self.may_idle = self.everything if idles else ~self.everything
+        everything = self._plausible = self._space.everything
+        super().__init__(meanings, everything, may_idle=everything if idles else ~everything)
         self._compared = compared_values(test for root in roots for test in meanings.all_in(root))
         self._variables: dict[Expression, tuple[int, list[Value]]] = {}
-
-    def requirement(self, node: Node, test: Expression | None) -> Expression:
-        may_be_unset = node.spec.fails_if_unset and not self.has_world
-        keys = names(test) if test is not None and may_be_unset else ()
-        return all_of([*(Apply(_IS_SET, (Name(key),)) for key in keys), self.meaning(node, test)])
 
     def fingerprint(self, states: Region) -> Hashable:
         return states.vertex
 
     def available(self, action: Node) -> Region:
-        return self.where(self._meanings.needs(action))
+        return self.where(self.meanings.needs(action))
 
     def where(self, meaning: Expression) -> Region:
         match meaning:
             case Literal(value):
-                return self.everything if value else ~self.everything
+                return Region(self._space, int(bool(value)))
             case Apply("!", (operand,)):
                 return ~self.where(operand)
             case Apply("&&" | "||" as joint, terms):
@@ -170,14 +196,15 @@ class SymbolicLogic:
         )
         return ", ".join(parts) or "the tree is ticked"
 
-    def formula(self, states: Region) -> Expression:
-        """The set as an expression. One that is long is cut short, by a name "..." for what is left."""
+    def formula(self, states: Region) -> tuple[Expression, bool]:
         subjects = list(self._variables.items())
         room = iter(range(_MOST_TERMS))
 
         def spelt(vertex: int) -> Expression:
-            if vertex < 2 or next(room, None) is None:
-                return Literal(bool(vertex)) if vertex < 2 else Name("...")
+            if vertex < 2:
+                return Literal(bool(vertex))
+            if next(room, None) is None:
+                return _LEFT_OUT
             variable, children = self._space.vertices[vertex]
             subject, (_, values) = subjects[variable]
             terms = []
@@ -188,7 +215,8 @@ class SymbolicLogic:
                 terms.append(all_of([_among(subject, values, members), spelt(child)]))
             return any_of(terms)
 
-        return spelt(states.vertex)
+        formula = spelt(states.vertex)
+        return formula, _LEFT_OUT not in walk(formula)
 
     def _fact(self, test: Expression) -> Region:
         if isinstance(test, Apply) and test.operator in ("!=", ">", ">="):
@@ -241,9 +269,14 @@ def _representatives(compared: list[Any]) -> list[Value]:
         return [*values, _OTHER]
     if all(isinstance(value, bool) for value in compared):
         return [False, True]
-    gaps = [low + 1 if low + 1 < high else (low + high) / 2 for low, high in pairwise(values)]
-    above = zip(values, [*gaps, values[-1] + 1], strict=True)
-    return [values[0] - 1, *(number + 0 for pair in above for number in pair)]
+    gaps = [_above(low) if _above(low) < high else (low + high) / 2 for low, high in pairwise(values)]
+    above = zip(values, [*gaps, _above(values[-1])], strict=True)
+    return [0 - _above(-values[0]), *(number + 0 for pair in above for number in pair)]
+
+
+def _above(number: float) -> float:
+    """One more than the number, or the next real where that is too large for one to show."""
+    return number + 1 if number + 1 > number else math.nextafter(number, math.inf)
 
 
 def _among(subject: Expression, values: list[Value], members: list[bool]) -> Expression:

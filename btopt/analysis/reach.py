@@ -7,6 +7,7 @@ action and under a node that is not followed, the state may be any. A node that 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
@@ -70,51 +71,61 @@ class Reachability:
         self._logic = logic
         self._cautious = cautious
         self._nodes = dict(root.walk())
-        self._nothing = ~logic.everything & logic.everything
-        self._anywhere = Reach(self._nothing, logic.everything)
-        self._tested = {name for node in self._nodes.values() for t in node.tests() for name in names(t)}
+        self._anywhere = Reach(logic.nothing, logic.everything)
+        tested = {name for node in self._nodes.values() for test in node.tests() for name in names(test)}
+        self._writers = {at for at, node in self._nodes.items() if self._changes_state(node, tested)}
         self._halts_write = cautious and any(node.port("_onHalted") for node in self._nodes.values())
         self._passing: dict[RuleKey, StateSet] = {}
         self._starts: dict[tuple[RuleKey, bool], list[TickState]] = {}
         """The memories that each rule can start a tick with, by whether it is running."""
+        self._visits: defaultdict[Position, dict[Hashable, Endings]] = defaultdict(dict)
+        self._followed: set[tuple[RuleKey, bool]] = set()
         self._unfollowed: set[RuleKey] = set()
+        self._outdated: set[Position] = {()}
+        """The nodes that were found to have another way to start after they had been visited."""
         self._rules: dict[Position, Rule] = {}
         for rule in rules_of(root, lenient=True).walk():
             self._rules.setdefault(rule.key[0], rule)
         self._reached: set[Position] = set()
-        self._has_grown = True
-        while self._has_grown:
-            self._has_grown = False
-            self._visits: dict[Hashable, Endings] = {}
+        while self._outdated:
+            for position in self._outdated:
+                for depth in range(len(position) + 1):
+                    self._visits.pop(position[:depth], None)
+            self._outdated.clear()
             self.endings = self.tick((), logic.everything)
             """How the tree's tick ends, when nothing is running."""
+            if self._reached.issuperset(self._rules):
+                break  # Later ticks can reach no more.
             self._visit(self._rules[()], self._anywhere, resumed=True, is_reset=True)
         self.reached = frozenset(self._reached)
 
     def tick(self, position: Position, states: StateSet) -> Endings:
         """How a node that is not running ends, if it is ticked in these states."""
-        return self._visit(self._rules[position], Reach(states, self._nothing), resumed=False, is_reset=True)
+        reach = Reach(states, self._logic.nothing)
+        return self._visit(self._rules[position], reach, resumed=False, is_reset=True)
 
     def _visit(self, rule: Rule, reach: Reach, *, resumed: bool, is_reset: bool) -> Endings:
         position, part = rule.key
-        node = self._nodes[position]
+        visit = (part, resumed, is_reset, *map(self._logic.fingerprint, reach))
+        if (endings := self._visits[position].get(visit)) is not None:
+            return endings
         if isinstance(rule, LeafRule):
             endings = _merged(self._leaf(rule, reach))
         else:
-            visit = (rule.key, resumed, is_reset, *map(self._logic.fingerprint, reach))
-            if visit not in self._visits:
-                self._visits[visit] = self._control(rule, reach, resumed=resumed, is_reset=is_reset)
-            endings = self._visits[visit]
-        if node.kind is not Kind.ACTION or (not part and SUCCESS in endings):
+            endings = self._control(rule, reach, resumed=resumed, is_reset=is_reset)
+        if self._nodes[position].kind is not Kind.ACTION or (not part and SUCCESS in endings):
             self._reached.add(position)
-        return dict.fromkeys(endings, self._anywhere) if self._changes_state(node) else endings
+        if position in self._writers:
+            endings = dict.fromkeys(endings, self._anywhere)
+        self._visits[position][visit] = endings
+        return endings
 
-    def _changes_state(self, node: Node) -> bool:
+    def _changes_state(self, node: Node, tested: set[str]) -> bool:
         """With no world to say, a key in a custom node's port may be an output."""
         is_open = not (self._logic.has_world or node.builtin)
         in_ports = {value.strip("{}") for _, value in node.ports if is_open and value.startswith("{")}
         keys = in_ports.difference(node.inputs).union(node.writes)
-        return bool(keys) if self._cautious else not self._tested.isdisjoint(keys)
+        return bool(keys) if self._cautious else not tested.isdisjoint(keys)
 
     def _leaf(self, rule: LeafRule, reach: Reach) -> Iterable[tuple[Status, Reach]]:
         node, part = rule.node, rule.key[1]
@@ -139,7 +150,7 @@ class Reachability:
             if (endings := self._follow(rule, reach, resumed=resumed, is_reset=is_reset)) is not None:
                 return endings
             self._unfollowed.add(rule.key)
-            self._has_grown = True
+            self._outdated.add(rule.key[0])
         statuses = {SUCCESS, FAILURE, RUNNING}
         for child, is_running, was_reset in product(rule.children, (False, True), (False, True)):
             statuses.update(self._visit(child, self._anywhere, resumed=is_running, is_reset=was_reset))
@@ -171,6 +182,7 @@ class Reachability:
                     ends.append((step, self._end(rule, step, memory, states)))
                 else:
                     pending += self._after_child(rule, step, move[0], states)
+        self._followed.add((rule.key, resumed))
         return _merged(ends)
 
     def _after_child(
@@ -207,10 +219,12 @@ class Reachability:
         return self._starts.setdefault((rule.key, resumed), [] if resumed else [TickState(rule.key)])
 
     def _add_start(self, rule: Rule, memory: TickMemory) -> None:
-        starts = self._starts_of(rule, rule.key in memory.running)
+        resumed = rule.key in memory.running
+        starts = self._starts_of(rule, resumed)
         if (start := TickState.of(rule, None, memory)) not in starts:
             starts.append(start)
-            self._has_grown = True
+            if (rule.key, resumed) in self._followed:
+                self._outdated.add(rule.key[0])
 
 
 def _is_reactive(rule: Rule) -> bool:

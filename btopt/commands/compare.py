@@ -1,33 +1,30 @@
-"""`btopt diff --world`: where two trees act differently, and what that is worth."""
+"""`btopt diff --world`: where two trees act differently, and what each returns."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
 
-import numpy as np
-
-from btopt.analysis.alternatives import first_actions
-from btopt.analysis.logic import StateSet, SymbolicLogic
+from btopt.analysis.logic import Logic, StateSet
 from btopt.analysis.regions import TooTangledError
-from btopt.domain.formulas import short_formula
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
 from btopt.options import Options
+from btopt.tree.flow import Act, Flow, Fork, Vertex
 from btopt.tree.nodes import Tree
 from btopt.tree.wording import shortened
 from btopt.worlds.load import load_both
 
 EPISODES = 200
 MOST_SITUATIONS = 20
-_LONGEST = 200
+_FORMULA_LENGTH = 200
 
 
 @dataclass(frozen=True)
 class Situation:
-    """Where a fresh tick starts with one action in the old tree, and with another in the new."""
+    """The states in which a fresh tick starts with one action in the old tree, and another in the new."""
 
     old: str | None
     new: str | None
@@ -57,8 +54,10 @@ class Contrast:
         yield f"Return {self.before:.6g} → {self.after:.6g} ({self.gain:+.4g}, {self.evidence}{spread})."
         for each in self.situations:
             count = f" ({each.states:,} of {self.states:,} states)" if each.states else ""
-            where = f"{'' if each.exact else 'roughly '}where `{shortened(each.where, _LONGEST)}`"
-            example = f", such as {each.example}" if each.example and len(each.where) > _LONGEST else ""
+            where = f"{'' if each.exact else 'roughly '}where `{shortened(each.where, _FORMULA_LENGTH)}`"
+            example = (
+                f", such as {each.example}" if each.example and len(each.where) > _FORMULA_LENGTH else ""
+            )
             yield f"{each.new or 'No action'} instead of {each.old or 'no action'} {where}{count}{example}."
         if self.more_situations:
             yield f"And {self.more_situations} more situations."
@@ -73,9 +72,9 @@ def contrast(old: object, new: object, source: object, options: Options) -> Cont
     with closing(world):
         logic = world.logic([before, after])
         try:
-            was, now = (_by_action(world.bind(document), logic) for document in (before, after))
+            was, now = (_first_actions(world.bind(document), logic) for document in (before, after))
             pairs = [(a, b, both) for a in was for b in now if a != b and (both := was[a] & now[b]).any()]
-            pairs.sort(key=lambda pair: -(_count(pair[2]) or 0))
+            pairs.sort(key=lambda pair: -(logic.count(pair[2]) or 0))
             situations = [_situation(*pair, logic) for pair in pairs[:MOST_SITUATIONS]]
         except (TooTangledError, RecursionError):
             raise InputError(
@@ -90,33 +89,32 @@ def contrast(old: object, new: object, source: object, options: Options) -> Cont
         evidence=comparison.evidence,
         situations=situations,
         more_situations=len(pairs[MOST_SITUATIONS:]),
-        states=_count(logic.everything),
+        states=logic.count(logic.everything),
     )
 
 
-def _count(states: StateSet) -> int | None:
-    return int(np.count_nonzero(states)) if isinstance(states, np.ndarray) else None
+def _first_actions(tree: Tree, logic: Logic) -> dict[str | None, StateSet]:
+    """Where each action is the first of a fresh tick. None stands for no action."""
+    flow = Flow(tree)
+    routes = flow.routes(flow.start)
+    arrivals: dict[Vertex, StateSet] = defaultdict(lambda: logic.nothing, {routes[0]: logic.everything})
+    first: dict[str | None, StateSet] = defaultdict(lambda: logic.nothing)
+    for vertex in routes:
+        if not (here := arrivals.pop(vertex, logic.nothing)).any():
+            continue
+        if isinstance(vertex, Fork):
+            holds = logic.where(logic.meanings.test(vertex.node, vertex.test))
+            arrivals[vertex.yes] = arrivals[vertex.yes] | (here & holds)
+            arrivals[vertex.no] = arrivals[vertex.no] | (here & ~holds)
+        elif isinstance(vertex, Act):
+            action, available = logic.action(vertex.node), logic.available(vertex.node)
+            first[action] = first[action] | (here & available)
+            arrivals[vertex.refused] = arrivals[vertex.refused] | (here & ~available)
+        else:
+            first[None] = first[None] | here
+    return first
 
 
-def _by_action(tree: Tree, logic: Any) -> dict[str | None, StateSet]:
-    found: dict[str | None, StateSet] = {}
-    for leaf, states in first_actions(tree, logic).items():
-        name = None if leaf is None else logic.action(tree.root.at(leaf))
-        found[name] = found[name] | states if name in found else states
-    return found
-
-
-def _situation(old: str | None, new: str | None, states: StateSet, logic: Any) -> Situation:
-    if isinstance(logic, SymbolicLogic):
-        where = to_text(logic.formula(states))
-        return Situation(old, new, where, "..." not in where, None, logic.example(states))
-    possible, all_states = logic.everything, logic._facts.states
-    fitted, wrong = np.zeros_like(states), possible
-    for _ in range(4):
-        for side in map(np.flatnonzero, (wrong & states, wrong & ~states)):
-            fitted[np.random.default_rng(0).choice(side, min(len(side), 5000), replace=False)] = True
-        formula = short_formula(all_states, fitted & states, fitted & ~states)
-        if not (wrong := possible & (all_states.holds(formula) != states)).any():
-            break
-    is_exact = not wrong.any()
-    return Situation(old, new, to_text(formula), is_exact, _count(states), logic.example(states))
+def _situation(old: str | None, new: str | None, states: StateSet, logic: Logic) -> Situation:
+    formula, is_exact = logic.formula(states)
+    return Situation(old, new, to_text(formula), is_exact, logic.count(states), logic.example(states))

@@ -1,9 +1,9 @@
-"""`btopt explain`: what a tree does in one state, why, and what each branch is worth there."""
+"""`btopt explain`: what a tree does in one state, why, and each branch's Q there."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,8 +15,8 @@ from btopt.analysis.logic import compared_values
 from btopt.analysis.meanings import Meanings
 from btopt.decisions.index import START, is_fresh_place, name_in
 from btopt.decisions.mdp import Mask
-from btopt.decisions.process import facts_of
 from btopt.decisions.table import TransitionTable
+from btopt.domain.formulas import is_hidden
 from btopt.domain.states import HIDDEN, States, describe
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
@@ -52,9 +52,9 @@ def explain(
     saved = document.path and document.path.with_name("qtable.npz")
     learned = read_checkpoint(saved) if not table and saved and saved.exists() else None
     states = table.states if table else learned.layout.states if learned else None
-    variables = [variable for variable in (states.variables if states else ()) if variable.name[0] != HIDDEN]
+    variables = [variable for variable in (states.variables if states else ()) if not is_hidden(variable)]
 
-    meanings = Meanings(world.vocabulary if world else None)
+    meanings = Meanings(world.vocabulary, table) if world else Meanings()
     compared = compared_values(meanings.all_in(bound.root))
     state: State = read_state(assignments, variables, compared, closed=bool(table))
     notes = []
@@ -62,7 +62,7 @@ def explain(
         state = {**state, **assumed}
         notes.append(f"Not given, so taken to be: {describe(assumed)}.")
     try:
-        leaf, tests = trace(bound, meanings, state, _availability(table, state))
+        leaf, tests = trace(bound, meanings, state)
     except MissingVariablesError as error:
         listed = {name: v for name, v in compared.items() if v and set(map(type, v)) == {bool}}
         wanted = [
@@ -74,7 +74,7 @@ def explain(
 
     q: dict[Position, float] = {}
     if left_out := [variable.name for variable in variables if variable.name not in state]:
-        notes.append(f"For what each branch is worth, give {', '.join(left_out)} too.")
+        notes.append(f"For each branch's Q, give {', '.join(left_out)} too.")
     elif world and table:
         q, note = _exact(world, table, document, state)
         notes.append(note)
@@ -102,40 +102,34 @@ def _without_default_name(node: Node) -> Node:
     return replace(node, name="") if node.children and node.name == node.builtin else node
 
 
-def _availability(table: TransitionTable | None, state: State) -> Callable[[Node], bool]:
-    """Whether the table, if there is one, has rows for an action in that state."""
-    if table is None:
-        return lambda action: True
-    facts, here = facts_of(table), _matching(table.states, state)
-    return lambda action: bool(facts.available[facts.binding.action(action)][here].all())
-
-
-def _assumed(world: TransitionTable, state: State) -> State:
+def _assumed(table: TransitionTable, state: State) -> State:
     """The variables that were left out, from the possible state that is most like the likeliest start."""
-    states = world.states
-    likeness = (states.codes == states.codes[:, [world.start.argmax()]]).sum(axis=0)
+    states = table.states
+    likeness = (states.codes == states.codes[:, [table.start.argmax()]]).sum(axis=0)
     nearest = int(
-        (likeness + (_matching(states, state) & world.possible) * (len(states.variables) + 1)).argmax()
+        (likeness + (_matching(states, state) & table.possible) * (len(states.variables) + 1)).argmax()
     )
     return {name: value for name, value in states.values(nearest).items() if name not in state}
 
 
 def _exact(world: World, table: TransitionTable, document: Document, state: State) -> QValues:
     if not (found := _matching(table.states, state) & table.possible).any():
-        return {}, "No branch has a worth here: the episode has ended, or cannot come to this state."
+        return {}, "No branch has a Q here: the episode has ended, or cannot come to this state."
     world.prepare(document)
     model = world.model(document)
-    process, values, q = model.process, model.table.q, dict[Position, float]()
+    process = model.process
+    q: dict[Position, float] = {}
     decision = int(np.searchsorted(process.state[process.fresh], found.argmax()))
     for pair in range(*process.mdp.first[decision : decision + 2]):
         if process.choice[pair] >= 0 and (leaf := process.choices[process.choice[pair]].leaf) is not None:
-            q[leaf] = max(q.get(leaf, -np.inf), float(values[pair]))
+            q[leaf] = max(q.get(leaf, -np.inf), float(model.table.q[pair]))
     return q, "Q is the expected return of taking the branch now, and the best branches from then on."
 
 
 def _saved(learned: Checkpoint, tree: Tree, meanings: Meanings, state: State) -> QValues:
     """By name, since the table was learned before the branches moved. A game's table names branches."""
-    index, table, by_name = learned.layout, learned.table, dict[str, float]()
+    index, table = learned.layout, learned.table
+    by_name: dict[str, float] = {}
     alike = _matching(index.states, state)[index.state]
     tries = np.add.reduceat(table.visits, index.first[:-1])
     for place, label in enumerate(index.places):
@@ -156,7 +150,7 @@ def _saved(learned: Checkpoint, tree: Tree, meanings: Meanings, state: State) ->
         ]
     q = {position: by_name[name] for position, name in named if name in by_name}
     if not q:
-        return q, f"{learned.path} has too little on this state to say what each branch is worth."
+        return q, f"{learned.path} has too little on this state to give each branch's Q."
     return q, f"Q is the expected return of taking the branch now, as learned in {learned.path}."
 
 
@@ -164,7 +158,7 @@ def _matching(states: States, state: State) -> Mask:
     """The listed states that agree with all that is given, and with the hidden facts that follow from it."""
     found = np.ones(len(states), bool)
     for variable, codes in zip(states.variables, states.codes, strict=True):
-        value = _fact(variable.name, state) if variable.name[0] == HIDDEN else state.get(variable.name)
+        value = _fact(variable.name, state) if is_hidden(variable) else state.get(variable.name)
         if value is not None and variable.edges is not None:
             found &= codes == np.searchsorted(variable.edges, float(value), side="right")
         elif value is not None:

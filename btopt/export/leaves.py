@@ -3,19 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from btopt.domain.binding import Binding
-from btopt.domain.formulas import short_formula
-from btopt.domain.states import HIDDEN
-from btopt.domain.vocabulary import Vocabulary
+from btopt.analysis.meanings import Meanings
+from btopt.domain.checking import type_of
 from btopt.errors import InputError
 from btopt.export.spelling import first_free
 from btopt.export.values import inferred_types, strict
-from btopt.export.world import WorldFacts
-from btopt.expressions.syntax import TRUE, Apply, Expression, Literal, Name, names, substitute
-from btopt.expressions.types import Types
+from btopt.expressions.syntax import Apply, Expression, Literal
+from btopt.expressions.types import REAL, WHOLE, Type, Types
 from btopt.tree.branches import nodes_in
 from btopt.tree.guesses import with_placed_leaves
 from btopt.tree.nodes import Engine, Kind, Node, Tree
+from btopt.worlds.contract import World
 
 ASK = "ask"
 """The operator of a callback. It takes the condition's name, and what to test if the game passes none."""
@@ -28,22 +26,19 @@ class ExportLeaves:
     custom condition is a callback and every action is available.
     """
 
-    def __init__(self, tree: Tree, world: WorldFacts | None) -> None:
+    def __init__(self, tree: Tree, world: World | None) -> None:
         self.notes: list[str] = []
         """What was assumed, or left out."""
-        self._table = world and world.table
-        self._vocabulary = world.vocabulary if world else Vocabulary(())
-        self._binding = Binding(self._vocabulary, self._table.states.variables if self._table else ())
-        self._needs: dict[str, Expression] = {}
-        self._has_world = world is not None
-        self.tree = self._binding.bind(tree) if world else self._guessed(tree)
+        self._meanings = meanings = Meanings(world.vocabulary, world.table) if world else Meanings()
+        self._world = world
+        self.tree = meanings.binding.bind(tree) if world else self._guessed(tree)
         nodes = [node for _, node in nodes_in(self.tree.root)]
         self._answers = self._distinct_names(node for node in nodes if node.kind is Kind.ACTION)
         self._callbacks = self._distinct_names(filter(self._may_be_callback, nodes))
-        tests = [test for node in nodes for test in node.tests()]
-        tests += [*self._vocabulary.conditions.values(), *self._vocabulary.needs.values()]
-        used = inferred_types(map(self._expanded, tests))
-        self.types: Types = world.types(used) if world else used
+        tests = [*(test for node in nodes for test in node.tests()), *meanings.vocabulary.needs.values()]
+        conditions = filter(None, map(meanings.described, meanings.vocabulary.conditions))
+        used = inferred_types([*map(meanings.expanded, tests), *conditions])
+        self.types = _types_in(world, used) if world else used
         for node in nodes:
             self._check_writes(node)
 
@@ -54,37 +49,27 @@ class ExportLeaves:
 
     def test(self, node: Node, test: Expression | None) -> Expression:
         """One of the node's tests, or the node itself if it is a condition."""
+        binding = self._meanings.binding
+        if test is None and self._meanings.described(binding.condition(node)) is None:
+            return Apply(ASK, (Literal(self.name(node)),))
         try:
-            if self._table:
-                meaning = self._binding.meaning(node, test)
-            elif test is not None:
-                return strict(self._expanded(test), self.types)
-            else:
-                meaning = self._expanded(self._vocabulary.conditions.get(self._entry(node), Name(HIDDEN)))
-                if any(name.startswith(HIDDEN) for name in names(meaning)):  # No expression describes it.
-                    return Apply(ASK, (Literal(self.name(node)),))
-            meaning = strict(meaning, self.types)
+            meaning = strict(self._meanings.test(node, test), self.types)
         except InputError as error:
             raise error.at(node.location) from None
-        is_kept = not self._binding.replaces(node, test)
-        return Apply(ASK, (Literal(self.name(node)), meaning)) if is_kept else meaning
+        is_script = test is not None and not (self._world and self._world.table)
+        if is_script or binding.replaces(node, test):
+            return meaning
+        return Apply(ASK, (Literal(self.name(node)), meaning))
 
     def needs(self, action: Node) -> Expression:
         """Where the action is available."""
-        if (entry := self._entry(action)) not in self._needs:
-            test = self._vocabulary.needs.get(entry)
-            if self._table and not test:
-                available = self._table.rows[self._binding.action(action)] >= 0
-                test = short_formula(self._table.states, available, ~available)
-            test = test or TRUE
-            self._needs[entry] = strict(test if self._table else self._expanded(test), self.types)
-        return self._needs[entry]
+        return strict(self._meanings.needs(action), self.types)
 
     def _entry(self, node: Node) -> str:
         """The world's name for the node, if it has one."""
-        if node.kind is Kind.ACTION and self._has_world:
-            return self._vocabulary.actions[self._binding.action(node)]
-        return self._binding.condition(node) or ""
+        if node.kind is Kind.ACTION and self._world:
+            return self._meanings.action(node)
+        return self._meanings.binding.condition(node) or ""
 
     def _plain_name(self, node: Node) -> str:
         """People know a py_trees leaf by its name, and an XML one by its type and ports."""
@@ -113,9 +98,6 @@ class ExportLeaves:
                 found[plain, signature] = name
         return found
 
-    def _expanded(self, test: Expression) -> Expression:
-        return substitute(test, {**self._vocabulary.definitions, **self._vocabulary.conditions})
-
     def _guessed(self, tree: Tree) -> Tree:
         placed = with_placed_leaves(tree.root)
         leaves = [placed.at(position) for position, node in tree.root.walk() if node.kind is Kind.LEAF]
@@ -134,7 +116,7 @@ class ExportLeaves:
     def _check_writes(self, node: Node) -> None:
         """The game itself runs an action, and any leaf that its world describes, but not their scripts."""
         written = list(node.writes)
-        if not node.builtin and (self._has_world or node.kind is Kind.ACTION):
+        if not node.builtin and (self._world or node.kind is Kind.ACTION):
             keys = dict(node.ports).values()
             written = [n for n in written if self.tree.engine is Engine.BTCPP and f"{{{n}}}" not in keys]
         if read := [name for name in written if name in self.types]:
@@ -142,3 +124,16 @@ class ExportLeaves:
             raise InputError(f"{cause}. Exported code only reads: set it in the game.", node.location)
         if written and node.kind not in (Kind.ACTION, Kind.CONDITION):
             self.notes.append(f"'{node.label}' sets '{written[0]}'; exported code does not.")
+
+
+def _types_in(world: World, used: Types) -> Types:
+    """The types of the variables that `decide` takes, given how the tests use them."""
+    if world.table:
+        return {v.name: type_of(v) if v.edges is None else Type(REAL) for v in world.table.states.variables}
+    types = dict(sorted(used.items()))
+    for variable in world.variables:
+        name, kind = variable.name, type_of(variable).kind
+        if name in types:
+            is_unproved = kind == WHOLE and name not in world.declared and used[name].kind != WHOLE
+            types[name] = Type(REAL if is_unproved else kind)
+    return types

@@ -9,9 +9,9 @@ from btopt.export.crowd import crowd_file
 from btopt.export.emitter import emit
 from btopt.export.languages import JAVASCRIPT, LANGUAGES
 from btopt.export.leaves import ExportLeaves
-from btopt.export.world import WorldFacts
 from btopt.options import Options
 from btopt.tree.nodes import Tree
+from btopt.worlds.contract import World
 from btopt.worlds.load import load_inputs
 
 TARGETS = (*LANGUAGES, "crowd")
@@ -34,7 +34,7 @@ def source(
     return export(tree, to, world, output, Options(kinds=kinds)).text
 
 
-def traced_javascript(tree: Tree, world: WorldFacts | None = None) -> str:
+def traced_javascript(tree: Tree, world: World | None = None) -> str:
     """A JavaScript expression, safe inside a page's script, for a `decide` that also tells its way.
 
     The function returns `{action, position, tests, path}`. `position` is the action's Position in
@@ -50,10 +50,7 @@ def export(tree: object, to: str, source: object, output: Path | None, options: 
     if to not in TARGETS:
         raise InputError(f"btopt cannot export to '{to}'.{suggest(to, TARGETS)}")
     document, world = load_inputs(tree, source, options)
-    facts = None
-    if world and world.describes_leaves:
-        facts = WorldFacts(world.vocabulary, world.table, world.variables, world.declared)
-    leaves = ExportLeaves(document.tree, facts)
+    leaves = ExportLeaves(document.tree, world if world and world.describes_leaves else None)
     name = output.stem if output else document.tree.name or "tree"
     form = "module" if output and output.suffix == ".mjs" else ""
     text = crowd_file(leaves) if to == "crowd" else emit(leaves, LANGUAGES[to], name, form)

@@ -22,7 +22,7 @@ class TreePair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FileDiff:
     """The changes between two files, tree by tree."""
 
     old_title: str
@@ -42,7 +42,7 @@ class Comparison:
         return f"{self.count or 'No'} change{'' if self.count == 1 else 's'}"
 
     @property
-    def worth_drawing(self) -> list[TreePair]:
+    def pairs_to_draw(self) -> list[TreePair]:
         """The trees that changed, or all if none did."""
         return [pair for pair in self.pairs if pair.diff.changes] or self.pairs
 
@@ -52,7 +52,7 @@ class Comparison:
         return {"old": self.old_title, "new": self.new_title, "changes": changes}
 
 
-def compare(old: Document | None, new: Document | None, old_title: str, new_title: str) -> Comparison:
+def compare(old: Document | None, new: Document | None, old_title: str, new_title: str) -> FileDiff:
     """The changes between two files. None stands for one that is added or deleted.
 
     An included tree counts only where both sides have it: git's temporary copies have no includes.
@@ -84,7 +84,7 @@ def compare(old: Document | None, new: Document | None, old_title: str, new_titl
             found.changes.insert(0, _file_change(left.tree, SettingChange("main tree", was, None)))
         left, right = replace(left, marks=found.old_marks), replace(right, marks=found.new_marks)
         pairs.append(TreePair(now or was or "", left, right, found))
-    return Comparison(old_title, new_title, pairs)
+    return FileDiff(old_title, new_title, pairs)
 
 
 def _file_change(tree: Tree, edit: SettingChange) -> Change:

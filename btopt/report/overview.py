@@ -2,16 +2,21 @@
 
 from btopt.formats.document import Document
 from btopt.report.cards import Figure
-from btopt.tree.nodes import Kind, Node
+from btopt.tree.nodes import Kind, Node, Tree
 from btopt.tree.wording import settings
 
 
-def figures(document: Document) -> list[Figure]:
-    """The main tree, then the others that nothing calls. The rest appear where they are called."""
+def top_trees(document: Document) -> list[Tree]:
+    """The main tree, then the others that nothing calls."""
     nodes = (node for tree in document.trees for _, node in tree.root.walk())
     called = {node.type for node in nodes if node.kind is Kind.SUBTREE and node.children}
     others = [tree for tree in document.trees if tree is not document.main and tree.name not in called]
-    return [Figure(tree, tree.name) for tree in (document.main, *others) if tree]
+    return [tree for tree in (document.main, *others) if tree]
+
+
+def figures(document: Document) -> list[Figure]:
+    """The top trees. The rest appear where they are called."""
+    return [Figure(tree, tree.name) for tree in top_trees(document)]
 
 
 def as_json(document: Document) -> dict[str, object]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from btopt.report.cards import MARKS, Figure, card
-from btopt.report.comparison import Comparison
+from btopt.report.comparison import FileDiff
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.wording import printable, role
 
@@ -44,7 +44,7 @@ def outline(figure: Figure) -> Iterator[str]:
         yield from lines((), figure.tree.root, "", "")
 
 
-def changes(comparison: Comparison) -> Iterator[str]:
+def changes(comparison: FileDiff) -> Iterator[str]:
     """One line for each change, under a heading."""
     titles = printable(f"{comparison.old_title} → {comparison.new_title}")
     yield _paint(f"{titles}: {comparison.verdict.lower()}", _BOLD)

@@ -31,6 +31,11 @@ def found(project, *arguments):
         (["<ForceSuccess><Rest/></ForceSuccess>", "<Flee/>"], [(3, "unreachable", "error")]),
         ([("hp < 3 && hp > 4", "Flee"), "<Rest/>"], [(2, "never-true", "error")]),
         ([("x > 0 && x < 1", "Flee"), "<Rest/>"], []),
+        ([("x > 1e30", "Flee"), ("x < -1e30", "Fight"), "<Rest/>"], []),
+        (
+            ["<Sequence><IsA/><Inverter><IsA/></Inverter><Rest/></Sequence>", "<Flee/>"],
+            [(2, "contradictory", "warning")],
+        ),
         ([("hp < 3 || hp >= 3", "Flee"), "<Rest/>"], [(2, "always-true", "error")]),
         ([("false", "Flee"), "<Rest/>"], [(2, "switched-off", "warning")]),
         ([("hp <= 2", "Flee"), ("hp >= 3", "Fight")], []),
@@ -116,6 +121,27 @@ def test_a_subtree_is_at_fault_only_where_every_call_of_it_is(project):
     assert set(findings("hp > n &amp;&amp; 3 > hp", 4, 5)) == {("never-true", "error")}
 
 
+def test_a_subtree_that_another_tree_runs_is_dead_only_under_its_caller(project):
+    head = (
+        '<BehaviorTree ID="Sub"><Sequence><ScriptCondition code="n == 1"/><Go/></Sequence></BehaviorTree>'
+        '<BehaviorTree ID="Other"><SubTree ID="Sub" n="1"/></BehaviorTree>'
+    )
+    tree = project.tree('<SubTree ID="Sub" n="0"/>', head=head)
+    said = [f.message for f in check(f"{tree}:Main") if "never" in f.message]
+    assert said and all("'Go' never runs under 'Main'" in message for message in said)
+
+
+def test_logs_that_lack_a_state_do_not_make_its_branch_dead(project):
+    rows = [f"{hp},Rest,{hp},1,true" for hp in (4, 5, 6)] * 20
+    Path("play.csv").write_text("\n".join(["hp,action,next_hp,reward,done", *rows]))
+    Path("tree.toml").write_text('discount = 0.9\nlogs = "play.csv"\n[actions.Flee]')
+    assert check(project.tree(("hp * 2 < 3", "Flee"), "<Rest/>")) == []
+    assert [f.kind for f in check(project.tree(("hp < 9", "Rest"), ("hp < 2", "Flee"), "<Rest/>"))] == [
+        "shadowed"
+    ]
+    assert [f.kind for f in check(project.tree(("hp < 6", "Rest")))] == ["no-action"]
+
+
 def test_a_region_spelt_as_a_formula_holds_where_the_test_did():
     rng = random.Random(0)
     atoms = [*TESTS, "c == 'x'", "c != 'y'", "a > d", "a <= d"]
@@ -124,7 +150,8 @@ def test_a_region_spelt_as_a_formula_holds_where_the_test_did():
     for _ in range(200):
         test = parse_rule("(({}) && ({})) || (!({}) && ({}))".format(*rng.choices(atoms, k=4)))
         logic = SymbolicLogic([check_node(Engine.BTCPP, test)], Meanings())
-        spelt = logic.formula(logic.where(test))
+        spelt, is_exact = logic.formula(logic.where(test))
+        assert is_exact
         assert [bool(scalar_evaluator(spelt)(s)) for s in states] == [
             bool(scalar_evaluator(test)(s)) for s in states
         ]

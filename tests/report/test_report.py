@@ -77,7 +77,8 @@ def test_the_explorer_agrees_with_explain(miner, open_page):  # noqa: F811
             assert marks == ["✓" if test.passed else "✗" for test in told.tests]
             seen.add(told.action)
         shown = {
-            row.split("\t")[0]: float(row.split()[-1]) for row in page.locator("#worths tr").all_inner_texts()
+            row.split("\t")[0]: float(row.split()[-1])
+            for row in page.locator("#q-values tr").all_inner_texts()
         }
         assert shown == pytest.approx({b.name: b.q for b in told.branches if b.q is not None}, abs=0.01)
     assert len(seen) == 4
@@ -115,18 +116,18 @@ def test_a_notebook_shows_both_trees_and_the_verdict(miner):
     assert picture.count('class="tree"') == 2 and "Improved." in picture
 
 
-def test_a_branch_is_worth_what_undoing_it_loses(xml, tmp_path):
+def test_a_branch_gains_what_undoing_it_loses(xml, tmp_path):
     """Rooms never change, so each branch earns twice its reward in a third of the episodes."""
     branches = (
         f'<Sequence name="{n}"><ScriptCondition code="false"/><{n}/></Sequence>' for n in ("Left", "Right")
     )
     (tmp_path / "t.toml").write_text(TWO_CHOICES)
     result = api.optimize(xml("t.xml", f"<Fallback>{''.join(branches)}<Stay/></Fallback>"), learner="exact")
-    worths = {
-        group.name: group.worth
+    gains = {
+        group.name: group.gain
         for group in grouped_changes(ResultOnModel(result, result.task.model, result.problem), result.diff)
     }
-    assert worths == pytest.approx({"Left": 4, "Right": 2})
+    assert gains == pytest.approx({"Left": 4, "Right": 2})
 
 
 def test_it_lists_where_the_new_tree_does_worse(report):
@@ -190,9 +191,9 @@ def test_a_live_game(report):
 
     result = api.optimize(Duel, steps=8000)
     page = report(result)
-    assert result.changed and page.locator(".worth strong").count()
+    assert result.changed and page.locator(".gain strong").count()
     assert page.inner_text("#new-way b") != "No action"
-    assert page.locator("#worths tr").count()
+    assert page.locator("#q-values tr").count()
     model = ResultOnModel(result, result.task.model, result.problem)
     assert model.value_of(model.old).value == pytest.approx(model.problem.before.value)
 

@@ -19,10 +19,11 @@ from btopt.tree.wording import shortened
 MOST_EVALUATIONS = 40
 MOST_TRANSITIONS = 12_000_000
 """Over all the evaluations."""
+_GUARD_LENGTH = 200
 
 
 @dataclass
-class Group:
+class BranchChanges:
     """The changes to one branch."""
 
     name: str
@@ -31,33 +32,34 @@ class Group:
     shift: float = 0
     """How much its share of the steps changed."""
     changes: list[Change] = field(default_factory=list)
-    worth: float | None = None
+    gain: float | None = None
+    """The return that is lost if only these changes are undone."""
     remark: str = "not measured"
-    """Why it has no worth."""
+    """Why it has no gain."""
 
 
-def grouped_changes(model: ResultOnModel, difference: Diff) -> list[Group]:
+def grouped_changes(model: ResultOnModel, difference: Diff) -> list[BranchChanges]:
     """The most valuable first. In a large world, only the branches whose use changed most are measured."""
     partners = _partners(model.old, model.new)
     old_places = {old: new for new, old in partners.items()}
-    groups: dict[Position | None, Group] = {
+    groups: dict[Position | None, BranchChanges] = {
         new: _group(model, old, new)
         for new, old in sorted(partners.items())
         if guard_of(model.old.at(old)) != guard_of(model.new.at(new))
     }
     for change in difference.changes:
-        place = None if change.new is None else enclosing_branch(change.new, partners)
-        if (
-            change.new is None
-            and change.old is not None
-            and (was := enclosing_branch(change.old, old_places))
-        ):
-            place = old_places[was]
+        if change.new is not None:
+            place = enclosing_branch(change.new, partners)
+        else:
+            was = enclosing_branch(change.old or (), old_places)
+            place = old_places[was] if was else None
         if place not in groups:
-            groups[place] = _group(model, partners[place], place) if place else Group("the rest of the tree")
+            groups[place] = (
+                _group(model, partners[place], place) if place else BranchChanges("the rest of the tree")
+            )
         groups[place].changes.append(change)
     if len(groups) == 1:
-        next(iter(groups.values())).worth = model.after.value - model.problem.before.value
+        next(iter(groups.values())).gain = model.after.value - model.problem.before.value
         return list(groups.values())
 
     affordable = min(MOST_TRANSITIONS // (model.after.process.mdp.transitions.nnz + 1), MOST_EVALUATIONS)
@@ -69,18 +71,20 @@ def grouped_changes(model: ResultOnModel, difference: Diff) -> list[Group]:
             continue
         if undone.stuck_state is None:
             loss = model.after.value - undone.value
-            group.worth = loss if abs(loss) > model.problem.noise else 0.0
+            group.gain = loss if abs(loss) > model.problem.noise else 0.0
         else:
             group.remark = "without it, no action runs in some states"
-    return sorted(groups.values(), key=lambda group: (group.worth is None, -(group.worth or 0)))
+    return sorted(groups.values(), key=lambda group: (group.gain is None, -(group.gain or 0)))
 
 
-def _group(model: ResultOnModel, old: Position, new: Position) -> Group:
+def _group(model: ResultOnModel, old: Position, new: Position) -> BranchChanges:
     inside = [number for at, number in model.branch_numbers.items() if is_within(at, old)]
     before, after = (float(side[inside].sum()) for side in model.shares)
     was, now = guard_of(model.old.at(old)), guard_of(model.new.at(new))
-    is_now = "is no longer guarded" if now == TRUE else f"now runs if `{shortened(to_text(now), 200)}`"
-    used_to = "had no guard" if was == TRUE else f"ran if `{shortened(to_text(was), 200)}`"
+    is_now = (
+        "is no longer guarded" if now == TRUE else f"now runs if `{shortened(to_text(now), _GUARD_LENGTH)}`"
+    )
+    used_to = "had no guard" if was == TRUE else f"ran if `{shortened(to_text(was), _GUARD_LENGTH)}`"
     sentences = []
     if was != now:
         sentences.append(f"It {used_to}, and {is_now}.")
@@ -88,7 +92,7 @@ def _group(model: ResultOnModel, old: Position, new: Position) -> Group:
         sentences.append(f"It goes from rank {old[-1] + 1} to {new[-1] + 1}.")
     if before + after > 0:
         sentences.append(f"It took {before:.1%} of the steps, and now takes {after:.1%}.")
-    return Group(branch_name(model.old.at(old)), " ".join(sentences), abs(after - before))
+    return BranchChanges(branch_name(model.old.at(old)), " ".join(sentences), abs(after - before))
 
 
 def _partners(old: Node, new: Node) -> dict[Position, Position]:
@@ -102,7 +106,9 @@ def _partners(old: Node, new: Node) -> dict[Position, Position]:
     return {position: was[held] for held, position in by_actions(new).items() if held in was}
 
 
-def _undone(old: Node, new: Node, place: Position, partners: dict[Position, Position], group: Group) -> Node:
+def _undone(
+    old: Node, new: Node, place: Position, partners: dict[Position, Position], group: BranchChanges
+) -> Node:
     """The new tree with one branch as it was, and behind those that it was behind. Inner ones stay new."""
     was = partners[place]
     branch = old.at(was)

@@ -20,13 +20,15 @@ from btopt.tree.nodes import Node, Position
 from btopt.tree.wording import printable, shortened
 
 NO_ACTION = 0
+_NAME_LENGTH = 60
 
 
 class ResultOnModel:
     """The input and the output, valued on the model. Branches are numbered from 1, and 0 is no action."""
 
     def __init__(self, result: RunRecord, model: Model, problem: Problem) -> None:
-        self.model, self.problem, self._changed = model, problem, result.changed
+        self.model, self.problem = model, problem
+        self._changed = result.changed
         self.old = self.new = model.tree.root
         if result.changed:
             self.new = _with_origins(result.findings.tree.root, result.candidate.root)
@@ -49,7 +51,9 @@ class ResultOnModel:
     @cached_property
     def names(self) -> list[str]:
         """Each branch's name. Namesakes also bear their ranks in the input."""
-        plain = {at: shortened(printable(branch_name(self.old.at(at))), 60) for at in self.branch_numbers}
+        plain = {
+            at: shortened(printable(branch_name(self.old.at(at))), _NAME_LENGTH) for at in self.branch_numbers
+        }
         counts = Counter(plain.values())
         ranked = (
             name if counts[name] == 1 else f"{name} ({'.'.join(str(index + 1) for index in at)})"
@@ -69,9 +73,9 @@ class ResultOnModel:
     def shares(self) -> list[Floats]:
         """The share of the discounted steps that each branch takes, before and after."""
         return [
-            np.bincount(self.branches_in(w.process)[w.process.written], w.visits, len(self.names))
-            / w.visits.sum()
-            for w in (self.problem.before, self.after)
+            np.bincount(self.branches_in(side.process)[side.process.written], side.visits, len(self.names))
+            / side.visits.sum()
+            for side in (self.problem.before, self.after)
         ]
 
 

@@ -8,40 +8,52 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from btopt.decisions.mdp import Indices, spans
-from btopt.domain.states import HIDDEN, States
+from btopt.decisions.mdp import spans
+from btopt.domain.arrays import Floats, Indices
+from btopt.domain.formulas import is_hidden
+from btopt.domain.states import States
 from btopt.evaluate.exact import PolicyValue
 from btopt.pipeline.reporting.model import ResultOnModel
 
 MOST_BYTES = 1_500_000
 MOST_STATES = 30_000
 WORST = 8
+"""How many of the states that lose the most are listed."""
+_CLEAR_LOSS = 1000
+"""A state counts as worse if it loses this many times what rounding could explain."""
+_MOST_VALUES = 1000
+_BYTES_A_STATE, _BYTES_A_VARIABLE, _BYTES_A_PAIR = 20, 2, 6
 
 
 def state_data(model: ResultOnModel, shown: set[str]) -> dict[str, Any]:
     """Arrays with one entry for each state. Of the hidden facts, only those in `shown` are included."""
     problem, process = model.problem, model.problem.process
-    before, after, count = problem.before, model.after, process.fresh.stop
+    before, after = problem.before, model.after
+    count = process.fresh.stop
     visits = _visits(before) + _visits(after)
     loss = before.by_state - after.by_state
-    losers = np.flatnonzero(loss > problem.noise * 1000)
+    losers = np.flatnonzero(loss > problem.noise * _CLEAR_LOSS)
     worst = losers[np.argsort(-loss[losers], kind="stable")[:WORST]]
     start = int(process.mdp.start.argmax())
 
     sizes = np.diff(process.mdp.first[: count + 1])
-    each = 20 + 2 * len(process.world.states.variables) + 6 * sizes.mean()
+    each = (
+        _BYTES_A_STATE
+        + _BYTES_A_VARIABLE * len(process.world.states.variables)
+        + _BYTES_A_PAIR * sizes.mean()
+    )
     kept = _sample(visits, [start, *worst], min(MOST_STATES, int(MOST_BYTES / each)))
     pairs = spans(process.mdp.first[kept], sizes[kept])
     q = np.where(problem.table.known[pairs], process.mdp.backup(problem.target[1])[pairs], np.nan)
     states = process.world.states.subset(process.state[kept])
     columns = {
-        "oldUnit": model.branches_in(before.process)[before.process.written[kept]],
-        "newUnit": model.branches_in(after.process)[after.process.written[kept]],
+        "oldBranch": model.branches_in(before.process)[before.process.written[kept]],
+        "newBranch": model.branches_in(after.process)[after.process.written[kept]],
         "oldValue": before.by_state[kept],
         "newValue": after.by_state[kept],
         "visits": visits[kept],
         "first": np.append(0, sizes[kept].cumsum()),
-        "unit": model.branches_in(process)[pairs],
+        "branch": model.branches_in(process)[pairs],
         "q": q,
     }
     return {
@@ -55,14 +67,14 @@ def state_data(model: ResultOnModel, shown: set[str]) -> dict[str, Any]:
     }
 
 
-def _visits(worth: PolicyValue) -> NDArray[np.float64]:
+def _visits(value: PolicyValue) -> Floats:
     """Each possible state's share of the steps, wherever the tree stands."""
-    process = worth.process
-    by_state = np.bincount(process.state, worth.visits, len(process.world.states))
-    return np.asarray(by_state[process.state[process.fresh]] / worth.visits.sum())
+    process = value.process
+    by_state = np.bincount(process.state, value.visits, len(process.world.states))
+    return np.asarray(by_state[process.state[process.fresh]] / value.visits.sum())
 
 
-def _sample(visits: NDArray[np.float64], needed: list[int], size: int) -> Indices:
+def _sample(visits: Floats, needed: list[int], size: int) -> Indices:
     """All the states, or else the most visited, up to a quarter, and others at random."""
     if len(visits) <= size:
         return np.arange(len(visits))
@@ -75,10 +87,10 @@ def _variables(states: States, shown: set[str]) -> list[dict[str, Any]]:
     """A variable with very many values lists only those that occur."""
     found = []
     for variable, codes in zip(states.variables, states.codes, strict=True):
-        if variable.name[0] == HIDDEN and variable.name not in shown:
+        if is_hidden(variable) and variable.name not in shown:
             continue
         values = variable.values
-        if variable.edges is None and len(values) > 1000:
+        if variable.edges is None and len(values) > _MOST_VALUES:
             present, codes = np.unique(codes, return_inverse=True)
             values = values[present]
         edges = None if variable.edges is None else variable.edges.tolist()

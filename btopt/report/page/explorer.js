@@ -2,8 +2,8 @@
 class Explorer {
   onchange = () => {};
 
-  constructor(states, { units, unitKeys, switches }, deciders, comparer) {
-    Object.assign(this, { states, units, unitKeys, deciders, viewers: [comparer.old, comparer.new] });
+  constructor(states, { branches, branchKeys, switches }, deciders, comparer) {
+    Object.assign(this, { states, branches, branchKeys, deciders, viewers: [comparer.old, comparer.new] });
     this.controls = states.variables.map((variable) => this.#control(variable));
     this.switches = switches.map((name) => ({ name, ...this.#control({ label: name, values: [false, true] }) }));
     this.lights = make("input", { type: "checkbox", id: "lights", onchange: () => this.#show() });
@@ -63,17 +63,17 @@ class Explorer {
       traces = this.deciders.map((decide) => decide(given, asked));
     } catch (error) {
       for (const viewer of this.viewers) viewer.light([]);
-      find("#worths").replaceChildren();
+      find("#q-values").replaceChildren();
       return find("#ways").replaceChildren(error.message);
     }
     // Where hidden facts split a state, the one meant is that in which the old tree goes this way.
     const alike = states.matching(values), way = `${traces[0]?.position?.join(".")}.`;
-    const fitting = alike.filter((state) => way.startsWith(`${this.unitKeys[states.oldUnit[state]]}.`));
+    const fitting = alike.filter((state) => way.startsWith(`${this.branchKeys[states.oldBranch[state]]}.`));
     const state = states.busiest(fitting.length ? fitting : alike);
     const told = (trace, side) =>
       make("div", { id: side ? "new-way" : "old-way" }, make("h3", {}, side ? "After" : "Before"), this.#way(trace, side, state));
     find("#ways").replaceChildren(...traces.map(told));
-    find("#worths").replaceChildren(make("h3", {}, "Q: this branch now, then the best"), this.#worths(state));
+    find("#q-values").replaceChildren(make("h3", {}, "Q: this branch now, then the best"), this.#qValues(state));
   }
 
   #way({ action, position, tests, path }, side, state) {
@@ -84,26 +84,26 @@ class Explorer {
       const text = part === "needs" ? `${name} can${passed ? "" : "not"} run` : `${part && `${part} of `}${name}`;
       return make("li", {}, passed ? "✓ " : "✗ ", text);
     };
-    const worth = (side ? this.states.newValue : this.states.oldValue)[state];
+    const value = (side ? this.states.newValue : this.states.oldValue)[state];
     return [
       make("b", {}, action ?? "No action"),
-      worth !== undefined && make("span", { class: "faint" }, ` return ${figure(worth)}`),
+      value !== undefined && make("span", { class: "faint" }, ` return ${figure(value)}`),
       make("ul", {}, tests.map(told)),
     ];
   }
 
-  #worths(state) {
-    const { states } = this, worths = state === undefined ? [] : states.worths(state);
-    if (!worths.length) {
+  #qValues(state) {
+    const { states } = this, qValues = state === undefined ? [] : states.qValues(state);
+    if (!qValues.length) {
       const why = states.held < states.count ? "It may be outside the page's sample: try btopt explain." : "It has ended, or was never reached.";
       return make("p", { class: "faint" }, `Nothing is known of this state. ${why}`);
     }
-    const [high, low] = [worths[0][1], worths.at(-1)[1]];
-    const line = ([unit, q]) => [
-      this.units[unit],
+    const [high, low] = [qValues[0][1], qValues.at(-1)[1]];
+    const line = ([branch, q]) => [
+      this.branches[branch],
       make("td", { class: "bars" }, bar("new", high > low ? 0.08 + (0.92 * (q - low)) / (high - low) : 1)),
       numeric(figure(q, 5)),
     ];
-    return rows(null, worths.map(line));
+    return rows(null, qValues.map(line));
   }
 }

@@ -3,21 +3,21 @@ class HeatMap {
   static WIDEST = 14;
   static FILLS = ["#a9cbf5", "#fbc98a", "#a8e0c5", "#e8b4d4", "#f3e68c", "#c7bdf0", "#9fdde6", "#f5b0a2", "#cdd9a0", "#d8c5ad"];
 
-  constructor(section, states, { units, after, byVisits }, explorer) {
-    Object.assign(this, { section, states, units, byVisits, explorer });
+  constructor(section, states, { branches, after, byVisits }, explorer) {
+    Object.assign(this, { section, states, branches, byVisits, explorer });
     const variables = states.variables, changed = after !== null;
-    const chosen = (title, column, other) => ({ title, unit: (s) => column[s], other: other && ((s) => other[s]) });
+    const chosen = (title, column, other) => ({ title, branch: (s) => column[s], other: other && ((s) => other[s]) });
     const valued = (title, value) => ({ title, value });
-    const before = chosen(changed ? "Before" : "The tree", states.oldUnit);
-    const best = { title: "The best", unit: (s) => states.worths(s)[0]?.[0], other: (s) => states.newUnit[s] };
+    const before = chosen(changed ? "Before" : "The tree", states.oldBranch);
+    const best = { title: "The best", branch: (s) => states.qValues(s)[0]?.[0], other: (s) => states.newBranch[s] };
     this.views = {
-      "the branch that fires": [before, changed ? chosen("After", states.newUnit, states.oldUnit) : best],
-      "the best branch, and its Q": [{ ...best, other: undefined }, valued("Q", (s) => states.worths(s)[0]?.[1])],
+      "the branch that fires": [before, changed ? chosen("After", states.newBranch, states.oldBranch) : best],
+      "the best branch, and its Q": [{ ...best, other: undefined }, valued("Q", (s) => states.qValues(s)[0]?.[1])],
       "the return": [valued(before.title, (s) => states.oldValue[s]), changed && valued("After", (s) => states.newValue[s])],
       ...(changed && { "the gain": [valued("After, less before", (s) => states.newValue[s] - states.oldValue[s])] }),
     };
-    for (const [unit, name] of units.entries()) {
-      if (unit) this.views[`Q of ${name}`] = [valued(`Q of ${name}`, (s) => states.worths(s).find(([u]) => u === unit)?.[1])];
+    for (const [branch, name] of branches.entries()) {
+      if (branch) this.views[`Q of ${name}`] = [valued(`Q of ${name}`, (s) => states.qValues(s).find(([each]) => each === branch)?.[1])];
     }
     const labels = variables.map((v) => v.label);
     [this.view, this.x, this.y] = [Object.keys(this.views), labels, labels].map(picker);
@@ -42,7 +42,7 @@ class HeatMap {
     const found = panels.map((panel) => cells.map((row) => row.map((cell) => this.#summary(panel, cell))));
     const numbers = found.flat(2).map((cell) => cell?.value).filter(Number.isFinite);
     const range = [least(numbers), most(numbers)];
-    const used = [...new Set(found.flat(2).map((cell) => cell?.unit))].filter(Number.isInteger).sort((a, b) => a - b);
+    const used = [...new Set(found.flat(2).map((cell) => cell?.branch))].filter(Number.isInteger).sort((a, b) => a - b);
 
     const heading = (labels) => labels.map((label) => make("th", { scope: "col" }, label));
     const table = (grid) =>
@@ -52,7 +52,7 @@ class HeatMap {
         make("tr", {}, make("th"), heading(across.labels)),
         grid.map((row, i) => make("tr", {}, make("th", { scope: "row" }, down.labels[i]),
           row.map((summary, j) => this.#cell(summary, cells[i][j], range)))));
-    const legend = used.map((unit) => make("span", {}, make("b", { style: this.#fill(unit) }, this.#sign(unit)), this.units[unit]));
+    const legend = used.map((branch) => make("span", {}, make("b", { style: this.#fill(branch) }, this.#sign(branch)), this.branches[branch]));
     this.section.querySelector(".maps").replaceChildren(
       ...panels.map(({ title }, i) => make("div", {}, make("h3", {}, title), table(found[i]))),
       make("div", { class: "legend" }, legend),
@@ -74,11 +74,11 @@ class HeatMap {
     const purity = (variable) => {
       const axis = this.#axis(variable), counts = axis.labels.map(() => new Map()), sizes = axis.labels.map(() => 0);
       for (const state of states.all) {
-        const [at, unit] = [axis.of(state), states.newUnit[state]];
-        counts[at].set(unit, (counts[at].get(unit) ?? 0) + 1);
+        const [at, branch] = [axis.of(state), states.newBranch[state]];
+        counts[at].set(branch, (counts[at].get(branch) ?? 0) + 1);
         sizes[at]++;
       }
-      return counts.reduce((sum, byUnit, at) => [...byUnit.values()].reduce((s, n) => s + (n * n) / sizes[at], sum), 0);
+      return counts.reduce((sum, byBranch, at) => [...byBranch.values()].reduce((s, n) => s + (n * n) / sizes[at], sum), 0);
     };
     const scores = states.variables.map(purity), size = (i) => states.variables[i].values.length;
     return indices(scores.length).sort((a, b) => scores[b] - scores[a]).slice(0, 2).sort((a, b) => size(b) - size(a));
@@ -97,38 +97,38 @@ class HeatMap {
   #summary(panel, cell) {
     const weight = (state) => (this.byVisits ? this.states.visits[state] + 1e-12 : 1);
     const known = (read) => cell.map((state) => [read(state), weight(state)]).filter(([value]) => value !== undefined);
-    const commonest = (units) => {
+    const commonest = (branches) => {
       const counts = new Map();
-      for (const [unit, weight] of units) counts.set(unit, (counts.get(unit) ?? 0) + weight);
+      for (const [branch, weight] of branches) counts.set(branch, (counts.get(branch) ?? 0) + weight);
       return [...counts].sort((a, b) => b[1] - a[1] || a[0] - b[0]);
     };
-    const values = known(panel.value ?? panel.unit);
+    const values = known(panel.value ?? panel.branch);
     if (!values.length) return null;
     const total = values.reduce((sum, [, weight]) => sum + weight, 0);
     if (panel.value) return { value: values.reduce((sum, [value, weight]) => sum + value * weight, 0) / total };
-    const counts = commonest(values).map(([unit, weight]) => [unit, weight / total]), unit = counts[0][0];
-    return { unit, counts, differs: !!panel.other && commonest(known(panel.other))[0][0] !== unit };
+    const counts = commonest(values).map(([branch, weight]) => [branch, weight / total]), branch = counts[0][0];
+    return { branch, counts, differs: !!panel.other && commonest(known(panel.other))[0][0] !== branch };
   }
 
   #cell(summary, cell, [low, high]) {
     if (!summary) return make("td");
-    const { unit, counts, differs, value } = summary;
+    const { branch, counts, differs, value } = summary;
     const onclick = () => this.explorer.visit(this.states.busiest(cell));
     if (counts) {
-      const title = counts.map(([u, share]) => `${this.units[u]}: ${percent(share)}`).join("\n");
-      const text = this.#sign(unit) + (counts.length > 1 ? "*" : "");
-      return make("td", { style: this.#fill(unit), class: differs ? "differs" : undefined, title, onclick }, text);
+      const title = counts.map(([each, share]) => `${this.branches[each]}: ${percent(share)}`).join("\n");
+      const text = this.#sign(branch) + (counts.length > 1 ? "*" : "");
+      return make("td", { style: this.#fill(branch), class: differs ? "differs" : undefined, title, onclick }, text);
     }
     const depth = high > low ? (value - low) / (high - low) : 0.3;
     const style = `background: hsl(216 75% ${96 - 64 * depth}%); color: ${depth > 0.66 ? "#fff" : "inherit"}`;
     return make("td", { style, title: `${figure(value, 6)} over ${cell.length} states`, onclick }, figure(value, 3));
   }
 
-  #sign(unit) {
-    return unit ? String(unit) : "–";
+  #sign(branch) {
+    return branch ? String(branch) : "–";
   }
 
-  #fill(unit) {
-    return `background: ${unit ? HeatMap.FILLS[(unit - 1) % HeatMap.FILLS.length] : "#e4e7eb"}`;
+  #fill(branch) {
+    return `background: ${branch ? HeatMap.FILLS[(branch - 1) % HeatMap.FILLS.length] : "#e4e7eb"}`;
   }
 }

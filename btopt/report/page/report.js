@@ -6,19 +6,19 @@ explorer.onchange = () => map.rest.selectedIndex && map.draw();
 find(".changes")?.addEventListener("click", () => find(".comparer").scrollIntoView({ block: "nearest" }));
 
 function shares() {
-  const MOST = 20, [before, after] = data.shares, peak = (unit) => Math.max(before[unit], after[unit]);
-  const units = indices(data.units.length).filter((unit) => unit || peak(unit)), isLong = units.length > MOST;
-  const shown = units.filter((unit) => !isLong || peak(unit)).sort((a, b) => peak(b) - peak(a)).slice(0, MOST).sort((a, b) => a - b);
+  const MOST = 20, [before, after] = data.shares, peak = (branch) => Math.max(before[branch], after[branch]);
+  const branches = indices(data.branches.length).filter((branch) => branch || peak(branch)), isLong = branches.length > MOST;
+  const shown = branches.filter((branch) => !isLong || peak(branch)).sort((a, b) => peak(b) - peak(a)).slice(0, MOST).sort((a, b) => a - b);
   const sides = Object.entries(changed ? { old: before, new: after } : { new: before }), top = most(shown.map(peak));
-  const line = (unit) => [
-    data.units[unit],
-    make("td", { class: "bars" }, sides.map(([side, share]) => bar(side, share[unit] / top))),
-    ...sides.map(([, share]) => numeric(percent(share[unit]))),
+  const line = (branch) => [
+    data.branches[branch],
+    make("td", { class: "bars" }, sides.map(([side, share]) => bar(side, share[branch] / top))),
+    ...sides.map(([, share]) => numeric(percent(share[branch]))),
   ];
   const key = (side, word) => numeric(make("span", { class: "key" }, make("i", { class: side }), word), "th");
   return [
     rows(changed && ["Branch", "", key("old", "before"), key("new", "after")], shown.map(line)),
-    isLong ? make("p", { class: "faint" }, `And ${units.length - shown.length} that fire less often, or never.`) : "",
+    isLong ? make("p", { class: "faint" }, `And ${branches.length - shown.length} that fire less often, or never.`) : "",
   ];
 }
 
@@ -27,7 +27,7 @@ function worse() {
   if (!states.losers) return [make("p", {}, `Nowhere: from each of the ${counted(states.count)} states it returns at least as much as before.`)];
   const line = (state) => [
     make("button", { onclick: () => explorer.visit(state) }, states.describe(state)),
-    [...new Set([states.oldUnit[state], states.newUnit[state]])].map((unit) => data.units[unit]).join(" → "),
+    [...new Set([states.oldBranch[state], states.newBranch[state]])].map((branch) => data.branches[branch]).join(" → "),
     numeric(figure(states.oldValue[state] - states.newValue[state], 3)),
     numeric(percent(states.visits[state] / 2)),
   ];

@@ -29,12 +29,12 @@ class States {
     return states.reduce((a, b) => (this.visits[b] > this.visits[a] ? b : a), states[0]);
   }
 
-  /** Each unit's Q, the best first, and of equals the new tree's. One that there is no evidence for is left out. */
-  worths(state) {
+  /** Each branch's Q, the best first, and of equals the new tree's. One that there is no evidence for is left out. */
+  qValues(state) {
     const best = new Map();
     for (let pair = this.first[state]; pair < this.first[state + 1]; pair++) {
-      if (this.q[pair] > (best.get(this.unit[pair]) ?? -Infinity)) best.set(this.unit[pair], this.q[pair]);
+      if (this.q[pair] > (best.get(this.branch[pair]) ?? -Infinity)) best.set(this.branch[pair], this.q[pair]);
     }
-    return [...best].sort((a, b) => b[1] - a[1] || (b[0] === this.newUnit[state]) - (a[0] === this.newUnit[state]));
+    return [...best].sort((a, b) => b[1] - a[1] || (b[0] === this.newBranch[state]) - (a[0] === this.newBranch[state]));
   }
 }
