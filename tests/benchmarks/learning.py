@@ -1,4 +1,4 @@
-"""btopt's learners beside table-rl, bettermdptools and quantecon. docs/learning.md gives the method.
+"""btopt's learners beside table-rl, bettermdptools and quantecon. docs/benchmarks.md gives the method.
 
 python -m tests.benchmarks.learning [steps] [trees] [stop] [speed] [solve] [large] [shortcut]
 """

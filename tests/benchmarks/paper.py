@@ -1,4 +1,4 @@
-"""The experiments of Chen, Wang and Ding's paper, on trees/plaza. docs/paper.md gives the method.
+"""The experiments of Chen, Wang and Ding's paper, on trees/plaza. docs/benchmarks.md gives the method.
 
 python -m tests.benchmarks.paper [--runs N] [--images FOLDER]
 """

@@ -1,4 +1,4 @@
-"""The plots of docs/paper.md."""
+"""The plots of docs/benchmarks.md."""
 
 import numpy as np
 from matplotlib.figure import Figure
