@@ -1,1 +1,1 @@
-"""Integers in, Q-table out. Knows no tree and no file."""
+"""Q-tables for decision processes: learned step by step, solved exactly, or taken from logs."""

@@ -1,7 +1,5 @@
 """qtable.npz: what was learned, as plain arrays that name every state and choice. It holds no pickle."""
 
-from __future__ import annotations
-
 import io
 import zipfile
 import zlib
@@ -24,6 +22,7 @@ from btopt.learn.qtable import QTable
 VERSION = 1
 MAX_BYTES = 8 << 30
 _PLAYED = "played_"
+_MISFITS = (LookupError, TypeError, ValueError)
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -42,13 +41,14 @@ class Checkpoint:
         """The table laid out anew. A pair that it does not hold is untried."""
         if not index.states.equals(self.layout.states):
             raise self.mismatch("a world with other states")
-        pairs, table = index.pairs_in(self.layout), self.table
+        table = self.table
+        pairs = index.pairs_in(self.layout)
         if not (held := pairs >= 0).any():
             raise self.mismatch("a tree with other branches")
         return replace(
             table,
             q=np.where(held, table.q[pairs], table.q.min()),
-            visits=table.visits[pairs] * held,
+            visits=np.where(held, table.visits[pairs], 0),
             known=table.known[pairs] & held,
         )
 
@@ -59,10 +59,10 @@ class Checkpoint:
 
     @contextmanager
     def checked(self) -> Iterator[None]:
-        """Blames this checkpoint if the block finds that its parts do not fit together."""
+        """Refuse this checkpoint if the block finds that its parts do not fit together."""
         try:
             yield
-        except (LookupError, TypeError, ValueError):
+        except _MISFITS:
             raise self.mismatch("steps that do not fit its own states and choices") from None
 
     def to_bytes(self) -> bytes:
@@ -84,7 +84,7 @@ class Checkpoint:
 
 @contextmanager
 def keeping(checkpoint: Callable[[], Checkpoint | None]) -> Iterator[None]:
-    """If an error or Ctrl-C cuts the block short, attaches what was learned to it, as `learned`."""
+    """Attach what was learned, as `learned`, to an error or Ctrl-C that cuts the block short."""
     try:
         yield
     except (InputError, KeyboardInterrupt) as error:
@@ -95,7 +95,7 @@ def keeping(checkpoint: Callable[[], Checkpoint | None]) -> Iterator[None]:
 
 
 def qtable_path(folder: Path, spare: Collection[Path]) -> Path:
-    """qtable.npz, unless that is one of the files to spare: then qtable-2.npz, and so on."""
+    """The path of qtable.npz, or of qtable-2.npz and so on if that is one of the files to spare."""
     paths = (folder / ("qtable.npz" if number == 1 else f"qtable-{number}.npz") for number in count(1))
     return next(path for path in paths if not (path.exists() and any(map(path.samefile, spare))))
 
@@ -115,16 +115,7 @@ def read_checkpoint(source: str | PathLike[str]) -> Checkpoint:
         raise error.at(Location(str(path))) from None
     except OSError as error:
         cause = f"cannot be read: {error.strerror or error}. Check the path."
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        MemoryError,
-    ):
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError, *_MISFITS):
         cause = "is not a whole Q-table. Name a qtable.npz that btopt wrote."
     raise InputError(cause, Location(str(path)))
 
@@ -143,19 +134,20 @@ def _from_arrays(arrays: Arrays, path: Path) -> Checkpoint:
     states = States(variables, arrays["codes"].astype(np.int32, casting="same_kind"))
     places, choices = (tuple(arrays[name].astype(str).tolist()) for name in ("places", "choices"))
     decisions, pairs = len(arrays["place"]), len(arrays["q"])
-    first, q = indices("first", decisions + 1, pairs + 1), arrays["q"].astype(float).reshape(pairs)
+    first = indices("first", decisions + 1, pairs + 1)
+    q = arrays["q"].astype(float).reshape(pairs)
     if first[0] or not 0 < pairs == first[-1] or (np.diff(first) < 1).any() or not np.isfinite(q).all():
         raise ValueError("first")
     place, state = indices("place", decisions, len(places)), indices("state", decisions, len(states))
     index = QTableIndex(states, places, choices, place, state, first, indices("choice", pairs, len(choices)))
     table = QTable(
-        q,
-        indices("visits", pairs, 2**62),
-        indices("known", pairs, 2).astype(bool),
-        str(arrays["learner"]),
-        int(arrays["steps"]),
-        bool(arrays["converged"]),
-        tuple((int(steps), float(value)) for steps, value in arrays["curve"]),
+        q=q,
+        visits=indices("visits", pairs, 2**62),
+        known=indices("known", pairs, 2).astype(bool),
+        learner=str(arrays["learner"]),
+        steps=int(arrays["steps"]),
+        converged=bool(arrays["converged"]),
+        curve=tuple((int(steps), float(value)) for steps, value in arrays["curve"]),
     )
     played = {name.removeprefix(_PLAYED): array for name, array in arrays.items() if name.startswith(_PLAYED)}
     return Checkpoint(index, table, played, path)

@@ -19,7 +19,7 @@ _audience: ContextVar[Progress] = ContextVar("audience", default=silent)
 
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep the result on disk."""
-    # numba watches only the function's own file, and would miss a change to a part in another.
+    # numba watches only the function's own file, and would miss a change to what it inlines from another.
     function.__qualname__ += f"_{_fingerprint():08x}"
     try:
         return cast(Function, _numba().njit(cache=True, nogil=True, **_OPTIONS)(function))
@@ -27,7 +27,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, _numba().njit(nogil=True, **_OPTIONS)(function))
 
 
-def part(function: Function) -> Function:
+def inline_kernel(function: Function) -> Function:
     """Compile a function into the kernels that call it. Python cannot call it."""
     return cast(Function, _numba().njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
@@ -49,9 +49,8 @@ def announcing(progress: Progress) -> Iterator[None]:
 
 @cache
 def _fingerprint() -> int:
-    """Of the modules that hold parts, and of the settings whose names they number."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return crc32(b"".join(source for source in sources if b"@part" in source or b"CHOICES" in source))
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return crc32(b"".join(map(Path.read_bytes, sources)))
 
 
 @cache

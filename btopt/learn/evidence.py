@@ -1,4 +1,4 @@
-"""What the counts show: the process that they describe, how sure they are, and whether that is enough."""
+"""The process that a learner's counts describe, how sure they are, and what a policy may lose in it."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -8,41 +8,44 @@ from scipy.sparse import csr_array
 
 from btopt.decisions.mdp import Floats, Indices, Mask, Mdp, spans
 from btopt.learn.exact import policy_values, solve
-from btopt.learn.memory import Memory
+from btopt.learn.memory import LearnerState
 
 DRAWS = 12
-"""The plausible worlds in which a risk is measured."""
-KNOWN = (1, 5)
+"""How many worlds are drawn around the counts to measure a risk."""
+KNOWN_VISITS = (1, 5)
 """The tries that make a pair known: where nothing has yet been random, and elsewhere."""
-FRUITLESS = 20
+MIN_VISITS = 20
 """The tries that every pair needs before a world is believed to reward no choice above another."""
-LUCK = 0.7
-"""In a random world, n tries are taken to have missed an outcome that matters with a chance of LUCKⁿ."""
+UNSEEN_OUTCOME_DECAY = 0.7
+"""In a random world, n tries have missed an outcome that matters with a chance of this to the power n."""
 
 
 class Evidence:
-    """The counts of a learner's memory at one time. `values` is a guess at what its decisions are worth."""
+    """A snapshot of a learner's counts, solved. `values` is a guess at what its decisions are worth."""
 
-    def __init__(self, memory: Memory, starts: Floats, values: Floats) -> None:
-        run = memory.run[0]
-        pairs, decisions = memory.pairs[: run["pairs"]], memory.decisions[: run["decisions"]]
-        sizes, self.visits = pairs["size"].astype(np.int64), pairs["visits"].copy()
-        outcomes = memory.outcomes[spans(pairs["begin"].astype(np.int64), sizes)]
-        totals, tried = np.maximum(pairs["total"], 1), self.visits > 0
+    def __init__(self, state: LearnerState, starts: Floats, values: Floats) -> None:
+        run = state.counters
+        pairs, decisions = state.pairs[: run.pairs], state.decisions[: run.decisions]
+        self.visits = pairs["visits"].copy()
+        tried = self.visits > 0
+        totals = np.maximum(pairs["total"], 1)
+        rewards = pairs["reward"] / totals
+        sizes = pairs["size"].astype(np.int64)
+        outcomes = state.outcomes[spans(pairs["begin"].astype(np.int64), sizes)]
         columns, bounds = outcomes["target"].astype(np.int32), np.r_[0, np.cumsum(sizes)].astype(np.int32)
 
         def mean(name: str) -> csr_array:
             weights = outcomes[name] / np.repeat(totals, sizes)
             return csr_array((weights, columns, bounds), (len(pairs), len(decisions)), copy=True)
 
-        rewards, discount = pairs["reward"] / totals, float(run["discount"])
         self.model = Mdp(
-            np.r_[decisions["first"].astype(np.int64), len(pairs)],
-            mean("weight"),
-            np.where(tried, rewards, rewards.min(initial=0) / (1 - discount)),
-            starts / max(starts.sum(), 1),
-            discount,
+            first=np.r_[decisions["first"].astype(np.int64), len(pairs)],
+            transitions=mean("weight"),
+            rewards=np.where(tried, rewards, rewards.min(initial=0) / (1 - run.discount)),
+            start=starts / max(starts.sum(), 1),
+            discount=float(run.discount),
         )
+        """The counted process. An untried pair ends it, for the least possible return."""
         self.q = solve(self.model, values).q
         values = self.model.best(self.q)
         squares = pairs["squares"] / totals + 2 * (mean("paid") @ values) + mean("squares") @ values**2
@@ -52,19 +55,20 @@ class Evidence:
         self.is_random = bool(self.noise.any() or (sizes > 1).any())
         if self.is_random:  # A few lucky tries can look like a loop that pays for ever.
             low = np.quantile(self.q, 0.05, weights=self.visits, method="inverted_cdf")
-            self.model = self.model.diverted(LUCK**self.visits, np.minimum(self.q, low))
+            self.model = self.model.diverted(UNSEEN_OUTCOME_DECAY**self.visits, np.minimum(self.q, low))
             self.q = solve(self.model, values).q
         self.values = values = self.model.best(self.q)
 
         seen = np.r_[rewards[tried], 0]
         self.ceiling = float(max(values.max(initial=0), seen.max()) + (np.ptp(seen) or 1) / 2)
-        """A little more than the best that has been found: what an optimist hopes for."""
-        self.wild_hope = self.ceiling + 3 * max(self.ceiling, abs(float(self.model.start @ values)))
-        """Enough to be worth a long way round, to a pair that has never been tried."""
+        """The most that an optimist expects: a little more than the best value or reward so far."""
+        self.optimistic_value = self.ceiling + 3 * max(self.ceiling, abs(float(self.model.start @ values)))
+        """The Q given to untried pairs once exploration stalls, high enough to draw the learner from afar."""
 
     @property
     def known(self) -> Mask:
-        return np.asarray(self.visits >= KNOWN[self.is_random])
+        """The pairs that have had enough tries."""
+        return np.asarray(self.visits >= KNOWN_VISITS[self.is_random])
 
     @property
     def errors(self) -> Floats:
@@ -73,29 +77,31 @@ class Evidence:
 
     @property
     def early_tries(self) -> int:
-        """The tries that made a pair known. While this grows, there is more to find."""
-        return int(np.minimum(self.visits, KNOWN[self.is_random]).sum())
+        """The number of tries made of pairs that were not yet known."""
+        return int(np.minimum(self.visits, KNOWN_VISITS[self.is_random]).sum())
 
     @property
-    def is_fruitful(self) -> bool:
+    def choices_matter(self) -> bool:
         """Whether any choice has been seen to matter."""
-        return self.stake > self._rounding
+        return self.return_scale > self._rounding
 
     def risk(self, policy: Indices, rng: np.random.Generator, enough: float) -> float:
-        """The mean loss in worlds where each pair is off by about its standard error, up to `enough`."""
+        """The policy's mean loss when each pair is off by about its standard error. Stops above `enough`."""
         if not self.is_random:
             return self.loss(policy)
-        errors, risk = self.errors, 0.0
+        errors = self.errors
+        risk = 0.0
         for _ in range(DRAWS):
-            if (risk := risk + self.loss(policy, errors * rng.standard_normal(len(errors))) / DRAWS) > enough:
+            risk += self.loss(policy, errors * rng.standard_normal(len(errors))) / DRAWS
+            if risk > enough:
                 break
         return risk
 
     def loss(self, policy: Indices, errors: Floats | float = 0.0) -> float:
-        """What `policy` loses against the best, if every untried pair pays the wild hope."""
+        """What `policy` loses against the best, if every untried pair pays the optimistic value."""
         model = replace(self.model, rewards=self.model.rewards + errors)
-        unexplored = self.visits < (1 if self.is_fruitful else FRUITLESS)
-        best = model.best(solve(model.diverted(unexplored, self.wild_hope), self.values).q)
+        unexplored = self.visits < (1 if self.choices_matter else MIN_VISITS)
+        best = model.best(solve(model.diverted(unexplored, self.optimistic_value), self.values).q)
         return float(model.start @ (best - policy_values(model, policy, best))) - self._rounding
 
     @property
@@ -103,15 +109,15 @@ class Evidence:
         return float(1e-8 * (abs(self.ceiling) + np.abs(self.values).max()))
 
     @cached_property
-    def stake(self) -> float:
-        """The size of the return, kept between a small share and the whole of its gain over aimless play."""
-        model, tried = self.model, self.visits > 0
-        shares = np.where(tried, 1, 1e-9)
+    def return_scale(self) -> float:
+        """The size of the best return, kept between 1% and all of its gain over choosing at random."""
+        model = self.model
+        shares = np.where(self.visits > 0, 1, 1e-9)
         shares /= np.add.reduceat(shares, model.first[:-1])[model.owners]
         mix = csr_array((shares, np.arange(len(shares)), model.first))
         each = np.arange(len(model) + 1)
         rewards = np.add.reduceat(shares * model.rewards, model.first[:-1])
-        aimless = Mdp(each, mix @ model.transitions, rewards, model.start, model.discount)
+        at_random = Mdp(each, mix @ model.transitions, rewards, model.start, model.discount)
         best = model.start @ self.values
-        gain = best - model.start @ policy_values(aimless, each[:-1])
+        gain = best - model.start @ policy_values(at_random, each[:-1])
         return float(np.clip(abs(best), gain / 100, gain))

@@ -3,7 +3,10 @@
 A policy π is worth the V that solves V = r_π + γ P_π V, and the optimum solves V = max(r + γPV). If one
 more backup moves no value by more than δ, then every value is within δ / (1 − γ) of the answer.
 
-Small processes are factorised, and need no compiled code. Large ones are swept.
+A policy is evaluated in one of three ways, each the fastest for its case:
+- a small process is factorised here, and needs no compiled code;
+- a large one is swept by `sweeps.LinearSystem`;
+- a run of like policies, as in annealing, is swept only where each reaches, by `sweeps.solve_reached`.
 """
 
 from collections.abc import Iterator
@@ -19,6 +22,8 @@ from btopt.progress import Progress, silent
 
 ACCURACY = 1e-10
 """The largest error, as a share of the largest value."""
+ROUNDING = 4e-15
+"""The least share of a value that floating-point sums can resolve."""
 SMALL = 1000
 """The most decisions of a process that is factorised."""
 
@@ -27,12 +32,11 @@ def policy_values(mdp: Mdp, policy: Indices, guess: Floats | None = None) -> Flo
     """The return from each decision under `policy`. A `guess` near the answer saves time."""
     if len(mdp) <= SMALL:
         return _factorised(mdp, policy, mdp.rewards[policy], transposed=False)
-    from btopt.learn.chain import Chain
-    from btopt.learn.sweeps import Rows
+    from btopt.learn.sweeps import LinearSystem, Rows
 
     values = np.zeros(len(mdp)) if guess is None else np.array(guess, np.float64)
-    chain = Chain(Rows.of(mdp.transitions), policy, mdp.rewards[policy], mdp.discount)
-    chain.settle(values, precision(mdp))
+    system = LinearSystem(Rows.of(mdp.transitions), policy, mdp.rewards[policy], mdp.discount)
+    system.solve(values, precision(mdp))
     return values
 
 
@@ -40,11 +44,11 @@ def occupancy(mdp: Mdp, policy: Indices) -> Floats:
     """The expected discounted number of visits to each decision, from the start."""
     if len(mdp) <= SMALL:
         return np.maximum(_factorised(mdp, policy, mdp.start, transposed=True), 0)
-    from btopt.learn.chain import Chain
-    from btopt.learn.sweeps import Rows
+    from btopt.learn.sweeps import LinearSystem, Rows
 
-    visits, arrivals = np.zeros(len(mdp)), Rows.of(mdp.transitions[policy].T.tocsr())
-    Chain(arrivals, np.arange(len(mdp)), mdp.start, mdp.discount).settle(visits, precision(mdp))
+    visits = np.zeros(len(mdp))
+    arrivals = Rows.of(mdp.transitions[policy].T.tocsr())
+    LinearSystem(arrivals, np.arange(len(mdp)), mdp.start, mdp.discount).solve(visits, precision(mdp))
     return np.maximum(visits, 0)
 
 
@@ -54,7 +58,8 @@ def solve(mdp: Mdp, guess: Floats | None = None, progress: Progress = silent) ->
 
     def table(converged: bool) -> QTable:
         q = mdp.backup(values)
-        return QTable(q, np.zeros(len(q), np.int64), np.full(len(q), converged), "exact", 0, converged)
+        known = np.full(len(q), converged)
+        return QTable(q, np.zeros(len(q), np.int64), known, learner="exact", steps=0, converged=converged)
 
     try:
         if len(mdp) <= SMALL:
@@ -75,7 +80,7 @@ def value_floor(mdp: Mdp) -> float:
 
 def precision(mdp: Mdp, accuracy: float = ACCURACY) -> float:
     """The residual that proves `accuracy`, or else the least that rounding allows; both as shares."""
-    return max(accuracy * (1 - mdp.discount), 4e-15)
+    return max(accuracy * (1 - mdp.discount), ROUNDING)
 
 
 def _factorised(mdp: Mdp, policy: Indices, sources: Floats, transposed: bool) -> Floats:
@@ -97,7 +102,8 @@ def _factorised(mdp: Mdp, policy: Indices, sources: Floats, transposed: bool) ->
 
 def _iterate_policies(mdp: Mdp, values: Floats) -> None:
     """Howard's policy iteration."""
-    policy, seen = mdp.greedy(mdp.backup(values)), set()
+    policy = mdp.greedy(mdp.backup(values))
+    seen = set()
     while (key := policy.tobytes()) not in seen:  # Rounding can lead back to an earlier policy.
         seen.add(key)
         values[:] = policy_values(mdp, policy)
@@ -108,11 +114,13 @@ def _iterate_policies(mdp: Mdp, values: Floats) -> None:
 
 def _sweep_policies(mdp: Mdp, values: Floats) -> Iterator[float]:
     """Modified policy iteration, which evaluates harder while that is what lags. Yields the share done."""
-    from btopt.learn.chain import PATIENCE, Chain
-    from btopt.learn.sweeps import Rows, improve
+    from btopt.learn.sweeps import MOST_SWEEPS, LinearSystem, Rows, improve
 
-    rows, policy, goal = Rows.of(mdp.transitions), np.empty(len(mdp), np.int64), precision(mdp)
-    sweeps, left, share = 4, 0.0, 0.0
+    rows = Rows.of(mdp.transitions)
+    policy = np.empty(len(mdp), np.int64)
+    goal = precision(mdp)
+    sweeps = 4
+    left = share = 0.0
     while True:
         change = improve(mdp.first, rows, mdp.rewards, mdp.discount, values, policy)
         scale = np.abs(values).max()
@@ -120,6 +128,6 @@ def _sweep_policies(mdp: Mdp, values: Floats) -> Iterator[float]:
             return
         yield (share := max(share, log(change / (scale + change)) / log(goal)))
         if change < 2 * left:  # The policy gained little, so it is the evaluation that lags.
-            sweeps = min(2 * sweeps, PATIENCE)
-        chain = Chain(rows, policy, mdp.rewards[policy], mdp.discount)
-        left = chain.settle(values, max(goal / 2, 0.01 * change / (scale + change)), sweeps)
+            sweeps = min(2 * sweeps, MOST_SWEEPS)
+        system = LinearSystem(rows, policy, mdp.rewards[policy], mdp.discount)
+        left = system.solve(values, max(goal / 2, 0.01 * change / (scale + change)), sweeps)

@@ -1,79 +1,196 @@
-"""All that a learner holds, as a few arrays of records, which the compiled parts share."""
+"""A learner's whole state, as a few arrays of records.
 
-from typing import Any, NamedTuple
+Each `...Record` class declares the fields of one numpy record type, and is never instantiated.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from math import nan
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar, cast, get_type_hints, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from btopt.learn.compiled import part
-from btopt.learn.settings import CHOICES, PLANNINGS, Settings
+from btopt.learn.compiled import inline_kernel
+from btopt.learn.settings import Settings
 
-Records = NDArray[Any]
 END = -1
 """In place of the next decision, when the episode has ended."""
-METROPOLIS = CHOICES.index("metropolis")
-NO_PLANNING, BACKWARD, PRIORITY, REPLAY = range(len(PLANNINGS))
+NO_PLANNING, BACKWARD, PRIORITY, RANDOM = range(4)
+_PLANNING_CODES = {"none": NO_PLANNING, "backward": BACKWARD, "priority": PRIORITY, "replay": RANDOM}
+
+UInt32 = Annotated[int, np.uint32]
+# numba takes a mix of signed and unsigned integers for a float, so the loops convert them.
+signed = cast(Callable[[float], int], np.int64)
+unsigned = cast(Callable[[float], int], np.uint32)
+
+_Record = TypeVar("_Record", covariant=True)
 
 
-def _record(**names_by_type: str) -> np.dtype[np.void]:
-    return np.dtype(
-        [(name, kind) for kind, names in names_by_type.items() for name in names.split()], align=True
-    )
+class Records(Protocol[_Record]):
+    """A structured array, which gives a record by its index, or a column by its name."""
+
+    def __len__(self) -> int: ...
+    @overload
+    def __getitem__(self, key: int) -> _Record: ...
+    @overload
+    def __getitem__(self, key: str | slice | NDArray[Any]) -> NDArray[Any]: ...
 
 
-RUN = _record(
-    f8="discount alpha trace_decay epsilon first_temperature cooling cooling_power optimism curiosity recency"
-    " temperature earned largest_reward ceiling threshold",
-    i8="choice planning effort cut_trace exploring_starts episode_steps"
-    " steps episodes length credit untried traced newest queued head tail at cursor"
-    " decisions pairs outcomes links",
-    u8="random",
-)
-"""The settings (NaN if automatic), then the counters, then how much of each array is in use."""
+class RunRecord:
+    """The settings and counters of a run. A setting that is NaN is automatic."""
 
-DECISION = _record(f8="value announced priority", i8="visits", u4="first choices begin size place slot")
-"""`value` is its best Q, and `announced` what its predecessors last heard. They are `links[begin:][:size]`.
-`place` is 0 unless the decision is queued; `slot` is the queue's own storage."""
+    discount: float
+    alpha: float
+    trace_decay: float
+    cut_trace: bool
+    metropolis: bool
+    epsilon: float
+    first_temperature: float
+    cooling: float
+    cooling_power: float
+    planning: int
+    effort: int
+    optimism: float
+    curiosity: float
+    recency: float
+    exploring_starts: bool
+    episode_steps: int
 
-PAIR = _record(f8="q reward total doubt bonus squares noise", i8="visits last_tried", u4="owner begin size")
-"""Its outcomes are `outcomes[begin:][:size]`. Their weights, `reward` and its `squares` are sums over `total`
-tries. `doubt`, `bonus` and `noise` serve an optimist who has only counts."""
+    random: np.uint64  # The random generator's state.
+    temperature: float
+    ceiling: float  # The value that an optimist hopes for.
+    threshold: float  # A smaller change in a value is not passed on.
+    earned: float  # The sum of the rewards' sizes.
+    largest_reward: float
+    steps: int
+    episodes: int
+    length: int  # The steps of this episode.
+    at: int  # The decision that a simulation is in, or END.
+    cursor: int  # The pair of its next exploring start.
+    untried: int  # How many pairs have no visit.
+    credit: int  # The effort that planning has left.
+    traced: int  # How many entries the trace holds, and which is the newest.
+    newest: int
+    queued: int  # How many decisions planning has queued, and the first and last of them.
+    head: int
+    tail: int
+    decisions: int  # How much of each array is in use.
+    pairs: int
+    outcomes: int
+    links: int
 
-OUTCOME = np.dtype([("weight", "f8"), ("target", "u4")])
-TRACE = _record(f8="carry", u4="pair")
+
+class DecisionRecord:
+    """A decision, whose pairs are `pairs[first:][:choices]` and predecessors `links[begin:][:size]`."""
+
+    value: float  # Its best Q.
+    announced: float  # Its value when its predecessors were last queued.
+    priority: float
+    visits: int
+    first: UInt32
+    choices: UInt32
+    begin: UInt32
+    size: UInt32
+    place: UInt32  # In the planning queue, or 0.
+    slot: UInt32  # One cell of that queue's storage.
 
 
-class Memory(NamedTuple):
-    run: Records
-    decisions: Records
-    pairs: Records
-    outcomes: Records
+class PairRecord:
+    """A state-action pair, whose outcomes are `outcomes[begin:][:size]`."""
+
+    q: float
+    reward: float  # A sum over `total` tries, as are `squares` and the outcomes' weights.
+    total: float
+    doubt: float  # The weight of an optimist's imagined try.
+    bonus: float  # What an optimist adds for the standard error.
+    squares: float  # Of the rewards.
+    noise: float  # The standard deviation of one try.
+    visits: int
+    last_tried: int
+    owner: UInt32  # Its decision.
+    begin: UInt32
+    size: UInt32
+
+
+class OutcomeRecord:
+    """A decision that a pair can lead to, and the weight of that."""
+
+    weight: float
+    target: UInt32
+
+
+class CountedOutcomeRecord(OutcomeRecord):
+    """An outcome in the count model. With g a try's discount, `weight` is the sum of g / γ."""
+
+    squares: float  # The sum of g².
+    paid: float  # The sum of r·g.
+
+
+class TraceRecord:
+    """A recent pair, and the share of an error that passes back to it from the step after."""
+
+    carry: float
+    pair: UInt32
+
+
+class LearnerState(NamedTuple):
+    """All that a learner holds. `run` has one record, and only a count model has counted `outcomes`."""
+
+    run: Records[RunRecord]
+    decisions: Records[DecisionRecord]
+    pairs: Records[PairRecord]
+    outcomes: Records[CountedOutcomeRecord]
     links: NDArray[np.uint32]
-    trace: Records
+    trace: Records[TraceRecord]
+
+    @property
+    def counters(self) -> RunRecord:
+        """The run's record, with the attributes in Python that it has in compiled code."""
+        return cast(RunRecord, np.asarray(self.run).view(np.recarray)[0])
 
 
-def new_run(seed: int) -> Records:
-    run = np.zeros(1, RUN)
-    run["random"], run["at"] = np.random.SeedSequence(seed).generate_state(1, np.uint64), END
-    return run
+def records(record: type, count: int) -> Any:
+    """An array of blank records."""
+    return np.zeros(count, _dtype(record))
 
 
-def configure(run: Records, settings: Settings, discount: float, effort: int) -> Records:
-    """Write the settings into `run`. Returns an empty trace of the length that they ask for."""
+@cache
+def _dtype(record: type) -> np.dtype[np.void]:
+    hints = get_type_hints(record, include_extras=True)
+    fields = [(name, np.uint32 if hint == UInt32 else hint) for name, hint in hints.items()]
+    return np.dtype(fields, align=not issubclass(record, OutcomeRecord))  # Outcomes are too many to pad.
+
+
+def empty_state(settings: Settings, discount: float, effort: int, seed: int) -> LearnerState:
+    """The state of a learner that has met no decision. `effort` serves if the settings give none."""
+    state = LearnerState(
+        run=records(RunRecord, 1),
+        decisions=records(DecisionRecord, 0),
+        pairs=records(PairRecord, 0),
+        outcomes=records(CountedOutcomeRecord, 0),
+        links=np.zeros(0, np.uint32),
+        trace=records(TraceRecord, int(settings.trace or 1) - 1),
+    )
+    run = state.counters
     for name in ("alpha", "trace_decay", "epsilon", "cooling", "cooling_power", "curiosity", "recency"):
-        run[name] = np.nan if (value := getattr(settings, name)) is None else value
-    run["first_temperature"] = np.nan if settings.temperature is None else settings.temperature
-    run["temperature"] = settings.temperature or 0
-    run["choice"], run["planning"] = CHOICES.index(settings.choice), PLANNINGS.index(settings.planning)
-    run["optimism"] = settings.optimism if settings.planning != "none" else 0
-    run["discount"], run["effort"] = discount, settings.effort or effort
-    run["cut_trace"], run["exploring_starts"] = settings.cut_trace, settings.exploring_starts
-    run["traced"] = run["newest"] = run["length"] = 0
-    return np.zeros(int(settings.trace or 1) - 1, TRACE)
+        setattr(run, name, nan if (value := getattr(settings, name)) is None else value)
+    run.discount = discount
+    run.cut_trace = bool(settings.cut_trace)
+    run.metropolis = settings.choice == "metropolis"
+    run.first_temperature = nan if settings.temperature is None else settings.temperature
+    run.temperature = settings.temperature or 0
+    run.planning = _PLANNING_CODES[settings.planning or "none"]
+    run.effort = settings.effort or effort
+    run.optimism = (settings.optimism or 0) if settings.plans else 0
+    run.exploring_starts = bool(settings.exploring_starts)
+    run.random = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+    run.at = END
+    return state
 
 
-@part
-def uniform(run: Any) -> float:
+@inline_kernel
+def uniform(run: RunRecord) -> float:
     """A random number from 0 up to 1, by SplitMix64."""
     run.random += np.uint64(0x9E3779B97F4A7C15)
     bits = (run.random ^ (run.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -81,11 +198,11 @@ def uniform(run: Any) -> float:
     return float(np.int64(bits >> np.uint64(11)) * 2.0**-53)
 
 
-@part
-def revalue(memory: Memory, decision: Any) -> None:
+@inline_kernel
+def revalue(state: LearnerState, decision: DecisionRecord) -> None:
     """Make a decision's value its best Q."""
     best = -np.inf
     for index in range(decision.first, decision.first + decision.choices):
-        q = memory.pairs[index].q
+        q = state.pairs[index].q
         best = q if q > best else best
     decision.value = best

@@ -26,7 +26,7 @@ _ROUNDS = 2
 
 
 def learn_safely(gated: GatedTree, dataset: OfflineDataset) -> tuple[Process, QTable]:
-    """The decisions in the world as it is priced, and their Q values."""
+    """The tree's decisions, with each rival's price taken from its reward, and their Q values."""
     world, facts = dataset.table, facts_of(dataset.table)
     plain = process = compile_process(gated, world, facts)
     rows = rows_of(plain)
@@ -51,16 +51,17 @@ def learn_safely(gated: GatedTree, dataset: OfflineDataset) -> tuple[Process, QT
 
 
 def _standard_errors(dataset: OfflineDataset, values: Floats, rivals: Indices, baselines: Indices) -> Floats:
-    """Of each rival's advantage."""
+    """The standard error of each rival's advantage."""
     squares, usual = dataset.scatter(dataset.outcomes(values))
     variances = (squares + usual) / np.maximum(dataset.tries, 1) ** 2
     return np.asarray(np.sqrt(variances[rivals] + variances[baselines]))
 
 
 def _price_of_gaps(dataset: OfflineDataset, gaps: Floats, rivals: Indices, baselines: Indices) -> Floats:
-    """A rival gains nothing by leading to where the logs stop, nor by leading away from there."""
+    """The price that cancels what a rival gains by leading to untried actions, or away from them."""
     info, moves = dataset.info, dataset.table.transitions
-    more, is_gap = moves[rivals] - moves[baselines], gaps >= 1
+    more = moves[rivals] - moves[baselines]
+    is_gap = gaps >= 1
     later = more @ np.where(is_gap, 0, gaps)
     toward = more.maximum(0) @ is_gap + later.clip(min=0)
     away = -(more.minimum(0) @ is_gap + later.clip(max=0))
@@ -68,14 +69,17 @@ def _price_of_gaps(dataset: OfflineDataset, gaps: Floats, rivals: Indices, basel
 
 
 def _confounded(dataset: OfflineDataset, rows: Indices, own: Indices) -> Mask:
-    """Where two actions were taken in different parts of a bin, which looks like exploration and is not."""
-    logged, found = dataset.info.logged_states, np.zeros(len(rows), bool)
+    """The pairs whose action was logged in another part of a bin than the baseline's, and so is no rival."""
+    logged = dataset.info.logged_states
+    tries = np.maximum(dataset.tries, 1)
+    found = np.zeros(len(rows), bool)
     for exact, codes, variable in zip(
-        logged.variables, logged.codes, dataset.table.states.variables, strict=False
+        logged.variables, logged.codes, dataset.info.states.variables, strict=False
     ):
         if variable.edges is not None:
-            values = exact.values[codes[dataset.logged]].astype(float)
-            means, tries = dataset.means(values), np.maximum(dataset.tries, 1)
+            # "Nothing seen" is alone in its bin, so any finite number can stand for it.
+            values = np.nan_to_num(exact.values.astype(float), posinf=0)[codes[dataset.logged]]
+            means = dataset.means(values)
             squares = dataset.scatter(values)[0]
             spread = np.sqrt((squares[rows] + squares[own]) / (tries[rows] + tries[own]))
             found |= np.abs(means[rows] - means[own]) > _MOST_IMBALANCE * spread + 1e-9 * np.abs(means[own])

@@ -9,6 +9,8 @@ from btopt.decisions.mdp import Floats, Indices, Mask
 
 @dataclass(frozen=True, eq=False)
 class QTable:
+    """The Q of each pair of a decision process, and how it was learned."""
+
     q: Floats
     """The estimated return of each pair, free of any exploration bonus."""
     visits: Indices
@@ -27,7 +29,7 @@ class QTable:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, with what had been learned by then."""
+    """The exception for Ctrl-C, with what had been learned by then."""
 
     def __init__(self, table: QTable) -> None:
         super().__init__(table)

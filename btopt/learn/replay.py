@@ -17,7 +17,7 @@ _TYPE_CODES = {"pair": "q", "reward": "d", "following": "q", "length": "q", "epi
 
 
 class ReplayBuffer:
-    """Every transition: its pair, reward, next decision or END, length, episode, and numbered details."""
+    """A store of transitions: each one's pair, reward, next decision or END, length, episode, and details."""
 
     def __init__(self, saved: Mapping[str, NDArray[Any]] | None = None) -> None:
         """`saved` is what `columns` gave."""
@@ -49,14 +49,8 @@ class ReplayBuffer:
         self, pair: int, reward: float, following: int, length: int, episode: int, details: tuple[int, ...]
     ) -> None:
         """Keep one transition."""
-        row = (
-            pair,
-            reward,
-            following,
-            length,
-            episode,
-            self._details.setdefault(details, len(self._details)),
-        )
+        outcome = self._details.setdefault(details, len(self._details))
+        row = (pair, reward, following, length, episode, outcome)
         for column, value in zip(self._columns.values(), row, strict=True):
             column.append(value)
 

@@ -1,6 +1,6 @@
 """The learners by name, each a choice of parts, and the numbers that steer those parts."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ SAMPLES = 10
 
 @dataclass(frozen=True)
 class Settings:
-    """None leaves a setting to the learner, which takes it from the world where its scale matters."""
+    """A learner's parts and numbers. None leaves one to the learner, which may take it from the world."""
 
     discount: float | None = None
     """γ, in place of the world's."""
@@ -42,7 +42,7 @@ class Settings:
     finish: bool | None = None
     """Whether the planning that is pending after the last step is completed."""
     optimism: float | None = None
-    """How far a planner gives a little-tried pair the benefit of the doubt. 0 for not at all."""
+    """How much a planner adds to the Q of a little-tried pair. 0 for not at all."""
     curiosity: float | None = None
     """κ. Planning adds κ√τ to the reward of a pair that has not been tried for τ steps."""
     recency: float | None = None
@@ -62,10 +62,14 @@ class Settings:
             if (value := getattr(self, name)) is not None and (isinstance(value, str) or not holds(value)):
                 raise InputError(f"{name} must be {wanted}, not {value!r}.")
 
+    @property
+    def plans(self) -> bool:
+        """Whether the learner updates from a model between steps."""
+        return self.planning != "none"
+
     def over(self, defaults: "Settings") -> "Settings":
         """These settings, with `defaults` wherever they have none."""
-        given = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(defaults, **{name: value for name, value in given.items() if value is not None})
+        return replace(defaults, **{name: value for name, value in vars(self).items() if value is not None})
 
 
 _SHARE = (lambda x: 0 <= x <= 1, "from 0 to 1")
@@ -141,6 +145,7 @@ def settings_of(learner: str, given: Settings | None = None) -> Settings:
 
 
 def check_run(seed: int, steps: int | None) -> None:
+    """Refuse a negative seed or number of steps."""
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}.")
     if steps is not None and steps < 0:

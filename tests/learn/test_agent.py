@@ -80,7 +80,7 @@ def test_long_choices_are_discounted_and_truncation_is_not_termination():
         agent.end_episode()
         agent.update(1, 2.0, None)
         agent.end_episode()
-    table, model = agent.table(), agent.model()
+    table, model = agent.table(), agent._evidence().model
     assert table.q[:2] == pytest.approx([1 / (1 - 0.9**4), 2])
     assert table.known.tolist() == [True, True, False] and table.episodes.tolist() == [4, 1] * 3
     assert model.discount * model.transitions.toarray()[:, 0] == pytest.approx([0.9**4, 0, 0])
@@ -94,7 +94,9 @@ def test_the_model_holds_the_frequencies_of_many_outcomes():
     for pair, following in rng.integers(40, size=(6000, 2)):
         agent.update(pair, 0, following)
         counts[pair, following] += 1
-    assert agent.model().transitions.toarray() == pytest.approx(counts / counts.sum(1, keepdims=True))
+    assert agent._evidence().model.transitions.toarray() == pytest.approx(
+        counts / counts.sum(1, keepdims=True)
+    )
 
 
 def test_refuses_what_it_cannot_learn_from():

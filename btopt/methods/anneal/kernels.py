@@ -1,4 +1,4 @@
-"""The search's hot loops: running a plan in every decision, choosing a test, and valuing a policy.
+"""The search's hot loops: running a plan in every decision, choosing a test, and following a policy.
 
 `outcomes[decision, unit]` is the pair that the unit leads to, FAILS or BARRED. The matrix `bounds`,
 `columns`, `weights` has a row for each pair: its discounted moves, with the loop to itself folded in.
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from btopt.decisions.mdp import Floats, Indices, Mask
-from btopt.learn.compiled import kernel, part
+from btopt.learn.compiled import inline_kernel, kernel
 from btopt.methods.anneal.plans import BLANK, ROW, UNIT
 
 Codes = NDArray[np.int32]
@@ -31,11 +31,10 @@ _BARRED_GAIN, _FOCUS_GAIN = 1e3, 1e2
 _TIE_BREAK = 1e-10
 _LEAST_BREADTH, _RARE_BREADTH = 0.3, 0.3
 """A scan looks at this share of the features or more, and at so much less of the rare ones."""
-_MOST_SWEEPS, _MOST_STALLS = 2000, 8
 _MOST_SPREADS, _SPREAD_PRECISION, _STEADY_DRIFT = 60, 1e-3, 0.05
 
 
-@part
+@inline_kernel
 def _run(rows: Codes, start: Any, codes: Codes, outcomes: Codes, decision: int) -> int:
     base, found = np.int64(start) * ROW, FAILS
     while found == FAILS:
@@ -49,7 +48,7 @@ def _run(rows: Codes, start: Any, codes: Codes, outcomes: Codes, decision: int) 
     return found
 
 
-@part
+@inline_kernel
 def _draw(seed: Any) -> tuple[Any, float]:
     seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return seed, (seed >> np.uint64(11)) / 2.0**53
@@ -196,55 +195,6 @@ def explore(
                 count, depth = count + 1, depth - 1
                 moves += np.int64(bounds[pair + 1] - bounds[pair])
     return count, moves, np.int64(digest)  # type: ignore[return-value]
-
-
-@kernel
-def settle(
-    bounds: Unsigned,
-    columns: Unsigned,
-    weights: Floats,
-    sources: Floats,
-    policy: Codes,
-    order: Unsigned,
-    values: Floats,
-    work: Floats,
-    precision: float,
-    floor: float,
-) -> int:
-    """Solve values = sources + matrix @ values on `order`, until a sweep moves none by `precision` of the
-    largest, or by `floor`. Returns the number of sweeps.
-
-    These are Gauss-Seidel sweeps, with Anderson's extrapolation from the last three.
-    """
-    sweeps, least, stalled = 0, np.inf, 0
-    while True:
-        change = largest = aa = ab = bb = ar = br = 0.0
-        for rank in range(len(order)):
-            decision = order[rank]
-            pair = np.uint64(policy[decision])
-            value = sources[pair]
-            for entry in range(bounds[pair], bounds[pair + np.uint64(1)]):
-                value += weights[entry] * values[columns[entry]]
-            move = value - values[decision]
-            values[decision] = value
-            change, largest = max(change, abs(move)), max(largest, abs(value))
-            # A row of `work`: the last move and its last two changes, then the same for the value.
-            a, b = move - work[rank, 0], work[rank, 1]
-            work[rank, 0], work[rank, 1] = move, a
-            work[rank, 2], work[rank, 3], work[rank, 4] = value, value - work[rank, 2], work[rank, 3]
-            aa, ab, bb, ar, br = aa + a * a, ab + a * b, bb + b * b, ar + a * move, br + b * move
-        sweeps += 1
-        if change <= max(precision * largest, floor) or sweeps >= _MOST_SWEEPS:
-            return sweeps
-        least, stalled = (change, 0) if change < least else (least, stalled + 1)
-        if sweeps < 3 or aa == 0 or stalled > _MOST_STALLS:  # Plain sweeps always converge.
-            continue
-        determinant = aa * bb - ab * ab
-        near, far = ar / aa, 0.0
-        if determinant > 1e-8 * aa * bb:
-            near, far = (ar * bb - br * ab) / determinant, (br * aa - ar * ab) / determinant
-        for rank in range(len(order)):
-            values[order[rank]] -= near * work[rank, 3] + far * work[rank, 4]
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from btopt.decisions.mdp import Floats, Indices
-from btopt.learn.sweeps import Rows
+from btopt.learn.sweeps import Rows, solve_reached
 from btopt.methods.anneal import kernels, tuning
 from btopt.methods.anneal.kernels import Codes, Unsigned
 from btopt.methods.problem import REAL_WEIGHT, Problem
@@ -173,7 +173,7 @@ class Objective:
             return
         slack = 1 - self._mdp.discount
         limits = tuning.PRECISION * slack, _SOLVED * self._noise * slack
-        sweeps = kernels.settle(*self._rows, self._sources, policy, order, losses, self._scratch, *limits)
+        sweeps = solve_reached(self._rows, self._sources, policy, order, losses, self._scratch, *limits)
         self.work += tuning.SETTLE_WORK + sweeps * moves * tuning.ENTRY_WORK
 
     def _arrivals(self, policy: Codes, start: Floats) -> Floats:
