@@ -22,10 +22,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}. Check the path.", Location(str(path))) from None
     if max(size, len(content)) > limit:
-        message = (
-            f"is over the limit of {limit >> 20:,} MB for such a file. Check the path, or make it smaller."
-        )
-        raise InputError(message, Location(str(path)))
+        cause = f"is over the limit of {limit >> 20:,} MB for such a file"
+        raise InputError(f"{cause}. Check the path, or make it smaller.", Location(str(path)))
     return content
 
 

@@ -15,7 +15,7 @@ from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import Vocabulary, leaf_name
 from btopt.errors import suggest
 from btopt.expressions.parser import VARIABLE_NAME, parse_rule
-from btopt.expressions.syntax import FALSE, TRUE, Expression, Literal, Value, names
+from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, Literal, Name, Value, names, transform
 from btopt.expressions.types import Type
 from btopt.tree.declared import declared_kinds
 from btopt.worlds.entries import TomlEntry, read_toml
@@ -52,7 +52,7 @@ class Formula:
     def numbers(self, states: States) -> NDArray[Any]:
         """Its value in each state, which must be finite."""
         self.check(states)
-        values = states.evaluate(self.expression)
+        values = states.evaluate(with_none_false(self.expression, states))
         if values.dtype.kind == "f":
             self.refuse(~np.isfinite(values), values, states, "Keep it a finite number.")
         return values
@@ -69,6 +69,27 @@ class Formula:
             self.entry.fail(f"'{self.entry.name}' is {value} where {states.describe(state)}. {fix}")
 
 
+def with_none_false(test: Expression, states: States) -> Expression:
+    """The test, in which a logged number that is "nothing seen", and so infinite, is false as a boolean."""
+    unseen = {Name(v.name) for v in states.variables if math.inf in v.values[-1:].tolist()}
+
+    def as_boolean(part: Expression) -> Expression:
+        return (
+            Apply("?", (Apply("<", (part, Literal(MAX_INTEGER))), part, Literal(0)))
+            if part in unseen
+            else part
+        )
+
+    def mended(part: Expression) -> Expression:
+        if isinstance(part, Apply):
+            has_boolean = any(isinstance(o, Literal) and isinstance(o.value, bool) for o in part.operands)
+            if has_boolean or part.operator in ("&&", "||", "!"):
+                return Apply(part.operator, tuple(map(as_boolean, part.operands)))
+        return part
+
+    return as_boolean(transform(test, mended)) if unseen else test
+
+
 def read_world_file(path: Path) -> TomlEntry:
     """The file's top level, with its version and keys checked."""
     file = read_toml(path)
@@ -80,6 +101,15 @@ def read_world_file(path: Path) -> TomlEntry:
         for key in ("discount", "start", "end", "replace", "table", "logs"):
             if file[section][key] and not file[key]:
                 file[section][key].fail(f"'{key}' falls under [{section}]. Move it to the top, or rename it.")
+    if steps := file["logs"] or file["table"]:
+        effects = (action["effects"] for action in file["actions"].table().values())
+        for rule in (file["table"], file["events"], *effects):
+            if rule and rule.name != steps.name:
+                rule.fail(f"'{steps.name}' replaces the rules. Remove either it or '{rule.name}'.")
+    elif file["idle"]:
+        file["idle"].fail("in a rule world an idle step runs only the events. Remove 'idle'.")
+    for action in file["actions"].table().values():
+        action.table(("needs", "effects"))
     if file["bins"] and not file["logs"]:
         file["bins"].fail("only a world of `logs` has [bins]. Remove it.")
     return file
@@ -95,7 +125,7 @@ def read_discount(file: TomlEntry) -> float:
 
 def read_variables(file: TomlEntry) -> tuple[Variable, ...]:
     """The declared variables. A rule world's are refused if together they make too many states."""
-    domains = {_check_name(name, e): _domain(e) for name, e in file["variables"].table().items()}
+    domains = {_checked_name(name, e): _domain(e) for name, e in file["variables"].table().items()}
     sizes = {name: len(domain) for name, domain in domains.items()}
     count = max(sizes.values(), default=0) if file["table"] or file["logs"] else math.prod(sizes.values())
     if count > MAX_STATES:
@@ -112,7 +142,7 @@ def read_variables(file: TomlEntry) -> tuple[Variable, ...]:
     )
 
 
-def _check_name(name: str, entry: TomlEntry) -> str:
+def _checked_name(name: str, entry: TomlEntry) -> str:
     if not VARIABLE_NAME.fullmatch(name):
         entry.fail(f"expressions cannot read the name '{name}'. Use letters, digits and _, and no keyword.")
     return name
@@ -152,6 +182,18 @@ def leaf_entries(section: TomlEntry) -> dict[str, TomlEntry]:
         if entries.setdefault(leaf_name(key), entry) is not entry:
             entry.fail(f"'{leaf_name(key)}' is described twice. Remove one.")
     return entries
+
+
+def read_idle(file: TomlEntry) -> str | None:
+    """The action whose rows stand for the idle step, if the file names one."""
+    return leaf_name(file["idle"].expect(str, "the name of an action")) if file["idle"] else None
+
+
+def expression_entries(file: TomlEntry) -> list[TomlEntry]:
+    """The entries that hold an expression, apart from effects."""
+    named = (*file["define"].table().values(), *file["conditions"].table().values())
+    needs = (action["needs"] for action in file["actions"].table().values())
+    return [entry for entry in (file["start"], file["end"], *named, *needs) if entry]
 
 
 def parse_entry(entry: TomlEntry) -> Expression:
@@ -201,9 +243,8 @@ class Declarations:
         if wanted and entry.value in wanted.values and not VARIABLE_NAME.fullmatch(entry.value):
             return Formula(Literal(entry.value), entry)  # A bare value such as "semi-auto".
         with entry.located():
-            return Formula(
-                resolve(parse_entry(entry), self.variables, self.vocabulary, wanted, random), entry
-            )
+            expression = resolve(parse_entry(entry), self.variables, self.vocabulary, wanted, random)
+        return Formula(expression, entry)
 
     def start(self, states: States) -> NDArray[np.float64]:
         """The chance of starting in each of the states that have not ended."""
@@ -226,7 +267,9 @@ class Declarations:
 
     def _define(self, conditions: dict[str, TomlEntry], meanings: dict[str, Expression]) -> None:
         """Add definitions and conditions to `meanings`, each after those that it reads."""
-        definitions = {_check_name(name, entry): entry for name, entry in self.file["define"].table().items()}
+        definitions = {
+            _checked_name(name, entry): entry for name, entry in self.file["define"].table().items()
+        }
         variables = {variable.name for variable in self.variables}
         for name, entry in definitions.items():
             if name in variables or name in conditions:
@@ -244,9 +287,8 @@ class Declarations:
             cycle = error.args[1][::-1]
             entries[cycle[0]].fail(f"definitions go round in a circle: {' -> '.join(cycle)}. Break it.")
         for name in order:
-            meanings[name] = self.formula(
-                entries[name], wanted=NUMBER if name in conditions else None
-            ).expression
+            wanted = NUMBER if name in conditions else None
+            meanings[name] = self.formula(entries[name], wanted=wanted).expression
 
     def _replaceable(self) -> frozenset[str]:
         entry = self.file["replace"]
@@ -257,9 +299,8 @@ class Declarations:
             name = leaf_name(item.expect(str, "the name of a condition"))
             meant = {known for known in self.conditions if name in (known, known.partition("(")[0])}
             if not meant:
-                item.fail(
-                    f"'{name}' is not under [conditions].{suggest(name, self.conditions) or ' Add it.'}"
-                )
+                fix = suggest(name, self.conditions) or " Add it."
+                item.fail(f"'{name}' is not under [conditions].{fix}")
             chosen |= meant
         return frozenset(chosen)
 

@@ -22,7 +22,7 @@ _NEGLIGIBLE = 1e-12
 
 
 class Transitions(NamedTuple):
-    """Where some states lead, each with its chance and the reward on the way."""
+    """The moves of some states, each with its chance and the reward on the way."""
 
     sources: NDArray[Any]
     shifts: NDArray[np.int32]
@@ -75,21 +75,16 @@ class Effect:
             state = int(over.argmax())
             cause = f"the chances add up to {1 - left[state]:.10g} where {inside.describe(state)}"
             self.entry["one_of"].fail(f"{cause}. Give each outcome a chance, with 1 at most in all.")
-        yield _transitions(
-            self.otherwise, inside, sources, happens * np.where(left > _NEGLIGIBLE, left, 0), check_count
-        )
+        left[left <= _NEGLIGIBLE] = 0
+        yield _transitions(self.otherwise, inside, sources, happens * left, check_count)
         stays = np.ones(len(states))
         stays[sources] -= happens
         still = np.flatnonzero(stays > _NEGLIGIBLE).astype(np.int32)
         yield Transitions(still, np.zeros(len(still), np.int32), stays[still], np.zeros(len(still)))
 
 
-def read_effects(entries: TomlEntry, declared: Declarations) -> list[Effect]:
-    """A list of effects, with their expressions checked."""
-    return [_effect(entry, declared) for entry in entries.items()]
-
-
-def _effect(entry: TomlEntry, declared: Declarations) -> Effect:
+def read_effect(entry: TomlEntry, declared: Declarations) -> Effect:
+    """An effect, with its expressions checked."""
     entry.table(("when", "chance", "set", "reward", "one_of"))
     options = entry["one_of"].items()
     for option in options:

@@ -155,7 +155,8 @@ class _Locator:
             name, nested = nested.popitem()
             keys = (*keys, name)
             self.offsets.setdefault(keys, start)
-            self.repeats[keys] += repeated and not nested
+            if repeated and not nested:
+                self.repeats[keys] += 1
             if self.repeats[keys]:
                 keys = (*keys, self.repeats[keys] - 1)
                 self.offsets.setdefault(keys, start)

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, eye_array, vstack
 
 from btopt.decisions.table import TransitionTable
-from btopt.domain.states import States, Variable
+from btopt.domain.states import States
+from btopt.worlds.arrays import numbered_states, ranks
 from btopt.worlds.declarations import Declarations, leaf_entries, read_discount, read_variables
-from btopt.worlds.effects import Effect, read_effects
+from btopt.worlds.effects import Effect, read_effect
 from btopt.worlds.entries import TomlEntry
 
 MAX_OUTCOMES = 250_000_000
@@ -40,13 +41,9 @@ def compile_rules(file: TomlEntry) -> TransitionTable:
     actions = leaf_entries(file["actions"])
     if not variables or not actions:
         file.fail('a world needs [variables] and [actions.<Name>], or else table = "file.csv". Add them.')
-    if file["idle"]:
-        file["idle"].fail("in a rule world an idle step runs only the events. Remove 'idle'.")
-    for action in actions.values():
-        action.table(("needs", "effects"))
     declared = Declarations(file, variables, list(actions))
-    effects = {name: read_effects(action["effects"], declared) for name, action in actions.items()}
-    events = read_effects(file["events"], declared)
+    effects = {name: [read_effect(e, declared) for e in a["effects"].items()] for name, a in actions.items()}
+    events = [read_effect(entry, declared) for entry in file["events"].items()]
 
     count = math.prod(len(variable.values) for variable in variables)
     if count > _TRIAL_FROM:  # A few states show at once whether the outcomes of all would be too many.
@@ -67,13 +64,13 @@ class _RuleCompiler:
 
     def world(self, discount: float) -> TransitionTable:
         alive = self.alive(np.arange(self.count, dtype=np.int32))
-        states = _numbered(self.declared.variables, alive)
+        states = numbered_states(self.declared.variables, alive)
         start = self.declared.start(states)
         self.declared.check_conditions(states)
         available = np.array(
             [*(self.available(name, states) for name in self.effects), np.ones(len(alive), bool)]
         )
-        rows = np.where(available, available.cumsum(dtype=np.int32).reshape(available.shape) - 1, -1)
+        rows = ranks(available)
 
         flows = [
             self.after(alive[a], e) for a, e in zip(available, [*self.effects.values(), []], strict=True)
@@ -91,51 +88,41 @@ class _RuleCompiler:
         del events
         transitions = acted @ after
         transitions.sort_indices()
-        return TransitionTable(
-            states,
-            self.declared.vocabulary,
-            discount,
-            start=start,
-            rows=rows,
-            transitions=transitions,
-            rewards=rewards,
-            inputs=(self.declared.file.path,),
-        )
+        vocabulary, inputs = self.declared.vocabulary, (self.declared.file.path,)
+        return TransitionTable(states, vocabulary, discount, start, rows, transitions, rewards, inputs)
 
     def trial(self, sample: NDArray[Any]) -> None:
         alive = self.alive(sample)
-        states = _numbered(self.declared.variables, alive)
+        states = numbered_states(self.declared.variables, alive)
         outcomes = 0
         for name, effects in self.effects.items():
             outcomes += self.after(alive[self.available(name, states)], effects + self.events).chances.nnz
             self.check_count(outcomes * self.scale, effects + self.events, self.declared.file["actions"])
 
     def alive(self, numbers: NDArray[Any]) -> NDArray[Any]:
-        return np.compress(~self.declared.end.holds(_numbered(self.declared.variables, numbers)), numbers)
+        return np.compress(
+            ~self.declared.end.holds(numbered_states(self.declared.variables, numbers)), numbers
+        )
 
     def available(self, action: str, states: States) -> NDArray[np.bool_]:
         needs = self.declared.needs.get(action)
         return needs.holds(states) if needs else np.ones(len(states), bool)
 
     def after(self, sources: NDArray[Any], effects: list[Effect]) -> _Distribution:
-        places = np.arange(len(sources) + 1, dtype=np.int32)
         flow = _Distribution(
-            csr_array((np.ones(len(sources)), places[:-1], places), (len(sources),) * 2),
-            sources,
-            np.zeros(len(sources)),
+            csr_array(eye_array(len(sources), format="csr")), sources, np.zeros(len(sources))
         )
         for done, effect in enumerate(effects, 1):
             step = self.step(flow.reached, effect)
-            flow = _Distribution(
-                flow.chances @ step.chances, step.reached, flow.rewards + flow.chances @ step.rewards
-            )
+            rewards = flow.rewards + flow.chances @ step.rewards
+            flow = _Distribution(flow.chances @ step.chances, step.reached, rewards)
             self.check_count(flow.chances.nnz * self.scale, effects[:done], effect.entry)
         return flow
 
     def step(self, numbers: NDArray[Any], effect: Effect) -> _Distribution:
         """The distribution after one effect."""
         scale = min(self.scale, self.count / max(len(numbers), 1))
-        states = _numbered(self.declared.variables, numbers)
+        states = numbered_states(self.declared.variables, numbers)
         moves = effect.transitions(
             states, lambda count: self.check_count(count * scale, [effect], effect.entry)
         )
@@ -143,9 +130,8 @@ class _RuleCompiler:
         targets = numbers[sources] + shifts
         reached, position = self.distinct(targets)
         matrix = csr_array((chances, (sources, position[targets])), (len(numbers), len(reached)))
-        return _Distribution(
-            matrix, reached, np.bincount(sources, chances * rewards, len(numbers)).astype(float)
-        )
+        mean_rewards = np.bincount(sources, chances * rewards, len(numbers)).astype(float)
+        return _Distribution(matrix, reached, mean_rewards)
 
     def distinct(self, numbers: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """These states without repeats, and a table from a state's number to its position among them."""
@@ -166,16 +152,6 @@ class _RuleCompiler:
             f"the steps from {self.count:,} states have more outcomes than the limit of {MAX_OUTCOMES:,}. "
             f"They spread over {listed}. Use coarser steps, or fewer random effects."
         )
-
-
-def _numbered(variables: tuple[Variable, ...], numbers: NDArray[Any]) -> States:
-    """The states with these numbers, which count through the last variable fastest."""
-    codes = np.empty((len(variables), len(numbers)), np.int32)
-    for row, variable in zip(codes[::-1], variables[::-1], strict=True):
-        higher = numbers // len(variable.values)
-        np.subtract(numbers, higher * len(variable.values), out=row)
-        numbers = higher
-    return States(variables, codes)
 
 
 def _moved(matrix: csr_array, columns: NDArray[np.int32], width: int) -> csr_array:

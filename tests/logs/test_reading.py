@@ -3,10 +3,12 @@ import json
 import math
 import random
 
+import py_trees
 import pytest
 
 import btopt
 from btopt.commands.check import check
+from btopt.commands.compare import contrast
 from btopt.options import Options
 from btopt.worlds.load import load_world
 
@@ -234,3 +236,29 @@ def test_a_leaf_that_takes_no_step_is_not_an_untried_action(project, rows):
 
 def test_a_reward_too_large_to_square_is_refused(project, rows):
     assert "over the limit of 1e100" in refusal(project.tree([*rows, rows[0] | {"reward": 1e189}]))
+
+
+def test_an_untried_py_trees_leaf_is_called_by_its_name(project, rows):
+    class Do(py_trees.behaviour.Behaviour):
+        def __init__(self, name):
+            super().__init__(name)
+            self.cost = 1
+
+        def update(self):
+            return py_trees.common.Status.SUCCESS
+
+    root = py_trees.composites.Selector("top", False, [Do("Rest"), Do("Dig"), Do("Melee")])
+    result = btopt.optimize(root, project.tree(rows).with_suffix(".toml"))
+    assert "Never in the logs, and so untried: Melee." in result.findings.advice.notes
+
+
+def test_a_diff_knows_the_tests_and_actions_of_both_trees(project):
+    rows = project.play(lambda _, __, rng: ({"hp": rng.uniform(0, 9)}, 1, False), {"hp": 1.5}, longest=8)
+
+    def diff(branches):
+        new = project.tree(rows, branches=branches).replace(project.folder / "new.xml")
+        return contrast(project.tree(branches='<Rest _failureIf="hp > 4"/><Dig/>'), new, None, Options())
+
+    assert {each.new for each in diff('<Rest _failureIf="hp > 4.37"/><Dig/>').situations} == {"Rest"}
+    with pytest.raises(btopt.InputError, match="a choice with no rows, such as Flee"):
+        diff("<Flee/>")

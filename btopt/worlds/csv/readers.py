@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +16,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
+from btopt.domain.observations import NOTHING
 from btopt.errors import InputError, Location
 from btopt.files import decode, read_bytes
 from btopt.formats.foreign import refuse_foreign
-from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet, folded
+from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet, folded, is_variable
 
 MAX_BYTES = 1 << 30
 MAX_COLUMNS = 1_000
@@ -29,6 +29,8 @@ _DELIMITERS = ",;\t|"
 _HEAD_BYTES = (1 << 17) - 1
 _HEAD_LINES = 100
 _BLOCK_BYTES = 1 << 24
+
+_JsonRow = dict[str, str | float | None]
 
 
 def read_csv(path: Path) -> Sheet:
@@ -39,7 +41,8 @@ def read_csv(path: Path) -> Sheet:
 
     def rows() -> Iterator[tuple[Location, list[str]]]:
         stream = io.TextIOWrapper(io.BytesIO(content[start:]), "utf-8", newline="")
-        reader, here = csv.reader(stream, delimiter=delimiter), Location(str(path), line + 1)
+        reader = csv.reader(stream, delimiter=delimiter)
+        here = Location(str(path), line + 1)
         try:
             for cells in reader:
                 yield here, cells
@@ -68,9 +71,7 @@ def read_csv(path: Path) -> Sheet:
                 cause = f"this row has {len(cells)} cells, and the header has {len(headers)}"
                 fix = f"Fill in every column, and put a cell that holds {delimiter!r} in double quotes."
                 raise InputError(f"{cause}. {fix}", here) from None
-        raise InputError(
-            "the rows cannot be read as CSV. Check that all quotes are closed.", header
-        ) from None
+        raise InputError("the rows cannot be read as CSV. Close all quotes.", header) from None
 
     quoted = _quoted_columns(content[start : start + _HEAD_BYTES].decode(errors="ignore"), delimiter, headers)
     columns = []
@@ -101,7 +102,8 @@ def read_text_bytes(path: Path) -> bytes:
 
 def _find_header(content: bytes, path: Path) -> tuple[int, int, str, list[str]]:
     """The header's line, the offset of the line after it, the delimiter, and the headers."""
-    missing, nearest, end = list(REQUIRED), 1, 0
+    missing, nearest = list(REQUIRED), 1
+    end = 0
     for number, line in enumerate(content[:_HEAD_BYTES].splitlines(keepends=True)[:_HEAD_LINES], 1):
         end += len(line)
         for delimiter in _DELIMITERS:
@@ -119,9 +121,7 @@ def _find_header(content: bytes, path: Path) -> tuple[int, int, str, list[str]]:
 
 def _check_width(columns: int, location: Location) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(
-            f"has more columns than the limit of {MAX_COLUMNS:,}. Use fewer variables.", location
-        )
+        raise InputError(f"has over the limit of {MAX_COLUMNS:,} columns. Use fewer variables.", location)
 
 
 def _is_filler(line: str) -> bool:
@@ -147,7 +147,7 @@ def _quoted_columns(head: str, delimiter: str, headers: list[str]) -> set[int]:
 
 
 def read_json_lines(path: Path) -> Sheet:
-    """One flat object a line. A key that a line leaves out is an empty cell."""
+    """The rows of a file of flat objects. A key left out is an empty cell, and a variable's null is None."""
     content = read_text_bytes(path)
 
     def lines() -> Iterator[tuple[Location, bytes]]:
@@ -158,63 +158,82 @@ def read_json_lines(path: Path) -> Sheet:
         return next(islice(lines(), row, None), (Location(str(path), 1),))[0]
 
     first = next((_parsed(*line) for line in lines()), {})
-    try:
-        # Arrow would take a text such as "2031-03-01" for a time, and spell it another way.
-        schema = pa.schema([(key, pa.string()) for key, cell in first.items() if cell[1]])
-        table = pyarrow.json.read_json(
-            pa.BufferReader(content),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES),
-            pyarrow.json.ParseOptions(explicit_schema=schema),
-        )
-    except pa.ArrowException:
-        table = None
-    if table is None or any(map(pa.types.is_timestamp, table.schema.types)):
+    columns = _columns_by_arrow(content, first, locate)
+    if columns is None:
         columns = list(_columns_by_line([_parsed(*line) for line in lines()], locate))
-    else:
-        columns = [
-            _json_column(key, cells.combine_chunks(), locate, is_text=cells.type == pa.string())
-            for key, cells in zip(table.column_names, table.columns, strict=True)
-            if not pa.types.is_nested(cells.type)
-        ]
     if any(column.is_text and folded(column.header) == "reward" for column in columns):
         # As in CSV, the quotes of a file that also quotes its numbers say nothing.
         columns = [replace(column, is_text=bool(column.matching(r"^0\d").any())) for column in columns]
     return Sheet(locate(0), columns)
 
 
-def _parsed(location: Location, line: bytes) -> dict[str, tuple[str, bool]]:
-    """A line's flat values, each as text and with whether it was a text."""
+def _parsed(location: Location, line: bytes) -> _JsonRow:
     try:
         return {
-            key.encode(errors="replace").decode(): (  # JSON can spell half of a character.
-                cell.encode(errors="replace").decode() if isinstance(cell, str) else json.dumps(cell),
-                isinstance(cell, str),
-            )
+            _whole_characters(key): _whole_characters(cell) if isinstance(cell, str) else cell
             for key, cell in json.loads(line).items()
-            if isinstance(cell, str | int | float)
+            if not isinstance(cell, list | dict)
         }
     except (ValueError, AttributeError, RecursionError):
         message = 'this line is not one JSON object. Write each step as {"hp": 7, ...} on its own line.'
         raise InputError(message, location) from None
 
 
-def _columns_by_line(
-    rows: list[dict[str, tuple[str, bool]]], locate: Callable[[int], Location]
-) -> Iterator[Column]:
-    """Slow, but it lets a key hold 1 on one line and true on the next."""
+def _whole_characters(text: str) -> str:
+    return text.encode(errors="replace").decode()  # JSON can spell half of a character.
+
+
+def _columns_by_arrow(
+    content: bytes, first: _JsonRow, locate: Callable[[int], Location]
+) -> list[Column] | None:
+    """The columns, read quickly, or None if Arrow cannot read them faithfully."""
+    try:
+        # Arrow would take a text such as "2031-03-01" for a time, and spell it another way.
+        schema = pa.schema([(key, pa.string()) for key, cell in first.items() if isinstance(cell, str)])
+        table = pyarrow.json.read_json(
+            pa.BufferReader(content),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES),
+            pyarrow.json.ParseOptions(explicit_schema=schema),
+        )
+    except pa.ArrowException:
+        return None
+    names = set(map(folded, table.column_names))
+    columns = []
+    for key, cells in zip(table.column_names, table.columns, strict=True):
+        # To Arrow, a key that is left out is a null too.
+        nulls = _count_nulls(content, key) if cells.null_count and is_variable(key, names) else 0
+        if nulls not in (0, cells.null_count) or pa.types.is_timestamp(cells.type):
+            return None
+        if not pa.types.is_nested(cells.type):
+            is_text = cells.type == pa.string()
+            cells = cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells
+            encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
+            texts = encoded.dictionary.cast(pa.string()).fill_null(NOTHING if nulls else "")
+            columns.append(Column(key, texts, np.asarray(encoded.indices), locate, is_text))
+    return columns
+
+
+def _count_nulls(content: bytes, key: str) -> int:
+    spellings = {json.dumps(key), json.dumps(key, ensure_ascii=False)}
+    return sum(len(re.findall(re.escape(name.encode()) + rb"\s*:\s*null", content)) for name in spellings)
+
+
+def _columns_by_line(rows: list[_JsonRow], locate: Callable[[int], Location]) -> Iterator[Column]:
+    """The columns, read slowly. A key may hold 1 on one line and true on the next."""
     keys = dict.fromkeys(key for row in rows for key in row)
     _check_width(len(keys), locate(0))
+    names = set(map(folded, keys))
     for key in keys:
-        first_rows = {row[key][1]: number for number, row in reversed(list(enumerate(rows))) if key in row}
-        if len(first_rows) > 1 and f"next_{folded(key)}" in map(folded, keys):
+        are_texts = {n: isinstance(row[key], str) for n, row in enumerate(rows) if row.get(key) is not None}
+        is_text = next(iter(are_texts.values()), False)
+        odd = [number for number in are_texts if are_texts[number] != is_text]
+        if odd and f"next_{folded(key)}" in names:
             message = f"'{key}' is a text on some lines and not on others. Write it alike on every line."
-            raise InputError(message, locate(max(first_rows.values())))
-        cells = pa.array([row[key][0] if key in row else "" for row in rows], pa.string())
-        yield _json_column(key, cells, locate, is_text=all(first_rows))
-
-
-def _json_column(key: str, cells: Any, locate: Callable[[int], Location], is_text: bool) -> Column:
-    cells = cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells
-    encoded = cells.dictionary_encode(null_encoding="encode")
-    texts = encoded.dictionary.cast(pa.string()).fill_null("")
-    return Column(key, texts, np.asarray(encoded.indices), locate, is_text)
+            raise InputError(message, locate(odd[0]))
+        null = NOTHING if is_variable(key, names) else ""
+        cells = (row.get(key, "") for row in rows)
+        texts = [
+            null if cell is None else cell if isinstance(cell, str) else json.dumps(cell) for cell in cells
+        ]
+        encoded = pa.array(texts, pa.string()).dictionary_encode()
+        yield Column(key, encoded.dictionary, np.asarray(encoded.indices), locate, is_text and not odd)

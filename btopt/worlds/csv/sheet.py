@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from btopt.errors import InputError, Location
+from btopt.worlds.arrays import ranks
 
 REQUIRED = ("action", "reward")
 
@@ -56,7 +57,7 @@ class Column:
         return replace(
             self,
             texts=self.texts.filter(used),
-            codes=(used.cumsum(dtype=np.int32) - 1)[codes],
+            codes=ranks(used)[codes],
             locate=lambda row: locate(int(np.flatnonzero(rows)[row])),
         )
 
@@ -81,6 +82,11 @@ class Column:
 def folded(header: str) -> str:
     """A column's name, whatever its case and spacing: `Next HP` is `next_hp`."""
     return identifier(header).casefold()
+
+
+def is_variable(header: str, columns: Container[str]) -> bool:
+    """Whether a column holds a variable, now or next, among columns of these folded names."""
+    return folded(header).startswith("next_") or f"next_{folded(header)}" in columns
 
 
 def identifier(header: str) -> str:
@@ -124,16 +130,16 @@ class Sheet:
         return np.where(np.isfinite(values), values, np.nan)
 
     def required_numbers(self, column: Column) -> NDArray[np.float64]:
-        """The same, where each must be a number."""
+        """Each of the column's texts as a number, which it must be."""
         values = self.numbers(column)
         column.refuse(np.isnan(values), "is not a finite number. Write one such as 0, -2.5, 25% or 1/3.")
         column.refuse(abs(values) > 1e100, "is over the limit of 1e100. Use a smaller unit.")
         return values
 
-    def flags(self, column: Column) -> NDArray[np.bool_]:
-        """Each of the column's texts as true or false, where an empty one is false."""
+    def flags(self, column: Column, false: NDArray[np.bool_] | bool = False) -> NDArray[np.bool_]:
+        """Each of the column's texts as true or false. Empty ones are false, as are those in `false`."""
         cells = zip(column.texts.to_pylist(), self.numbers(column), strict=True)
-        values = np.array([_FLAGS.get(text.casefold(), number) for text, number in cells])
+        values = np.where(false, 0, [_FLAGS.get(text.casefold(), number) for text, number in cells])
         column.refuse(~np.isin(values, (0, 1)), "is neither true nor false. Write one of those.")
         return values.astype(bool)
 
@@ -144,7 +150,7 @@ class Sheet:
 
     @cached_property
     def _decimal_mark(self) -> str:
-        """The one that the unambiguous numbers use, or nothing if they do not settle it."""
+        """The decimal mark that the unambiguous numbers use, or nothing if they do not settle it."""
         columns = [column for column in self.columns.values() if not column.is_text]
         marks = []
         for mark, other in (".,", ",."):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from btopt.domain.observations import NOTHING
 from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import leaf_name
 from btopt.errors import suggest
 from btopt.expressions.parser import VARIABLE_NAME
+from btopt.worlds.arrays import distinct_states
 from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet, folded, identifier
-from btopt.worlds.declarations import MAX_INTEGER, leaf_entries, read_variables
+from btopt.worlds.declarations import MAX_INTEGER, expression_entries, leaf_entries, read_variables
 from btopt.worlds.entries import TomlEntry
 
 _REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*")
@@ -49,9 +51,11 @@ def read_steps(sheet: Sheet, file: TomlEntry, done: NDArray[np.bool_], extra: Co
         if name not in pairs:
             source = Path(sheet.header.file).name
             file["variables"][name].fail(f"{source} has no column '{name}'.{suggest(name, pairs)}")
-    variables, codes = [], np.empty((len(pairs), 2 * len(sheet) - done.sum()), np.int32)
+    variables = []
+    codes = np.empty((len(pairs), 2 * len(sheet) - done.sum()), np.int32)
     for row, (name, (now, then)) in zip(codes, pairs.items(), strict=True):
-        variable, row[:] = _variable(sheet, name, declared.get(name), now, then.subset(~done))
+        columns = (now, then.subset(~done))
+        variable, row[:] = _variable(sheet, name, declared.get(name), columns, is_log=bool(file["logs"]))
         variables.append(variable)
     states, numbers = distinct_states(States(tuple(variables), codes))
     next_state = np.full(len(sheet), -1, np.int32)
@@ -61,29 +65,12 @@ def read_steps(sheet: Sheet, file: TomlEntry, done: NDArray[np.bool_], extra: Co
     return Steps(states, actions, numbers[: len(sheet)], action, next_state, reward)
 
 
-def distinct_states(states: States) -> tuple[States, NDArray[np.int32]]:
-    """The states in order and without repeats, and where each of the given ones stands among them."""
-    keys, bound = np.zeros(len(states), np.int64), 1
-    for variable, codes in zip(states.variables, states.codes, strict=True):
-        if bound * len(variable.values) >= 2**63:
-            keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
-        keys *= len(variable.values)
-        keys += codes
-        bound *= len(variable.values)
-    if bound <= 4 * len(keys):
-        numbers = (np.bincount(keys, minlength=bound).astype(bool).cumsum(dtype=np.int32) - 1)[keys]
-    else:
-        numbers = np.unique(keys, return_inverse=True)[1].astype(np.int32)
-    examples = np.empty(numbers.max() + 1, np.int64)
-    examples[numbers] = np.arange(len(numbers))
-    return states.subset(examples), numbers
-
-
 def _variable_columns(
     sheet: Sheet, file: TomlEntry, extra: Collection[str]
 ) -> dict[str, tuple[Column, Column]]:
     """Each variable's column and its `next_` column, under the name as the world file spells it."""
-    columns, fixed = sheet.columns, (*REQUIRED, "done", *extra)
+    columns = sheet.columns
+    fixed = (*REQUIRED, "done", *extra)
     keys = [key for key in columns if f"next_{key}" in columns and key not in fixed]
     known = [*fixed, *keys, *(f"next_{key}" for key in keys)]
     for key, column in columns.items():
@@ -95,7 +82,7 @@ def _variable_columns(
             sheet.fail(f"unknown column '{column.header}'.{hint} {fix}")
     if not keys:
         sheet.fail("there are no variables. Add a pair of columns such as 'hp' and 'next_hp'.")
-    words = list(_words(file))
+    words = _words(file)
     pairs = {}
     for key in keys:
         name = identifier(columns[key].header)
@@ -108,25 +95,25 @@ def _variable_columns(
     return pairs
 
 
-def _words(file: TomlEntry) -> Iterator[str]:
+def _words(file: TomlEntry) -> list[str]:
     """What may be the name of a variable in the world file."""
-    yield from file["variables"].table()
     named = file["define"].table() | file["conditions"].table()
-    needs = (action["needs"] for action in file["actions"].table().values())
-    for entry in (file["start"], file["end"], *named.values(), *needs):
-        unquoted = re.sub(r"'[^']*'", " ", str(entry.value or ""))
-        yield from (word for word in re.findall(r"[\w.]+", unquoted) if word not in named)
+    unquoted = " ".join(re.sub(r"'[^']*'", " ", str(entry.value)) for entry in expression_entries(file))
+    return [*file["variables"].table(), *(w for w in re.findall(r"[\w.]+", unquoted) if w not in named)]
 
 
 def _variable(
-    sheet: Sheet, name: str, declared: Variable | None, now: Column, then: Column
+    sheet: Sheet, name: str, declared: Variable | None, columns: tuple[Column, Column], is_log: bool
 ) -> tuple[Variable, NDArray[np.int32]]:
-    """A variable, and its code in each row of `now` and then of `then`."""
-    kind = declared.values.dtype.kind if declared else _kind(sheet, now)
-    values = [_values(sheet, column, kind, verbatim=now.is_text) for column in (now, then)]
+    """A variable, and its code in each row of its own column and then of its `next_` column."""
+    telling = next((column for column in columns if not _nothing_seen(column).all()), columns[0])
+    kind = declared.values.dtype.kind if declared else _kind(sheet, telling)
+    values = [_values(sheet, column, kind, verbatim=telling.is_text, is_log=is_log) for column in columns]
     known = declared.values if declared else _domain(np.concatenate(values))
+    if declared and kind in "if" and np.isinf(np.concatenate(values)).any():
+        known = np.append(known, np.inf)
     codes = []
-    for column, found in zip((now, then), values, strict=True):
+    for column, found in zip(columns, values, strict=True):
         code = _nearest(known, found).astype(np.int32)
         if (unknown := known[code] != found).any():
             hint = suggest(str(found[unknown.argmax()]), known.tolist()) if kind == "U" else " Add it there."
@@ -137,35 +124,43 @@ def _variable(
     return Variable(name, known), np.concatenate(codes)
 
 
+def _nothing_seen(column: Column) -> NDArray[np.bool_]:
+    return column.matching(f"^{NOTHING}$")
+
+
 def _nearest(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
     """Each value's index in `known`, if it is there. Millions of reals are found much faster in order."""
-    order, (rising, places) = known.argsort(kind="stable"), np.unique(values, return_inverse=True)
+    order = known.argsort(kind="stable")
+    rising, places = np.unique(values, return_inverse=True)
     return np.asarray(order[known[order].searchsorted(rising).clip(max=len(known) - 1)][places])
 
 
 def _kind(sheet: Sheet, column: Column) -> str:
     """The dtype's kind. It is a number's if any cell is one, so that a slip such as `1O` is not a name."""
-    if column.is_text:
+    if column.is_text or (unseen := _nothing_seen(column)).all():
         return "U"
     head = replace(column, texts=column.texts[:100])
     if any(not np.isnan(sheet.numbers(part)).all() for part in (head, column)):
         return "f"
-    if (formatted := column.matching(_FORMATTED)).all():
+    if ((formatted := column.matching(_FORMATTED)) | unseen).all():
         fix = "Write true, false or a plain number, or list the variable's texts under [variables]."
         column.refuse(formatted, f"is a spreadsheet's own spelling. {fix}")
-    return "b" if column.matching("(?i)^(true|false)$").all() else "U"
+    return "b" if (column.matching("(?i)^(true|false)$") | unseen).all() else "U"
 
 
-def _values(sheet: Sheet, column: Column, kind: str, verbatim: bool) -> NDArray[Any]:
+def _values(sheet: Sheet, column: Column, kind: str, verbatim: bool, is_log: bool) -> NDArray[Any]:
+    """The value of each text. In a log, "nothing seen" is an infinite number or a false boolean."""
     if kind == "U":
         return np.array(column.names(verbatim), str)
+    unseen = _nothing_seen(column) & is_log
     if kind == "b":
         column.names()  # Refuses an empty cell.
-        return sheet.flags(column)
+        return sheet.flags(column, false=unseen)
     numbers = sheet.numbers(column)
+    unfit = ~unseen & ~(abs(numbers) < MAX_INTEGER)
     fix = "Write one, or list the variable's values as texts under [variables]."
-    column.refuse(~(abs(numbers) < MAX_INTEGER), f"is not a number within ±2^53, as others there are. {fix}")
-    return numbers
+    column.refuse(unfit, f"is not a number within ±2^53, as others there are. {fix}")
+    return np.where(unseen, np.inf, numbers)
 
 
 def _domain(values: NDArray[Any]) -> NDArray[Any]:
@@ -173,7 +168,8 @@ def _domain(values: NDArray[Any]) -> NDArray[Any]:
         return np.array(list(dict.fromkeys(values.tolist())))
     if values.dtype.kind == "b":
         return np.array([False, True])
-    return np.unique(values.astype(np.int64) if (values == values.round()).all() else values)
+    is_whole = np.isfinite(values).all() and (values == values.round()).all()
+    return np.unique(values.astype(np.int64) if is_whole else values)
 
 
 def _check_spelling(column: Column, names: list[str], earlier: list[str]) -> None:

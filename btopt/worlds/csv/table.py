@@ -11,12 +11,12 @@ from scipy.sparse import csr_array
 
 from btopt.decisions.table import TransitionTable
 from btopt.domain.states import States
-from btopt.domain.vocabulary import leaf_name
 from btopt.errors import suggest
+from btopt.worlds.arrays import ranks
 from btopt.worlds.csv.readers import read_csv
 from btopt.worlds.csv.sheet import Sheet
 from btopt.worlds.csv.steps import Steps, read_steps
-from btopt.worlds.declarations import Declarations, leaf_entries, read_discount
+from btopt.worlds.declarations import Declarations, leaf_entries, read_discount, read_idle
 from btopt.worlds.entries import TomlEntry
 
 _ALWAYS_FORGIVEN = 1e-5
@@ -34,7 +34,7 @@ def compile_table(file: TomlEntry) -> TransitionTable:
 
     listed = np.zeros((len(steps.actions), len(steps.states)), bool)
     listed[steps.action, steps.state] = True
-    pair = (listed.cumsum(dtype=np.int32).reshape(listed.shape) - 1)[steps.action, steps.state]
+    pair = ranks(listed)[steps.action, steps.state]
     chances = _probabilities(sheet, steps, pair)
     ended = declared.end.holds(steps.states)
     goes_on = (steps.next_state >= 0) & ~ended[steps.next_state] & (chances > 0) & ~ended[steps.state]
@@ -46,26 +46,21 @@ def compile_table(file: TomlEntry) -> TransitionTable:
 
     states, available = steps.states.subset(alive), listed[:, alive]
     kept = np.broadcast_to(alive, listed.shape)[listed]
-    targets = (alive.cumsum(dtype=np.int32) - 1)[steps.next_state[goes_on]]
+    targets = ranks(alive)[steps.next_state[goes_on]]
     transitions = csr_array((chances[goes_on], (pair[goes_on], targets)), (len(kept), len(states)))[kept]
     rewards = np.bincount(pair, chances * steps.reward)[kept].astype(float)
-    rows = np.where(available, available.cumsum(dtype=np.int32).reshape(available.shape) - 1, -1)
 
     start = declared.start(states)
     declared.check_conditions(states)
     _check_needs(declared, states, available)
-    idle = np.full(len(states), -1, np.int32)
-    if entry := file["idle"]:
-        idle = rows[_action(leaf_name(entry.expect(str, "the name of an action")), steps.actions, entry)]
-    rows = np.vstack([rows, idle])
+    rows = np.vstack([ranks(available), np.full(len(states), -1, np.int32)])
+    if (idle := read_idle(file)) is not None:
+        rows[-1] = rows[_action(idle, steps.actions, file["idle"])]
     inputs = (file.path, path)
     return TransitionTable(states, declared.vocabulary, discount, start, rows, transitions, rewards, inputs)
 
 
 def _table_path(file: TomlEntry) -> Path:
-    for rule in (file["events"], *(action["effects"] for action in file["actions"].table().values())):
-        if rule:
-            rule.fail(f"'table' replaces the rules. Remove either it or '{rule.name}'.")
     name = file["table"].expect(str, 'the name of a file, such as "steps.csv"')
     path: Path = file.path.parent / name.replace("\\", "/")
     if not os.path.isfile(path):
@@ -104,7 +99,6 @@ def _action(name: str, actions: Sequence[str], entry: TomlEntry) -> int:
 def _check_needs(declared: Declarations, states: States, available: NDArray[np.bool_]) -> None:
     """Guards are written from `needs`, so it must say just what the table does."""
     for name, entry in leaf_entries(declared.file["actions"]).items():
-        entry.table(("needs",))
         listed = available[_action(name, declared.vocabulary.actions, entry)]
         if needs := declared.needs.get(name):
             holds = needs.holds(states)

@@ -1,7 +1,5 @@
 """What recorded play lacks: exploration, or steps in the situations that matter."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from btopt.decisions.dataset import OfflineDataset
@@ -12,15 +10,17 @@ from btopt.learn.offline import FEWEST_TRIES
 from btopt.methods.model import Shortage
 
 ENOUGH = 6 * FEWEST_TRIES
-"""The tries that leave enough for learning and for the verdict, and a little over."""
+"""The tries of an action in a state that are enough both to learn from and to verify."""
 _MOST_SHORTAGES = 10
 _LEAST_SHARE = 0.001
 
 
 def shortages(dataset: OfflineDataset, process: Process, visits: Floats) -> tuple[Shortage, ...]:
-    """The states in which a choice has too few steps, by `visits`: first those where it is the input's."""
-    rows, owners, actions = rows_of(process), process.mdp.owners, dataset.table.vocabulary.actions
-    state, is_own = process.state[owners], np.isin(np.arange(len(rows)), process.written)
+    """The most visited states in which a choice has too few steps. The input's own choice counts for more."""
+    actions = dataset.table.vocabulary.actions
+    rows = rows_of(process)
+    state = process.state[process.mdp.owners]
+    is_own = np.isin(np.arange(len(rows)), process.written)
     short = (rows >= 0) & (dataset.tries[rows] < ENOUGH)
     count = len(visits)
     blind = np.bincount(state, short & is_own & (dataset.tries[rows] < FEWEST_TRIES), count) > 0
@@ -31,7 +31,8 @@ def shortages(dataset: OfflineDataset, process: Process, visits: Floats) -> tupl
         tries = {
             name: row for name, row in zip(actions, dataset.table.rows[:, number], strict=False) if row >= 0
         }
-        lacking, own = rows[short & (state == number)], rows[is_own & (state == number)][0]
+        lacking = rows[short & (state == number)]
+        own = rows[is_own & (state == number)][0]
         found.append(
             Shortage(
                 dataset.info.states.situation(number),

@@ -1,5 +1,6 @@
 """From logs to an offline dataset: its states, its starts and its blocks."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,16 +8,21 @@ from numpy.typing import NDArray
 
 from btopt.decisions.dataset import DatasetInfo, OfflineDataset
 from btopt.expressions.syntax import Expression
-from btopt.worlds.logs.logs import Logs
+from btopt.worlds.declarations import read_idle
+from btopt.worlds.logs.reading import Logs
 from btopt.worlds.logs.states import states_of
 
+FEW_EPISODES = 10
+LONG_EPISODE = 20
+"""In horizons, each of 1 / (1 − γ) steps."""
 FEWEST_BLOCKS = 60
 """An episode that holds more than one in so many of all the steps is cut into blocks of that length."""
 
 
 def dataset_of(logs: Logs, tests: Sequence[Expression]) -> OfflineDataset:
-    """The play, in states that settle each of these tests."""
-    steps, declared, remarks = logs.steps, logs.declared, []
+    """The logs as a dataset, in states that settle each of these tests."""
+    steps, declared = logs.steps, logs.declared
+    remarks = []
     declared.check_conditions(steps.states)
     states, numbers = states_of(logs, tests)
     ended = declared.end.holds(steps.states)
@@ -30,31 +36,36 @@ def dataset_of(logs: Logs, tests: Sequence[Expression]) -> OfflineDataset:
         logs.file["logs"].fail("no logged step is left once `end` and `needs` are applied. Check those.")
 
     following = np.append(np.where(ended, -1, numbers), -1)[steps.next_state]
-    start, starts_seen = np.zeros(len(ended)), None
+    start = np.zeros(len(ended))
+    starts_seen = None
     if logs.file["start"]:
         start[~ended] = declared.start(steps.states.subset(~ended))
     else:
-        starts, starts_seen = logs.begins & ~ended[steps.state], int(logs.begins.sum())
-        if why := _why_no_starts(logs) or ("" if starts.any() else "Every episode begins where `end` holds"):
+        starts = logs.begins & ~ended[steps.state]
+        if why := _why_no_starts(logs, starts):
             remarks.append(f"{why}, so returns are averaged over all logged states. `start` changes that.")
-            starts, starts_seen = kept, None
+            starts = kept
+        else:
+            starts_seen = int(logs.begins.sum())
         start = np.bincount(steps.state[starts], minlength=len(ended)) / starts.sum()
     if logs.unread:
         remarks.append(f"Columns with no next_ twin, which were not read: {', '.join(logs.unread)}.")
 
-    reward, goes_on, discount = steps.reward[kept], following[kept] >= 0, logs.discount
-    returns = np.where(goes_on, reward / (1 - discount), reward)
+    reward = steps.reward[kept]
+    goes_on = following[kept] >= 0
+    returns = np.where(goes_on, reward / (1 - logs.discount), reward)
+    idle = read_idle(logs.file)
     info = DatasetInfo(
         states=states,
         logged_states=steps.states,
         vocabulary=logs.vocabulary,
-        discount=discount,
-        idle=logs.idle,
+        discount=logs.discount,
+        idle=None if idle is None else steps.actions.index(idle),
         start=np.bincount(numbers, start, len(states)).astype(float),
         starts_seen=starts_seen,
         least=float(returns.min(initial=0)),
         most=float(returns.max(initial=0)),
-        typical=float(reward.mean() / (1 - discount * goes_on.mean())),
+        typical=float(reward.mean() / (1 - logs.discount * goes_on.mean())),
         remarks=tuple(remarks),
         location=logs.file["logs"].location,
     )
@@ -62,20 +73,18 @@ def dataset_of(logs: Logs, tests: Sequence[Expression]) -> OfflineDataset:
     return OfflineDataset(info, *columns).subset(kept)
 
 
-def _why_no_starts(logs: Logs) -> str:
+def _why_no_starts(logs: Logs, starts: NDArray[np.bool_]) -> str:
     """Why the first row of each episode would not show where play starts."""
     steps, begins = logs.steps, logs.begins
-    if (
-        2 * np.count_nonzero(steps.state[1:] != steps.next_state[:-1])
-        > len(begins) + 2 * (steps.next_state < 0).sum()
-    ):
+    jumps = np.count_nonzero(steps.state[1:] != steps.next_state[:-1]) - (steps.next_state < 0).sum()
+    if jumps > len(begins) / 2:
         return "Most rows do not go on from the row before"
-    if begins.sum() < 10 and len(begins) * (1 - logs.discount) > 20 * begins.sum():
+    if begins.sum() < FEW_EPISODES and len(begins) * (1 - logs.discount) > LONG_EPISODE * begins.sum():
         return "The logs hold only a few long episodes"
-    return ""
+    return "" if starts.any() else "Every episode begins where `end` holds"
 
 
 def _blocks(begins: NDArray[np.bool_]) -> NDArray[np.int64]:
     index = np.arange(len(begins))
     since = index - np.maximum.accumulate(np.where(begins, index, 0))
-    return np.asarray(np.cumsum(since % -(-len(begins) // FEWEST_BLOCKS) == 0) - 1)
+    return np.asarray(np.cumsum(since % math.ceil(len(begins) / FEWEST_BLOCKS) == 0) - 1)

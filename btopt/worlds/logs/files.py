@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from btopt.errors import InputError, Location
 from btopt.worlds.csv.readers import read_csv, read_json_lines, read_text_bytes
-from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet
+from btopt.worlds.csv.sheet import REQUIRED, Column, Sheet, is_variable
 from btopt.worlds.entries import TomlEntry
 
 _SMALL_BYTES = 4096
 _FLAGS = ("done", "truncated")
+_FIXED = (*REQUIRED, *_FLAGS, "episode")
 _MISTAKEN_FOR = {
     "done": ("terminated", "terminal", "ended", "end", "finished", "is_done", "isdone", "game_over"),
     "episode": ("episode_id", "episodeid", "episode_number", "ep"),
@@ -59,7 +60,9 @@ def explain_truncated_file(error: InputError, paths: Sequence[Path]) -> InputErr
 
 def join_logs(sheets: Sequence[Sheet]) -> tuple[Sheet, NDArray[np.int64], tuple[str, ...]]:
     """The logs as one sheet of steps, which run of the game wrote each row, and the headers not read."""
-    keys = dict.fromkeys(key for sheet in sheets for key in sheet.columns if _is_read(key, sheet))
+    keys = dict.fromkeys(
+        key for s in sheets for key in s.columns if key in _FIXED or is_variable(key, s.columns)
+    )
     unread = {key: c.header for sheet in sheets for key, c in sheet.columns.items() if key not in keys}
     for name, others in _MISTAKEN_FOR.items():
         if name not in keys and (header := next(filter(None, map(unread.get, others)), None)):
@@ -74,13 +77,10 @@ def join_logs(sheets: Sequence[Sheet]) -> tuple[Sheet, NDArray[np.int64], tuple[
     return Sheet(sheets[0].header, steps, sheets[0].default_mark), runs[~is_header], tuple(unread.values())
 
 
-def _is_read(key: str, sheet: Sheet) -> bool:
-    return key in (*REQUIRED, *_FLAGS, "episode") or key.startswith("next_") or f"next_{key}" in sheet.columns
-
-
 def _joined(key: str, sheets: Sequence[Sheet]) -> Column:
     having = next(sheet for sheet in sheets if key in sheet.columns)
-    header, parts = having.columns[key].header, []
+    header = having.columns[key].header
+    parts = []
     for sheet in sheets:
         if key not in sheet.columns and key not in _FLAGS:
             other = Path(having.header.file).name

@@ -1,10 +1,9 @@
 """From the values in the logs to the states that are learned: bins, and the situations that never came up."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +19,12 @@ from btopt.domain.observations import atoms
 from btopt.domain.states import States, Variable, fact_name
 from btopt.errors import suggest
 from btopt.expressions.evaluator import scalar_evaluator
+from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
-from btopt.worlds.csv.steps import distinct_states
+from btopt.worlds.arrays import distinct_states, numbered_states
+from btopt.worlds.declarations import with_none_false
 from btopt.worlds.entries import TomlEntry
-from btopt.worlds.logs.logs import Logs
+from btopt.worlds.logs.reading import Logs
 
 MAX_BINS = 10_000
 MOST_UNSEEN = 20_000
@@ -40,12 +41,12 @@ def states_of(logs: Logs, tests: Sequence[Expression]) -> tuple[States, NDArray[
 
     States that never came up are listed too, so that a rewrite has to leave their choices alone.
     """
-    logged, parts = logs.steps.states, list(dict.fromkeys(atom for test in tests for atom in atoms(test)))
+    logged = logs.steps.states
+    parts = list(dict.fromkeys(atom for test in tests for atom in atoms(test)))
     edges = _edges(logs, parts)
-    exact = [
-        variable if variable.name in edges else _widened(variable, parts) for variable in logged.variables
+    variables = [
+        _binned(v, edges[v.name]) if v.name in edges else _widened(v, parts) for v in logged.variables
     ]
-    variables = [_binned(v, edges[v.name]) if v.name in edges else v for v in exact]
     unseen = _combinations(tuple(variables))
     unseen = unseen.subset(~unseen.holds(logs.declared.end.expression))
     columns = [
@@ -54,37 +55,46 @@ def states_of(logs: Logs, tests: Sequence[Expression]) -> tuple[States, NDArray[
     ]
     for atom in unsettled_tests(parts, edges):
         variables.append(Variable(fact_name(atom), np.array([False, True])))
-        columns.append(np.append(logged.holds(atom), unseen.holds(atom)))
+        columns.append(np.append(logged.holds(with_none_false(atom, logged)), unseen.holds(atom)))
     states, numbers = distinct_states(States(tuple(variables), np.array(columns, np.int32)))
     return states, numbers[: len(logged)]
 
 
 def _edges(logs: Logs, tests: Sequence[Expression]) -> dict[str, list[float]]:
-    """For what `[bins]` names, for reals, and for whole numbers that spread the rows too thinly."""
-    states, file, rows = logs.steps.states, logs.file, len(logs.begins)
-    numbers = {v.name: v for v in states.variables if v.values.dtype.kind in "if"}
+    """The edges for what `[bins]` names, for reals, and for whole numbers that spread the rows too thinly."""
+    states, file = logs.steps.states, logs.file
+    rows = len(logs.begins)
+    numbers = {v.name: v.values for v in states.variables if v.values.dtype.kind in "if"}
     asked = file["bins"].table()
     for name in asked.keys() - numbers.keys():
         asked[name].fail(f"'{name}' is not a number in the logs.{suggest(name, numbers)}")
     wishes = {name: _wish(entry) for name, entry in asked.items()}
-    # The logs show all that they hold, so a real with few values, or with declared ones, needs no bins.
-    exact = {
-        name
-        for name, variable in numbers.items()
-        if variable.values.dtype.kind == "f"
-        and (len(variable.values) <= MOST_BINS or file["variables"][name])
-    }
     distinct = {
-        n: v.values[: MOST_INTEGERS + 1].tolist() for n, v in numbers.items() if n in asked or n not in exact
+        name: values[: MOST_INTEGERS + 1].tolist()
+        for name, values in numbers.items()
+        if name in asked or not _is_exact_real(values, is_declared=bool(file["variables"][name]))
     }
     is_thin = rows < FEWEST_ROWS_A_STATE * len(states)
     binned = binned_variables(distinct, wishes, MOST_INTEGERS if is_thin else math.inf)
     others = math.prod(len(v.values) for v in states.variables if v.name not in binned)
     some = logs.steps.state[np.random.default_rng(0).integers(rows, size=SAMPLED_ROWS)]
-    columns = {n: numbers[n].values[states.codes[states.names.index(n), some]].tolist() for n in binned}
+    columns = {n: numbers[n][states.codes[states.names.index(n), some]].tolist() for n in binned}
     edges = choose_edges(columns, wishes, tests, cells=rows / ROWS_A_STATE / min(others, len(states)))
-    whole = {name for name in binned if numbers[name].values.dtype.kind == "i"}
-    return edges | {name: sorted({float(math.ceil(edge)) for edge in edges[name]}) for name in whole}
+    return {name: _fitted(edges[name], numbers[name]) for name in binned}
+
+
+def _is_exact_real(values: NDArray[Any], is_declared: bool) -> bool:
+    """Whether a real needs no bins, as it has few values or declared ones, and is never "nothing seen"."""
+    return values.dtype.kind == "f" and values[-1] < math.inf and (is_declared or len(values) <= MOST_BINS)
+
+
+def _fitted(edges: list[float], values: NDArray[Any]) -> list[float]:
+    """The edges, made whole for whole numbers, and with a last bin that holds only "nothing seen"."""
+    if values.dtype.kind == "i":
+        return sorted({float(math.ceil(edge)) for edge in edges})
+    if len(values) > 1 and values[-1] == math.inf and max(edges, default=-math.inf) <= values[-2]:
+        return [*edges, roundest(float(values[-2]), math.inf)]
+    return edges
 
 
 def _wish(entry: TomlEntry) -> int | list[float]:
@@ -103,15 +113,16 @@ def _binned(variable: Variable, edges: list[float]) -> Variable:
 
 
 def _widened(variable: Variable, tests: Sequence[Expression]) -> Variable:
-    """With a value for each test that the logs never saw come out the other way, such as `hp <= 2`."""
+    """The variable with a value for each test that never came out the other way, such as `hp <= 2`."""
     name, values = variable.name, variable.values
     for test in tests if values.dtype.kind in "if" else ():
         match test:
             case Apply(symbol, (Name(read), Literal(bound)) | (Literal(bound), Name(read))) if (
                 read == name and symbol in COMPARISONS and not isinstance(bound, str)
             ):
-                holds, near = scalar_evaluator(test), np.array([bound, bound - 1, bound + 1], values.dtype)
+                holds = scalar_evaluator(test)
                 outcomes = {holds({name: value}) for value in values.tolist()}
+                near = np.array([bound, bound - 1, bound + 1], values.dtype)
                 other = [value for value in near.tolist() if holds({name: value}) not in outcomes]
                 values = np.union1d(values, np.array(other[:1], values.dtype))
     return Variable(name, values)
@@ -120,18 +131,12 @@ def _widened(variable: Variable, tests: Sequence[Expression]) -> Variable:
 def _recoded(old: Variable, new: Variable) -> NDArray[np.intp]:
     if new.edges is not None:
         return new.edges.searchsorted(old.values, "right")
-    return (
-        np.arange(len(old.values))
-        if len(old.values) == len(new.values)
-        else new.values.searchsorted(old.values)
-    )
+    return np.arange(len(old.values)) if old.values.dtype.kind == "U" else new.values.searchsorted(old.values)
 
 
 def _combinations(variables: tuple[Variable, ...]) -> States:
     sizes = [len(variable.values) for variable in variables]
-    if (count := math.prod(sizes)) <= MOST_UNSEEN:
-        strides = count // np.cumprod(sizes)
-        codes = np.arange(count) // strides[:, None] % np.array(sizes)[:, None]
-    else:
-        codes = np.random.default_rng(0).integers(sizes, size=(MOST_UNSEEN, len(sizes))).T
+    if math.prod(sizes) <= MOST_UNSEEN:
+        return numbered_states(variables, np.arange(math.prod(sizes)))
+    codes = np.random.default_rng(0).integers(sizes, size=(MOST_UNSEEN, len(sizes))).T
     return States(variables, codes.astype(np.int32))

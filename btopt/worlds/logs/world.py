@@ -1,13 +1,12 @@
 """A world that is known only from logs: a tree is learned on some episodes, and judged on the others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from btopt.analysis.logic import Logic, TableLogic
+from btopt.decisions.dataset import OfflineDataset
 from btopt.decisions.gates import open_gates
 from btopt.decisions.playing import meanings_in
 from btopt.decisions.process import Process, facts_of
@@ -27,11 +26,11 @@ from btopt.tree.scope import scope_of
 from btopt.worlds.contract import World
 from btopt.worlds.logs.advice import shortages
 from btopt.worlds.logs.dataset import dataset_of
-from btopt.worlds.logs.logs import Logs, likely_meant
+from btopt.worlds.logs.reading import Logs, likely_meant
 
 
 class LogWorld(World):
-    """Recorded play. Its actions and its states also depend on what the tree names and tests."""
+    """A world of recorded play. Its actions and its states also depend on what the tree names and tests."""
 
     def __init__(self, logs: Logs, options: Options) -> None:
         self._logs, self._options = logs, options
@@ -44,9 +43,7 @@ class LogWorld(World):
 
     def evaluator(self, document: Document) -> OffPolicyEvaluator:
         if document not in self._evaluators:
-            logs = self._logs_for(document)
-            binding = _binding(logs)
-            dataset = dataset_of(logs, meanings_in(binding.bind(document.tree), binding))
+            binding, dataset = self._dataset_for(document)
             self._evaluators[document] = OffPolicyEvaluator(document, binding, dataset, self._options)
         return self._evaluators[document]
 
@@ -59,24 +56,29 @@ class LogWorld(World):
 
     def model(self, document: Document) -> Model:
         evaluator, tree = self.evaluator(document), self.bind(document)
-        gated = open_gates(
-            tree, evaluator.binding, scope_of(tree.root, self._options.keep, self._options.only)
-        )
-        process, table = learn_safely(gated, evaluator.training)
+        scope = scope_of(tree.root, self._options.keep, self._options.only)
+        process, table = learn_safely(open_gates(tree, evaluator.binding, scope), evaluator.training)
         return LogModel(process, table, evaluator, self._options.learner)
 
     def logic(self, documents: Sequence[Document]) -> Logic:
-        table = self.evaluator(documents[0]).dataset.table
+        table = self._dataset_for(*documents)[1].table
         return TableLogic(table, facts_of(table))
 
     def compare(self, old: Document, new: Document) -> Comparison:
         before, after = (self.evaluator(document).score() for document in (old, new))
         return Comparison(before=before, after=after, evidence="estimated from the logs", sure_gain=0)
 
-    def _logs_for(self, document: Document) -> Logs:
-        root = document.tree.root
-        tests = [test for _, node in root.walk() for test in node.tests()]
-        return self._logs.naming(_unlogged_actions(root, self._logs), tests)
+    def _logs_for(self, *documents: Document) -> Logs:
+        roots = [document.tree.root for document in documents]
+        actions = [action for root in roots for action in _unlogged_actions(root, self._logs)]
+        tests = [test for root in roots for _, node in root.walk() for test in node.tests()]
+        return self._logs.naming(actions, tests)
+
+    def _dataset_for(self, *documents: Document) -> tuple[Binding, OfflineDataset]:
+        logs = self._logs_for(*documents)
+        binding = _binding(logs)
+        tests = [test for document in documents for test in meanings_in(binding.bind(document.tree), binding)]
+        return binding, dataset_of(logs, tests)
 
 
 class LogModel(Model):
@@ -87,7 +89,7 @@ class LogModel(Model):
         self._evaluator, self._learner = evaluator, learner
 
     def candidates(self, found: list[Candidate], writes_any_guard: bool) -> list[Candidate]:
-        """A smaller tree than the first may rest on firmer rows."""
+        """The best candidate and all that are smaller, since those may rest on more rows."""
         return [found[0], *(other for other in found if tests_in(other.root) < tests_in(found[0].root))]
 
     @cached_property
@@ -142,10 +144,10 @@ def _unlogged_actions(root: Node, logs: Logs) -> Iterator[str]:
             if meant := likely_meant(node.signature, spare) or likely_meant(node.name, spare):
                 raise InputError(
                     f"'{node.label}' is not in the logs. Did you mean '{meant}'? If it is an action "
-                    f'that was never tried, add [actions."{node.signature}"] to the world.',
+                    f'that was never tried, add [actions."{node.label}"] to the world.',
                     node.location,
                 )
-            yield node.signature
+            yield node.label
         for child in node.children:
             yield from find(child)
 
