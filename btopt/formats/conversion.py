@@ -9,11 +9,10 @@ from btopt.errors import InputError, Location
 from btopt.expressions.syntax import names
 from btopt.formats.document import Document, LoadOptions
 from btopt.formats.translation import translated
-from btopt.formats.xml.checks.structure import CONTROL_CHARACTER
-from btopt.formats.xml.dialects import BTCPP_SPECS, SCRIPT_ATTRIBUTES
+from btopt.formats.xml.dialects import BTCPP_SPECS, CONTROL_CHARACTER, SCRIPT_ATTRIBUTES, is_short_form
 from btopt.formats.xml.document import XmlDocument
 from btopt.formats.xml.markup import quoted
-from btopt.formats.xml.tags import is_short_form, numbered
+from btopt.formats.xml.revision import numbered
 from btopt.tree.nodes import Engine, Node
 
 Notify = Callable[[str], object]
@@ -32,11 +31,8 @@ _EMPTY = """<?xml version="1.0" encoding="UTF-8"?>
 
 def as_xml(document: Document, notify: Notify = print) -> bytes:
     """An XML file's own bytes, or else BehaviorTree.CPP's format 4."""
-    if isinstance(document, XmlDocument):
-        return document.content
-    from btopt.formats.python.document import PythonDocument
-
-    assert isinstance(document, PythonDocument)
+    if document.xml is not None:
+        return document.xml
     tree = document.with_needed_settings()
     optional = (node for _, node in tree.root.walk() if node.spec.fails_if_unset or node.port("unset"))
     if keys := dict.fromkeys(key for node in optional for test in node.tests() for key in names(test)):
@@ -49,7 +45,7 @@ def as_xml(document: Document, notify: Notify = print) -> bytes:
     tree_id = next(n for n in numbered(tree.name if _is_free(tree.name) else "Main") if n not in types)
     path = Path("tree.xml")
     empty = _EMPTY.format(quoted(tree_id)).encode()
-    return XmlDocument(path, LoadOptions(), {path: empty}).rewritten(root).content
+    return XmlDocument(path, LoadOptions(), {path: empty}).rewritten(root).xml
 
 
 def _is_free(name: str) -> bool:
@@ -86,8 +82,7 @@ def as_python(document: Document) -> bytes:
     """A module that builds an XML file's tree in py_trees."""
     from btopt.formats.python.code import python_code
 
-    if isinstance(document, XmlDocument):
-        return python_code(translated(document.tree, Engine.PY_TREES)).encode()
-    raise InputError(
-        "is Python already. To convert it, end the output's name with .xml.", Location(str(document.path))
-    )
+    if document.xml is None:
+        fix = "To convert it, end the output's name with .xml."
+        raise InputError(f"is Python already. {fix}", Location(str(document.path)))
+    return python_code(translated(document.tree, Engine.PY_TREES)).encode()

@@ -56,6 +56,8 @@ class Document(ABC):
     """The main file. None for objects that were handed to the API."""
     inputs: tuple[Path, ...]
     """Every file that was read."""
+    xml: bytes | None = None
+    """The main file's bytes, if it is XML."""
     has_tree_ids: bool = False
     """Whether a tree's name is an ID that the file gives it, and not just a label."""
     is_game: bool = False
@@ -70,6 +72,10 @@ class Document(ABC):
     """All that `btopt check` reports of the files."""
     faults: tuple[InputError, ...] = ()
     """The defects that leave a tree with no meaning, though it can be shown, such as a bad script."""
+
+    def with_needed_settings(self) -> Tree:
+        """The tree with only the ports that a copy in another format needs."""
+        return self.tree
 
     @abstractmethod
     def rewritten(self, root: Node) -> Document:

@@ -73,7 +73,7 @@ def test_xml_that_is_read_is_written_back_unchanged(edits):
     except InputError:
         assert edits
         return
-    assert document.rewritten(tree.root).content == content
+    assert document.rewritten(tree.root).xml == content
     document.rewritten(random_rewrite(tree, random.Random(0), 3, document.takes_scripts))
     with suppress(InputError):  # Not every node has an equivalent in py_trees.
         compile(as_python(document), "tree.py", "exec")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from btopt.errors import InputError
-from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, transform
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
 from btopt.tree.kinds import Dialect
 from btopt.tree.specs import CUSTOM, NodeSpec, PortType
 
@@ -56,9 +56,7 @@ class BlackboardScope:
         if tree := owner.partition("[")[0]:
             raise InputError(f"'{own_key}' is private to the subtree '{tree}', so its node cannot leave it.")
         if self.dialect is not Dialect.BTCPP_4:
-            raise InputError(
-                f"the subtree '{self.owner}' cannot reach the key '{name}'. Pass it in the call."
-            )
+            raise InputError(f"the subtree '{self.owner}' cannot reach '{name}'. Pass that key in the call.")
         return f"@{name}"
 
     def to_root(self, expression: Expression) -> Expression:
@@ -70,19 +68,11 @@ class BlackboardScope:
                 meaning = self.resolve(key)
                 return literal(str(meaning.value)) if isinstance(meaning, Literal) else meaning
             case Apply(operator, operands):
-                meanings = tuple(
-                    self.resolve(part.id) if isinstance(part, Name) else part for part in operands
-                )
+                meanings = tuple(self.resolve(o.id) if isinstance(o, Name) else o for o in operands)
                 if operator in COMPARISONS and all(map(is_text, meanings)):
                     return Apply(operator, meanings)
                 return Apply(operator, tuple(map(self.to_root, operands)))
         return expression
-
-    def from_root(self, expression: Expression) -> Expression:
-        """The inverse of `to_root`."""
-        if self.dialect is Dialect.PY_TREES:
-            return expression
-        return transform(expression, lambda p: Name(self.key_for(p.id)) if isinstance(p, Name) else p)
 
     def port_to_root(self, port: str, value: str, spec: NodeSpec = CUSTOM) -> str:
         """A port's value in the root's names, or the constant that it comes to."""

@@ -1,8 +1,9 @@
 """The spellings of the three dialects of tree XML, and how to tell the dialects apart."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 
-from btopt.formats.xml.markup import Element
+from btopt.formats.xml.markup import NAME, Element
 from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind
 from btopt.tree.specs import CUSTOM, NodeSpec, specs_in
@@ -26,8 +27,15 @@ FORMAT_3_SPELLINGS = {
 AFTER_ATTRIBUTES = ("_onSuccess", "_onFailure", "_onHalted", "_post")
 SCRIPT_ATTRIBUTES = (*GUARD_ATTRIBUTES, *AFTER_ATTRIBUTES)
 """The scripts that any node may have in format 4."""
+TREE_TAG = "BehaviorTree"
+MODELS_TAG = "TreeNodesModel"
+MAIN_ATTRIBUTE = "main_tree_to_execute"
 CALL_TAG = "SubTree"
 FORMAT_3_CALL_TAG = "SubTreePlus"
+CALL_TAGS = (CALL_TAG, FORMAT_3_CALL_TAG)
+INPUT_TAG = "input_port"
+OUTPUT_TAGS = ("output_port", "inout_port")
+PORT_TAGS = (INPUT_TAG, *OUTPUT_TAGS)
 SHARING_ATTRIBUTES = {
     (Dialect.BTCPP_4, CALL_TAG): "_autoremap",
     (Dialect.BTCPP_4, FORMAT_3_CALL_TAG): "__autoremap",
@@ -35,9 +43,19 @@ SHARING_ATTRIBUTES = {
     (Dialect.BTCPP_3, CALL_TAG): "__shared_blackboard",
 }
 """The attribute by which a call gives a subtree all the keys of its caller."""
+FORBIDDEN_IN_NAMES = re.compile(r"""[\0- \x7f<>&"'/\\:*?|.]""")
+"""The characters that 4.10 refuses in the name of a tree, a node type or a port."""
+CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
+"""Those that it refuses in the `name` of a node."""
 
+_STRUCTURAL_TAGS = {*LONG_FORMS, *CALL_TAGS, TREE_TAG, "root", "Root"}
 _FORMAT_3_WORDS = {FORMAT_3_CALL_TAG, "__autoremap", "__shared_blackboard", *FORMAT_3_SPELLINGS}
 _CONTROLS = (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL)
+
+
+def id_of(element: Element) -> str:
+    """The ID of a <BehaviorTree>, a call or a node model, which may be empty."""
+    return element.attributes.get("ID", "")
 
 
 def type_of(element: Element) -> str:
@@ -56,19 +74,42 @@ def is_include(element: Element) -> bool:
     return element.tag.lower() in ("include", "import")
 
 
+def is_call_tag(tag: str) -> bool:
+    """Whether a tag calls a subtree, in any case of letters, as py_trees allows."""
+    return tag.lower() in map(str.lower, CALL_TAGS)
+
+
+def is_short_form(node_type: str) -> bool:
+    """Whether every version of BehaviorTree.CPP takes a node's type as its tag."""
+    is_refused = FORBIDDEN_IN_NAMES.search(node_type) or node_type in _STRUCTURAL_TAGS
+    return re.fullmatch(NAME, node_type) is not None and not is_refused
+
+
+def is_reactive_sequence(spec: NodeSpec) -> bool:
+    """Whether a node is one whose children format 4 restricts: no long forms, and one AsyncSequence."""
+    return spec.kind is Kind.SEQUENCE and spec.rechecks
+
+
+def is_async_sequence(spec: NodeSpec) -> bool:
+    """Whether a node is one of which a ReactiveSequence may have only one as a child."""
+    return spec.kind is Kind.SEQUENCE and spec.pauses and not spec.keeps_place
+
+
 def dialect_of(roots: Sequence[Element]) -> Dialect | None:
     """The dialect of a file and its includes, or None if it may be either format of BehaviorTree.CPP."""
     stated = next(filter(None, (root.attributes.get("BTCPP_format", "").strip() for root in roots)), "")
     parts = [part for root in roots for part in root.children]
-    nodes = [node for part in parts if part.tag == "BehaviorTree" for node in part.descendants()]
+    nodes = [node for part in parts if part.tag == TREE_TAG for node in part.descendants()]
     is_py_trees = any(is_include(part) and "path" not in part.attributes for part in parts)
     is_py_trees = is_py_trees or any(_is_py_trees(node, has_format=bool(stated)) for node in nodes)
     if is_py_trees and not any(map(_is_btcpp, nodes)):
         return Dialect.PY_TREES
-    formats = {dialect for node in nodes for dialect in _formats_shown(node)}
-    if Dialect.BTCPP_4 in formats or (stated and not stated.startswith("3")):
+    if stated and not stated.startswith("3"):
         return Dialect.BTCPP_4
-    return Dialect.BTCPP_3 if stated or formats else None
+    formats = set(map(_format_shown, nodes))
+    if Dialect.BTCPP_4 in formats:
+        return Dialect.BTCPP_4
+    return Dialect.BTCPP_3 if stated or Dialect.BTCPP_3 in formats else None
 
 
 def _is_py_trees(element: Element, has_format: bool) -> bool:
@@ -87,20 +128,15 @@ def _is_btcpp(element: Element) -> bool:
     return is_builtin and element.tag.lower() not in PY_TREES_SPECS
 
 
-def _formats_shown(element: Element) -> Iterator[Dialect]:
-    """The formats whose spellings a node has. A name that a user's node may well have shows none."""
+def _format_shown(element: Element) -> Dialect | None:
+    """The latest format whose spellings a node has. A name that a user's node may well have shows none."""
     spec = btcpp_spec(element)
-    attributes = element.attributes
-    if not _FORMAT_3_WORDS.isdisjoint([type_of(element), *attributes]):
-        yield Dialect.BTCPP_3
-    if any(key in SCRIPT_ATTRIBUTES or key == "_autoremap" for key in attributes):
-        yield Dialect.BTCPP_4
-    if any(value == "{=}" or value.startswith("{@") for value in attributes.values()):
-        yield Dialect.BTCPP_4
-    if len(spec.dialects) == 1 and (
-        spec.kind in _CONTROLS or spec.compared_ports or spec.script_port in attributes
-    ):
-        yield spec.dialects[0]
-    for port in spec.ports:
-        if port.name in attributes and port.dialects == (Dialect.BTCPP_4,):
-            yield Dialect.BTCPP_4
+    for key, value in element.attributes.items():
+        if key in SCRIPT_ATTRIBUTES or key == "_autoremap" or value == "{=}" or value.startswith("{@"):
+            return Dialect.BTCPP_4
+        if any(port.name == key and port.dialects == (Dialect.BTCPP_4,) for port in spec.ports):
+            return Dialect.BTCPP_4
+    is_telling = spec.kind in _CONTROLS or spec.compared_ports or spec.script_port in element.attributes
+    if len(spec.dialects) == 1 and is_telling:
+        return spec.dialects[0]
+    return None if _FORMAT_3_WORDS.isdisjoint([type_of(element), *element.attributes]) else Dialect.BTCPP_3

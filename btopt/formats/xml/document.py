@@ -7,15 +7,17 @@ from functools import cached_property
 from pathlib import Path
 
 from btopt.errors import InputError, Location, suggest
-from btopt.formats.document import Defect, Document, LoadOptions
+from btopt.formats.document import MAX_NODES, Defect, Document, LoadOptions
+from btopt.formats.xml.calls import SubtreeCalls
 from btopt.formats.xml.checks.defects import defects_in, faults_in
-from btopt.formats.xml.library import Library, path_attribute, tree_id
+from btopt.formats.xml.dialects import MAIN_ATTRIBUTE, id_of
+from btopt.formats.xml.library import Library, included_path
 from btopt.formats.xml.markup import Element
-from btopt.formats.xml.reader import Reader
+from btopt.formats.xml.reader import ExpandedTree, read_tree
 from btopt.formats.xml.writer import rewrite
-from btopt.tree.declared import declared_kinds, overruled
+from btopt.tree.declared import overruled
 from btopt.tree.kinds import Dialect
-from btopt.tree.nodes import Kind, Node, Tree
+from btopt.tree.nodes import Node, Tree
 
 _MOST_NAMES = 12
 
@@ -29,26 +31,32 @@ class XmlDocument(Document):
     """An XML file and those that it needs. `contents` stands in for the disk, for the files that it has."""
 
     path: Path
+    xml: bytes
     has_tree_ids = True
 
     def __init__(self, path: Path, options: LoadOptions, contents: Mapping[Path, bytes]) -> None:
         self.path = path
         self._options = options
         self._library = library = Library(path, options, contents)
-        self._reader = reader = Reader(library, declared_kinds(options.kinds, library.dialect.engine))
+        self._calls = SubtreeCalls(library)
+        self._named = library.main_file.root.attributes.get(MAIN_ATTRIBUTE)
         own = library.main_file.trees
-        self._definition = self._find_main(own)
-        shown = [] if options.main is not None else own
-        definitions = list(dict.fromkeys([*shown, *filter(None, [self._definition])]))
-        trees = dict(zip(definitions, reader.trees(definitions), strict=True))
+        main = self._find_main(own)
+        shown = [main] if main and options.main is not None else own
+        definitions = [*shown, main] if main and main not in shown else shown
+        if sum(self._calls.extent(definition)[0] for definition in definitions) > MAX_NODES:
+            message = f"with its subtrees expanded, the tree is over the limit of {MAX_NODES:,} nodes."
+            raise InputError(message, definitions[0].location)
+        self._expanded = [read_tree(definition, self._calls) for definition in definitions]
+        self._main = self._expanded[definitions.index(main)] if main else None
 
-        self.main = trees[self._definition] if self._definition else None
-        self.trees = tuple(trees[definition] for definition in shown or definitions)
-        self.node_count = sum(1 for definition in own for _ in definition.descendants())
+        self.main = self._main.tree if self._main else None
+        self.trees = tuple(each.tree for each in self._expanded[: len(shown) or None])
+        self.node_count = len(library.registry.nodes_in(*own))
         self.inputs = library.inputs
-        self.content = library.main_file.content
+        self.xml = library.main_file.content
         self.takes_scripts = library.dialect is not Dialect.BTCPP_3
-        self.missing_includes = tuple((e.location, e.attributes[path_attribute(e)]) for e in library.missing)
+        self.missing_includes = tuple((each.location, included_path(each)) for each in library.missing)
 
     def _find_main(self, own: list[Element]) -> Element | None:
         included = self._library.included
@@ -62,29 +70,26 @@ class XmlDocument(Document):
             return included[self._named]
         if not own:
             fix = f"Pick one that it includes, as in {self.path}:{next(iter(included), '')}."
-            raise InputError(
-                f"holds no tree. {fix if included else 'Name a file with a <BehaviorTree>.'}", place
-            )
+            fix = fix if included else "Name a file with a <BehaviorTree>."
+            raise InputError(f"holds no tree. {fix}", place)
         return own[0] if len(own) == 1 and self._named is None else None
 
-    @property
-    def _named(self) -> str | None:
-        return self._library.main_file.root.attributes.get("main_tree_to_execute")
-
     @cached_property
-    def tree(self) -> Tree:  # type: ignore[override]
-        if self.main is None or self._definition is None:
+    def _usable(self) -> ExpandedTree:
+        if self._main is None:
             defect = self._no_main()
             raise InputError(defect.message, defect.location)
-        if faults := faults_in(self._definition, self._reader):
-            raise faults[0]
-        return self.main
+        for fault in faults_in(self._main, self._calls):
+            raise fault
+        return self._main
+
+    @property
+    def tree(self) -> Tree:  # type: ignore[override]
+        return self._usable.tree
 
     @cached_property
     def faults(self) -> tuple[InputError, ...]:  # type: ignore[override]
-        faults = (
-            fault for definition in self._reader.instances for fault in faults_in(definition, self._reader)
-        )
+        faults = (fault for each in self._expanded for fault in faults_in(each, self._calls))
         return tuple({str(fault): fault for fault in faults}.values())
 
     @cached_property
@@ -92,29 +97,28 @@ class XmlDocument(Document):
         is_named = self._named is not None or self._options.main is not None
         has_rivals = len(self._library.included) > 1 and not is_named
         no_main = [self._no_main()] if self.main is None or has_rivals else []
-        return (*defects_in(self._reader, self._definition), *no_main)
+        return (*defects_in(self._expanded, self._main, self._calls), *no_main)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         return tuple(dict.fromkeys(self._notes()))
 
     def _notes(self) -> Iterator[str]:
-        reader = self._reader
-        if reader.dialect is not Dialect.PY_TREES:
+        if self._library.dialect is not Dialect.PY_TREES:
             yield from overruled(self._options.kinds)
-        instances = reader.instances[self._definition] if self._definition else []
-        for element in dict.fromkeys(element for element, _ in instances):
-            _, node_type, spec = reader.identify(element)
-            if spec.provider and spec.test_port:
+        provided = [node for node in self._main.nodes() if node.spec.provider] if self._main else []
+        for node in provided:
+            spec = node.spec
+            if spec.test_port:
                 yield "Import btopt.runtime before py_trees parses this file: that registers its Guard node."
-            settled = reader.former_ports(element, spec) | element.attributes
+            settled = [*node.former_ports(), *node.attributes]
             for port in (port for port in spec.ports if port.formerly and port.name not in settled):
                 yield (
-                    f"{node_type} is read with {port.name} {port.default}, as in the newest {spec.provider}. "
+                    f"{node.type} is read with {port.name} {port.default}, as in the newest {spec.provider}. "
                     "For an older one, give its nav2_tree_nodes.xml with --model."
                 )
-        if reader.calls.bare_words:
-            reading = "a key, as in version 3" if reader.calls.words_are_keys else "a text, as in version 4"
+        if self._calls.bare_words:
+            reading = "a key, as in version 3" if self._calls.words_are_keys else "a text, as in version 4"
             yield (
                 f'The file has no BTCPP_format. The word in <SubTree port="word"/> is read as {reading} of '
                 "BehaviorTree.CPP. If that is wrong, give the version with --btcpp."
@@ -127,18 +131,15 @@ class XmlDocument(Document):
         if self._named is not None:
             message = f"the main tree '{self._named}' is not defined.{suggest(self._named, names)}"
             return Defect("no-main-tree", message, root.location)
-        called = {n.type for tree in self.trees for _, n in tree.root.walk() if n.kind is Kind.SUBTREE}
-        own = list(map(tree_id, self._library.main_file.trees))
-        likely = next((name for name in own if name not in called), own[0])
+        called = {node.called for each in self._expanded for node in each.nodes()}
+        own = self._library.main_file.trees
+        likely = id_of(next((tree for tree in own if tree not in called), own[0]))
         cause = f"has several trees ({', '.join(names[:_MOST_NAMES])}) and no main_tree_to_execute"
         fix = "The game must then name one." if self.main else f"Pick one, as in {self.path}:{likely}."
         return Defect("no-main-tree", f"{cause}. {fix}", root.location, is_error=False)
 
     def rewritten(self, root: Node) -> XmlDocument:
-        original = self.tree.root
-        assert self._definition is not None
-        contents = rewrite(self._reader, self._definition, original, root)
-        return XmlDocument(self.path, self._options, contents)
+        return XmlDocument(self.path, self._options, rewrite(self._usable, root, self._calls))
 
     def files(self, folder: Path) -> dict[Path, bytes]:
         return self._library.copied_to(folder)

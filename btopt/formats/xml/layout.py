@@ -1,34 +1,31 @@
 """The text between elements: which whitespace belongs to a place, and which comments to a node."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from btopt.formats.xml.markup import COMMENT, Element
+from btopt.formats.xml.markup import Element
 
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _REST_OF_LINE = re.compile(r"(?:[ \t]*+(?><!--.*?-->))*+[ \t]*+(?=\r?\n)", re.DOTALL)
 
 
-class ChildSlot(NamedTuple):
-    """The text around a child element."""
+class Layout(NamedTuple):
+    """The text around an element, and around its children."""
 
     gap: str
-    """Whitespace, which stays where it is when nodes move."""
+    """The whitespace before it, which stays where it is when nodes move."""
     above: str
-    """Comments, up to the element."""
+    """The comments between the gap and the element."""
     beside: str
-    """Comments after the element, on its line."""
+    """The comments after it, on its line."""
     indent: str
-
-
-class Layout(NamedTuple):
-    """An element's content: `head`, the children in their slots, and `tail`."""
-
-    indent: str
-    head: str
-    slots: list[ChildSlot]
-    tail: str
+    head: str = ""
+    """The rest of its start tag's line."""
+    tail: str = ""
+    """What follows the line of its last child."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,10 @@ class Style:
     @classmethod
     def of(cls, definition: Element, layouts: dict[Element, Layout]) -> "Style":
         """The style of one tree's definition."""
-        nested = (layouts[element] for element in (*definition.descendants(), definition))
-        steps = (layout.slots[0].indent.removeprefix(layout.indent) for layout in nested if layout.slots)
+        parents = (element for element in (*definition.descendants(), definition) if element.children)
+        steps = (
+            layouts[parent.children[0]].indent.removeprefix(layouts[parent].indent) for parent in parents
+        )
         return cls("\r\n" if "\r\n" in definition.text else "\n", next(filter(None, steps), "  "))
 
     def shifted(self, text: str, old: str, new: str) -> str:
@@ -58,27 +57,21 @@ class Style:
         return "".join(pieces)
 
 
-def layouts_in(root: Element) -> dict[Element, Layout]:
-    """The layout of every element in a file."""
+def layouts_in(roots: Iterable[Element]) -> dict[Element, Layout]:
+    """The layout of every element in some files."""
     layouts = {}
-    stack = [(root, "")]
+    stack = [(root, Layout("", "", "", "")) for root in roots]
     while stack:
-        element, indent = stack.pop()
-        layouts[element] = layout = _layout(element, indent)
-        stack += zip(element.children, (slot.indent for slot in layout.slots), strict=True)
+        element, layout = stack.pop()
+        starts = [element.content_start, *(child.end for child in element.children)]
+        ends = [*(child.start for child in element.children), element.content_end]
+        parts = [_split_line(element.text[start:end]) for start, end in zip(starts, ends, strict=True)]
+        layouts[element] = layout._replace(head=parts[0][0], tail=parts[-1][1])
+        for child, ((_, before), (beside, _)) in zip(element.children, pairwise(parts), strict=True):
+            above = before.lstrip()
+            gap = before.removesuffix(above)
+            stack.append((child, Layout(gap, above, beside, indent_after(gap, layout.indent))))
     return layouts
-
-
-def _layout(element: Element, indent: str) -> Layout:
-    starts = [element.content_start, *(child.end for child in element.children)]
-    ends = [*(child.start for child in element.children), element.content_end]
-    parts = [_split_line(element.text[start:end]) for start, end in zip(starts, ends, strict=True)]
-    slots = []
-    for (_, before), (beside, _) in pairwise(parts):
-        above = before.lstrip()
-        gap = before[: len(before) - len(above)]
-        slots.append(ChildSlot(gap, above, beside, indent_after(gap, indent)))
-    return Layout(indent, parts[0][0], slots, parts[-1][1])
 
 
 def _split_line(text: str) -> tuple[str, str]:
@@ -91,6 +84,12 @@ def indent_after(gap: str, otherwise: str) -> str:
     return gap.rpartition("\n")[2] if "\n" in gap else otherwise
 
 
+def one_break(gap: str) -> str:
+    """A gap without its blank lines."""
+    above, newline, indent = gap.rpartition("\n")
+    return ("\r" if above.endswith("\r") else "") + newline + indent
+
+
 def comments_in(*texts: str) -> list[str]:
     """The XML comments in some texts."""
-    return [comment for text in texts for comment in COMMENT.findall(text)]
+    return [comment for text in texts for comment in _COMMENT.findall(text)]

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -12,8 +12,10 @@ from btopt.files import decode, read_bytes
 from btopt.formats.document import LoadOptions
 from btopt.formats.xml import markup
 from btopt.formats.xml.checks.objections import Objection
-from btopt.formats.xml.dialects import CALL_TAG, FORMAT_3_CALL_TAG, dialect_of, is_include
-from btopt.formats.xml.markup import Element
+from btopt.formats.xml.dialects import MODELS_TAG, TREE_TAG, dialect_of, id_of, is_call_tag, is_include
+from btopt.formats.xml.markup import Element, TextEdit
+from btopt.formats.xml.registry import Registry
+from btopt.tree.declared import declared_kinds
 from btopt.tree.kinds import Dialect
 
 LIMITS = {"bytes": 16 << 20, "tags": 100_000, "attributes and entities": 300_000}
@@ -37,10 +39,10 @@ class XmlFile:
 
     @property
     def trees(self) -> list[Element]:
-        return self.parts("BehaviorTree")
+        return self.parts(TREE_TAG)
 
-    def edited(self, edits: Iterable[tuple[int, int, str]]) -> bytes:
-        """The content with each (start, end, text) put in, and its byte-order mark kept."""
+    def edited(self, edits: Iterable[TextEdit]) -> bytes:
+        """The content with the edits made, and its byte-order mark kept."""
         text = self.root.text
         pieces = []
         done = 0
@@ -56,43 +58,38 @@ class Library:
     def __init__(self, path: Path, options: LoadOptions, contents: Mapping[Path, bytes]) -> None:
         self._contents = contents
         self._totals: Counter[str] = Counter()
-        self._files: dict[str, XmlFile] = {}
+        self._parsed: dict[str, XmlFile] = {}
+        self.files: list[XmlFile] = []
+        """The main file, and those that it includes or takes a registered tree from."""
         self._loaded: list[XmlFile] = []
-        """In the engine's order, in which a file comes after those that it includes."""
+        """The same in the engine's order, in which a file comes after those that it includes."""
         self.missing: list[Element] = []
         """The includes that lead to no file."""
-        self.main_file = self._include(path, ())
+        self.main_file = self._include(self._read(path))
         own = self._loaded.copy()
-        offered = [entry for source in options.subtrees for entry in self._offered_in(source, path)]
-        chosen = self._register(offered)
-        self.files = list(self._files.values())
-        """The main file, and those that it includes or takes a registered tree from."""
+        depths = {file: depth for source in options.subtrees for file, depth in self._offered_in(source)}
+        depths.pop(self.main_file, None)
+        chosen = self._register(depths) if depths else {}
 
         found = _FORMATS.get(options.btcpp or 0) or dialect_of([file.root for file in self.files])
         self.is_unversioned = found is None
         """Whether nothing says if the files are for BehaviorTree.CPP 3 or 4."""
         self.dialect = found or Dialect.BTCPP_3
         # Of two trees with one ID, format 3 keeps the first and format 4 the last.
-        definitions = [tree for file in own for tree in file.trees]
-        self.included = {
-            tree_id(tree): tree for tree in definitions[:: -1 if found is Dialect.BTCPP_3 else 1]
-        }
+        definitions = _trees_in(own)
+        self.included = _by_id(reversed(definitions) if found is Dialect.BTCPP_3 else definitions)
         """The trees of the main file and its includes."""
-        others = [*(file for _, file in offered), *reversed(self._loaded)]
-        self.trees = {tree_id(tree): tree for file in others for tree in file.trees} | chosen | self.included
-        shared = {os.path.realpath(file.path) for _, file in offered}
-        self.registered = [
-            tree
-            for key, file in self._files.items()
-            if key in shared or file not in own
-            for tree in file.trees
-        ]
+        self.registered = set(_trees_in(file for file in self.files if file in depths or file not in own))
         """The trees of files that the game registers. Other trees may call them, so they stay as they are."""
-        known = [*(file for _, file in offered), *reversed(self.files)]
-        self.engine_models = _models_in(known)
+        self.engine_models = _models_in([*depths, *reversed(self.files)])
         """The node models that the engine sees."""
-        self.models = self.engine_models | _models_in(map(self._read, options.models))
-        self.inputs = tuple(dict.fromkeys([*(file.path for file in (*self.files, *known)), *options.models]))
+        self.registry = Registry(
+            self.dialect,
+            trees=_by_id(_trees_in([*depths, *reversed(self._loaded)])) | chosen | self.included,
+            models=self.engine_models | _models_in(map(self._read, options.models)),
+            kinds=declared_kinds(options.kinds, self.dialect.engine),
+        )
+        self.inputs = tuple(file.path for file in dict.fromkeys([*self.files, *self._parsed.values()]))
 
     def copied_to(self, folder: Path) -> dict[Path, bytes]:
         """Every file, placed inside `folder`, with the includes that this would break redirected."""
@@ -108,15 +105,15 @@ class Library:
             edits = []
             here = places[file].parent
             for element, included in file.includes:
-                key = path_attribute(element)
-                if Path(os.path.normpath(here / element.attributes[key])) != places[included]:
+                if Path(os.path.normpath(here / included_path(element))) != places[included]:
                     target = Path(os.path.relpath(places[included], here)).as_posix()
-                    tag = markup.with_attributes(element.start_tag, {key: target})
-                    edits.append((element.start, element.content_start, tag))
+                    edits.append(element.with_attribute(_path_attribute(element), target))
             copies[folder / places[file]] = file.edited(edits)
         return copies
 
     def _read(self, path: Path) -> XmlFile:
+        if known := self._parsed.get(key := os.path.realpath(path)):
+            return known
         content = self._contents.get(path) or read_bytes(path, LIMITS["bytes"])
         # Counting characters bounds the work before any of it is done.
         self._totals.update({"bytes": len(content), "tags": content.count(b"<")})
@@ -129,73 +126,65 @@ class Library:
         if root.tag != "root":
             fix = 'Put the tree in <root BTCPP_format="4"><BehaviorTree ID="Main">.'
             raise InputError(f"the top element is <{root.tag}>, not <root>. {fix}", root.location)
-        return XmlFile(path, content, root, misplaced)
+        self._parsed[key] = XmlFile(path, content, root, misplaced)
+        return self._parsed[key]
 
-    def _include(self, path: Path, callers: tuple[XmlFile, ...]) -> XmlFile:
-        file = self._files[os.path.realpath(path)] = self._read(path)
+    def _include(self, file: XmlFile, callers: tuple[XmlFile, ...] = ()) -> XmlFile:
+        if file in self.files:
+            return file
+        self.files.append(file)
         chain = (*callers, file)
         for element in filter(is_include, file.root.children):
-            included = path.parent / element.attributes[path_attribute(element)].replace("\\", "/")
-            if "ros_pkg" in element.attributes or not os.path.isfile(included):
+            path = file.path.parent / included_path(element).replace("\\", "/")
+            if "ros_pkg" in element.attributes or not os.path.isfile(path):
                 self.missing.append(element)
                 continue
-            known = self._files.get(os.path.realpath(included))
-            if known in chain:
-                cycle = " -> ".join(link.path.name for link in (*chain[chain.index(known) :], known))
+            if (included := self._read(path)) in chain:
+                cycle = " -> ".join(link.path.name for link in (*chain[chain.index(included) :], included))
                 raise InputError(f"files include each other: {cycle}. Remove one include.", element.location)
-            if not known and len(self._files) >= MAX_FILES:
+            if len(self.files) >= MAX_FILES and included not in self.files:
                 raise InputError(f"includes are over the limit of {MAX_FILES} files.", element.location)
-            file.includes.append((element, known or self._include(included, chain)))
+            file.includes.append((element, self._include(included, chain)))
         self._loaded.append(file)
         return file
 
-    def _offered_in(self, source: Path, main: Path) -> list[tuple[int, XmlFile]]:
+    def _offered_in(self, source: Path) -> Iterator[tuple[XmlFile, int]]:
         """A file, or the tree files in and below a folder, each with how deep it lies."""
         if not source.is_dir():
-            return [] if source.resolve() == main.resolve() else [(0, self._read(source))]
+            yield self._read(source), 0
+            return
         outputs = {report.parent for report in source.glob("*/**/report.html")}
-        paths = [
-            path
-            for path in sorted(source.rglob("*.[xX][mM][lL]"))
-            if path.is_file() and path.resolve() != main.resolve() and outputs.isdisjoint(path.parents)
-        ]
-        return [
-            (len(path.relative_to(source).parts), self._read(path)) for path in paths if _holds_trees(path)
-        ]
+        for path in sorted(source.rglob("*.[xX][mM][lL]")):
+            if path.is_file() and outputs.isdisjoint(path.parents) and _holds_trees(path):
+                yield self._read(path), len(path.relative_to(source).parts)
 
-    def _register(self, offered: list[tuple[int, XmlFile]]) -> dict[str, Element]:
+    def _register(self, depths: dict[XmlFile, int]) -> dict[str, Element]:
         """Load the offered trees that are called and not included, each from its least deep file."""
         chosen = {}
-        settled = {tree_id(tree) for file in self._loaded for tree in file.trees}
-        nodes = (node for file in self._loaded for tree in file.trees for node in tree.descendants())
-        for node in nodes if offered else ():  # More come as files are loaded.
-            if not is_call_tag(node.tag) or (name := tree_id(node)) in settled:
+        settled = set(map(id_of, _trees_in(self._loaded)))
+        # More nodes come as files are loaded.
+        for node in (node for file in self._loaded for tree in file.trees for node in tree.descendants()):
+            if not is_call_tag(node.tag) or (name := id_of(node)) in settled:
                 continue
             settled.add(name)
-            found = [(depth, tree) for depth, file in offered for tree in file.trees if tree_id(tree) == name]
-            nearest = [tree for depth, tree in found if depth == min(depth for depth, _ in found)]
-            if rival := next((tree for tree in nearest if tree.content != nearest[0].content), None):
-                cause = f"the subtree '{name}' is defined both at {nearest[0].location} and {rival.location}"
-                raise InputError(f"{cause}. Give --subtrees only the file that is meant.", node.location)
-            if nearest:
-                path = Path(nearest[0].location.file)
-                file = self._files.get(os.path.realpath(path)) or self._include(path, ())
-                chosen[name] = next(tree for tree in file.trees if tree_id(tree) == name)
+            found = {tree: file for file in depths for tree in file.trees if id_of(tree) == name}
+            if not found:
+                continue
+            chosen[name] = best = min(found, key=lambda tree: depths[found[tree]])
+            for rival, file in found.items():
+                if depths[file] == depths[found[best]] and rival.content != best.content:
+                    cause = f"the subtree '{name}' is defined both at {best.location} and {rival.location}"
+                    raise InputError(f"{cause}. Give --subtrees only the file that is meant.", node.location)
+            self._include(found[best])
         return chosen
 
 
-def is_call_tag(tag: str) -> bool:
-    """Whether a tag calls a subtree, in any case of letters, as py_trees allows."""
-    return tag.lower() in (CALL_TAG.lower(), FORMAT_3_CALL_TAG.lower())
+def included_path(include: Element) -> str:
+    """The path that an include names, as it is written."""
+    return include.attributes[_path_attribute(include)]
 
 
-def tree_id(tree: Element) -> str:
-    """The ID of a <BehaviorTree>, a call or a node model, which may be empty."""
-    return tree.attributes.get("ID", "")
-
-
-def path_attribute(include: Element) -> str:
-    """The attribute in which an include names its file."""
+def _path_attribute(include: Element) -> str:
     for key in ("path", "src", "file"):
         if key in include.attributes:
             return key
@@ -208,6 +197,13 @@ def _holds_trees(path: Path) -> bool:
     return b"<root" in content and (b"<BehaviorTree" in content or b"<TreeNodesModel" in content)
 
 
+def _trees_in(files: Iterable[XmlFile]) -> list[Element]:
+    return [tree for file in files for tree in file.trees]
+
+
 def _models_in(files: Iterable[XmlFile]) -> dict[str, Element]:
-    parts = (part for file in files for part in file.parts("TreeNodesModel"))
-    return {tree_id(model): model for part in parts for model in part.children}
+    return _by_id(model for file in files for part in file.parts(MODELS_TAG) for model in part.children)
+
+
+def _by_id(elements: Iterable[Element]) -> dict[str, Element]:
+    return {id_of(element): element for element in elements}

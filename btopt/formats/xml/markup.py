@@ -16,8 +16,7 @@ from btopt.formats.document import MAX_DEPTH
 from btopt.formats.xml.checks.objections import Objection
 
 NAME = r"[A-Za-z_:\x80-\U0010ffff][-.0-9A-Za-z_:\x80-\U0010ffff]*+"
-ATTRIBUTE = re.compile(rf"""(\s*+)({NAME})\s*+=\s*+("[^"]*+"|'[^']*+')""", re.ASCII)
-COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_ATTRIBUTE = re.compile(rf"""(\s*+)({NAME})\s*+=\s*+("[^"]*+"|'[^']*+')""", re.ASCII)
 _TAG = re.compile(
     rf"""<\s*+(/?)({NAME})((?:\s*+{NAME}\s*+=\s*+(?:"[^"]*+"|'[^']*+'))*+)\s*+(/?)>""", re.ASCII
 )
@@ -27,6 +26,10 @@ _HEADER = re.compile(r"(?:\s*+<\?.*?\?>)++", re.DOTALL)
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _REFERENCE = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#([0-9]{1,7})|#x([0-9a-fA-F]{1,6}));|\r\n?")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"})
+
+
+TextEdit = tuple[int, int, str]
+"""Where a span of a file's text starts and ends, and its new text."""
 
 
 @dataclass(slots=True, eq=False)
@@ -56,6 +59,9 @@ class Element:
     def end_tag(self) -> str:
         return self.text[self.content_end : self.end]
 
+    def with_attribute(self, key: str, value: str) -> TextEdit:
+        return self.start, self.content_start, with_attributes(self.start_tag, {key: value})
+
     def descendants(self) -> Iterator[Element]:
         stack = self.children[::-1]
         while stack:
@@ -78,7 +84,9 @@ def parse(text: str, file: str) -> tuple[Element, list[Objection]]:
         location = Location(file, line)
         if not (match := _TAG.match(text, start)):
             if text.startswith("<?", start) and start >= header_end:
-                misplaced.append(Objection(location, "<?xml ...?> must come first in the file. Move it up."))
+                misplaced.append(
+                    Objection("<?xml ...?> must come first in the file. Move it up.", location=location)
+                )
             end = _skip(text, start, location)
             continue
         closing, tag, attributes, empty = match.groups()
@@ -104,15 +112,10 @@ def parse(text: str, file: str) -> tuple[Element, list[Objection]]:
         raise InputError("holds no XML, and so no tree. Check the path.", Location(file))
     for extra in document.children[1:]:
         cause = f"<{extra.tag}> stands outside <root>, and is not read. Move it inside."
-        misplaced.append(Objection(extra.location, cause, is_sure=False))
+        misplaced.append(Objection(cause, is_sure=False, location=extra.location))
     if text[end:].strip(" \t\r\n\0"):
-        misplaced.append(Objection(Location(file, line), "there is text after </root>. Remove it."))
+        misplaced.append(Objection("there is text after </root>. Remove it.", location=Location(file, line)))
     return document.children[0], misplaced
-
-
-def is_name(text: str) -> bool:
-    """Whether a text can be a tag."""
-    return re.fullmatch(NAME, text) is not None
 
 
 def quoted(value: str, quote: str = '"') -> str:
@@ -126,13 +129,18 @@ def with_attributes(start_tag: str, changes: Mapping[str, str | None]) -> str:
     assert match is not None
     pieces = []
     added = dict(changes)
-    for attribute in ATTRIBUTE.finditer(match[3]):
+    for attribute in _ATTRIBUTE.finditer(match[3]):
         if attribute[2] not in added:
             pieces.append(attribute[0])
         elif (value := added.pop(attribute[2])) is not None:
             pieces.append(attribute[0].removesuffix(attribute[3]) + quoted(value, attribute[3][0]))
     pieces += [f" {key}={quoted(value)}" for key, value in added.items() if value is not None]
     return start_tag[: match.start(3)] + "".join(pieces) + start_tag[match.end(3) :]
+
+
+def opened(start_tag: str) -> str:
+    """A start tag that leaves its element open for content."""
+    return re.sub(r"\s*/>$", ">", start_tag)
 
 
 def _skip(text: str, start: int, location: Location) -> int:
@@ -160,7 +168,7 @@ def _mismatch(element: Element, tag: str, location: Location) -> InputError:
 
 def _attributes(text: str, location: Location) -> dict[str, str]:
     attributes: dict[str, str] = {}
-    for _, key, value in ATTRIBUTE.findall(text):
+    for _, key, value in _ATTRIBUTE.findall(text):
         if key in attributes:
             raise InputError(f"the attribute '{key}' is given twice. Remove one.", location)
         attributes[key] = _REFERENCE.sub(_character, value[1:-1])

@@ -1,27 +1,17 @@
 """One node's start tag: what to change in it so that it means the node, in the scope where it stands."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable
 
 from btopt.errors import InputError
 from btopt.expressions.parser import Script
 from btopt.expressions.portability import ScriptReaders
 from btopt.expressions.printer import to_script
 from btopt.expressions.syntax import Expression, Name, names, substitute
-from btopt.formats.xml import markup
 from btopt.formats.xml.blackboard import BlackboardScope, key_in
-from btopt.formats.xml.calls import SubtreeCalls, parsed
-from btopt.formats.xml.checks.structure import FORBIDDEN_IN_NAMES
-from btopt.formats.xml.dialects import (
-    AFTER_ATTRIBUTES,
-    CALL_TAG,
-    FORMAT_3_CALL_TAG,
-    FORMAT_3_SPELLINGS,
-    LONG_FORMS,
-    SCRIPT_ATTRIBUTES,
-)
-from btopt.formats.xml.markup import Element
+from btopt.formats.xml.calls import SubtreeCalls
+from btopt.formats.xml.dialects import AFTER_ATTRIBUTES, FORMAT_3_SPELLINGS
+from btopt.formats.xml.registry import XmlNode, parsed
 from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import Kind, Node, selector, sequence
 
@@ -29,23 +19,8 @@ AttributeChanges = dict[str, str | None]
 """Attributes to set, or with None to remove."""
 
 _SCRIPT_WORD = re.compile(r"""'[^']*'|"[^"]*"|[0-9][\w.]*|(?:true|false)\b|(@?\w+)""")
+_LONGEST_SHOWN = 120
 _POLICIES = {"SuccessOnAll": "success_on_all", "SuccessOnOne": "success_on_one"}
-_STRUCTURAL_TAGS = {*LONG_FORMS, CALL_TAG, FORMAT_3_CALL_TAG, "BehaviorTree", "root", "Root"}
-
-
-def is_short_form(node_type: str) -> bool:
-    """Whether every version of BehaviorTree.CPP takes a node's type as its tag."""
-    return (
-        markup.is_name(node_type)
-        and not FORBIDDEN_IN_NAMES.search(node_type)
-        and node_type not in _STRUCTURAL_TAGS
-    )
-
-
-def numbered(stem: str) -> Iterator[str]:
-    """`stem`, `stem_2`, `stem_3` and so on."""
-    yield stem
-    yield from (f"{stem}_{number}" for number in count(2))
 
 
 def type_for(node: Node, old: Node, dialect: Dialect) -> str:
@@ -59,23 +34,19 @@ def type_for(node: Node, old: Node, dialect: Dialect) -> str:
 class AttributeWriter:
     """Writes the attributes of nodes, for a document that was read as `sources`."""
 
-    def __init__(self, calls: SubtreeCalls, sources: Iterable[tuple[Node, Element]]) -> None:
+    def __init__(self, calls: SubtreeCalls, sources: Iterable[XmlNode]) -> None:
         self._calls = calls
         self._dialect = dialect = calls.dialect
-        scripts = (
-            element.attributes.get(key, "")
-            for node, element in sources
-            for key in (node.spec.script_port, *SCRIPT_ATTRIBUTES)
-        )
-        self._readers = ScriptReaders(set(scripts), is_py_trees=dialect is Dialect.PY_TREES)
+        scripts = {text for source in sources for text in source.script_texts.values()}
+        self._readers = ScriptReaders(scripts, is_py_trees=dialect is Dialect.PY_TREES)
 
     def changes(
-        self, node: Node, old: Node, element: Element | None, scope: BlackboardScope
+        self, node: Node, old: Node, source: XmlNode | None, scope: BlackboardScope
     ) -> AttributeChanges:
-        """The attributes that make an element that now reads as `old` read as `node`."""
+        """The attributes that make `source`, which now reads as `old`, read as `node`."""
         changes: AttributeChanges = {} if node.name == old.name else {"name": node.name or None}
         has_memory = self._dialect is Dialect.PY_TREES and node.kind in (Kind.SELECTOR, Kind.SEQUENCE)
-        if has_memory and (element is None or node.memory != old.memory):
+        if has_memory and (source is None or node.memory != old.memory):
             changes["memory"] = str(node.memory).lower()
         tests, old_tests = _tests_by_attribute(node), _tests_by_attribute(old)
         for key in old_tests | tests:
@@ -83,7 +54,7 @@ class AttributeWriter:
                 changes[key] = None
             elif tests[key] != old_tests.get(key):
                 script = self._script(tests[key], scope, node)
-                if element is None or not _says_the_same(element.attributes.get(key, ""), script):
+                if source is None or not _says_the_same(source.attributes.get(key, ""), script):
                     changes[key] = script
         ports, old_ports = dict(node.ports), dict(old.ports)
         for key in old_ports | ports:
@@ -91,7 +62,7 @@ class AttributeWriter:
                 continue
             if value is not None:
                 value = scope.port_from_root(key, value, node.spec)
-                if element and node.kind is Kind.SUBTREE and self._calls.remaps_by_name(element, key):
+                if source and self._calls.remaps_by_name(source, key):
                     value = value.strip("{}")
             if node.kind is Kind.PARALLEL:
                 key, value = self._parallel_port(key, value)
@@ -105,14 +76,14 @@ class AttributeWriter:
             raise InputError(f"{cause}. {fix}", node.location)
         local = substitute(test, {name: self._key(name, scope) for name in names(test)})
         if fault := self._readers.fault(local):
-            raise InputError(
-                f'the guard "{to_script(test)[:120]}" cannot be written, as {fault}', node.location
-            )
+            shown = to_script(test)[:_LONGEST_SHOWN]
+            raise InputError(f'the guard "{shown}" cannot be written, as {fault}', node.location)
         return to_script(local)
 
     def _key(self, name: str, scope: BlackboardScope) -> Expression:
         """How a script reads the root's `name`. The engine takes `@true_x` where it refuses `true_x`."""
-        key, at_root = scope.from_root(Name(name)), Name(f"@{name}")
+        key = Name(name if self._dialect is Dialect.PY_TREES else scope.key_for(name))
+        at_root = Name(f"@{name}")
         return at_root if self._readers.fault(key) and not self._readers.fault(at_root) else key
 
     def _parallel_port(self, key: str, value: str | None) -> tuple[str, str | None]:

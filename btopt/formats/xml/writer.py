@@ -1,8 +1,7 @@
 """The tree model back to XML, by editing the original text: what did not change keeps its bytes."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,27 +10,29 @@ from btopt.errors import InputError
 from btopt.expressions.syntax import Literal
 from btopt.formats.xml import markup
 from btopt.formats.xml.blackboard import BlackboardScope
-from btopt.formats.xml.dialects import CALL_TAG, LONG_FORMS, type_of
-from btopt.formats.xml.layout import ChildSlot, Style, comments_in, indent_after, layouts_in
-from btopt.formats.xml.library import XmlFile, tree_id
+from btopt.formats.xml.calls import SubtreeCalls
+from btopt.formats.xml.dialects import (
+    CALL_TAG,
+    LONG_FORMS,
+    is_async_sequence,
+    is_reactive_sequence,
+    is_short_form,
+    type_of,
+)
+from btopt.formats.xml.layout import Style, comments_in, indent_after, layouts_in, one_break
 from btopt.formats.xml.markup import Element
-from btopt.formats.xml.reader import Reader
-from btopt.formats.xml.tags import AttributeWriter, is_short_form, moved_scripts, numbered, type_for
+from btopt.formats.xml.reader import ExpandedTree, read_node
+from btopt.formats.xml.registry import XmlNode
+from btopt.formats.xml.revision import Revision, numbered
+from btopt.formats.xml.tags import AttributeWriter, moved_scripts, type_for
 from btopt.tree.kinds import SUCCESS, Dialect
 from btopt.tree.nodes import Kind, Node, Position, check, sequence
 from btopt.tree.specs import CUSTOM, SPECS, specs_in
 
-_MAIN_ATTRIBUTE = "main_tree_to_execute"
-_DEFAULT_ID = "BehaviorTree_0"
-"""What the engine calls a tree that has no ID."""
-
 
 class _ReadNode(NamedTuple):
-    """A node as it was read."""
-
     node: Node
-    element: Element
-    slot: ChildSlot
+    xml: XmlNode
     scope: BlackboardScope
 
 
@@ -48,47 +49,34 @@ class _Site(NamedTuple):
     """Whether the engine refuses `<Action ID>` here."""
 
 
-def rewrite(reader: Reader, main: Element, original: Node, root: Node) -> dict[Path, bytes]:
-    """The content of each file, with `root` in the place of the main tree's `original`."""
-    writer = _XmlWriter(reader, main, original, root)
+def rewrite(original: ExpandedTree, root: Node, calls: SubtreeCalls) -> dict[Path, bytes]:
+    """The content of each file, with `root` in the place of the `original` tree's."""
+    writer = _XmlWriter(original, root, calls)
     # The first pass finds out which subtrees are still called as they were, and so must stay as they are.
-    writer.write(editable=set())
-    return writer.write(editable=writer.editable())
+    revision = writer.write(editable=set())
+    if editable := revision.unneeded(set(writer.styles)):
+        revision = writer.write(editable)
+    return revision.contents()
 
 
 class _XmlWriter:
     """Writes one new main tree into the files that the old one was read from."""
 
-    def __init__(self, reader: Reader, main: Element, original: Node, root: Node) -> None:
-        self.reader = reader
-        self.library = reader.library
-        self.dialect = reader.dialect
-        self.main = main
+    def __init__(self, original: ExpandedTree, root: Node, calls: SubtreeCalls) -> None:
+        self.calls = calls
+        self.dialect = calls.dialect
         self.original = original
         self.root = root
-        self.layouts = {
-            e: layout for file in self.library.files for e, layout in layouts_in(file.root).items()
-        }
-        self.styles: dict[Element, Style] = {}
-        self.sources: dict[Position | None, _ReadNode] = {}
-        self._index(main, (original,), BlackboardScope())
-        self.attributes = AttributeWriter(reader.calls, ((s.node, s.element) for s in self.sources.values()))
-        self.calls = {s.element for s in self.sources.values() if s.node.kind is Kind.SUBTREE}
+        self.layouts = layouts_in(file.root for file in calls.library.files)
+        trees = {original.definition, *(node.called for node in original.nodes() if node.called)}
+        self.styles = {tree: Style.of(tree, self.layouts) for tree in trees}
+        read = zip(original.tree.root.walk(), original.instances, strict=True)
+        self.sources = {node.origin: _ReadNode(node, *instance) for (_, node), instance in read}
+        self.attributes = AttributeWriter(calls, original.nodes())
         self.kept = {node.origin for _, node in root.walk()}
         self.inherited: dict[Position | None, list[str]] = defaultdict(list)
         self.orphans: dict[Position | None, list[str]] = {}
-        self._find_orphans(original)
-
-    def _index(self, parent: Element, nodes: Sequence[Node], scope: BlackboardScope) -> None:
-        if parent.tag == "BehaviorTree" and parent not in self.styles:
-            self.styles[parent] = Style.of(parent, self.layouts)
-        for node, element, slot in zip(nodes, parent.children, self.layouts[parent].slots, strict=True):
-            self.sources[node.origin] = _ReadNode(node, element, slot, scope)
-            if node.kind is not Kind.SUBTREE:
-                self._index(element, node.children, scope)
-            elif node.children:
-                inside = self.reader.calls.scope_of(element, node, scope)
-                self._index(self.library.trees[node.type], node.children, inside)
+        self._find_orphans(original.tree.root)
 
     def _find_orphans(self, node: Node) -> None:
         """Give a dropped node's comments to its first kept descendant, or else leave them in its place."""
@@ -96,134 +84,59 @@ class _XmlWriter:
             self._find_orphans(child)
         if node.origin in self.kept:
             return
-        _, element, slot, _ = self.sources[node.origin]
-        layout = self.layouts[element]
+        layout = self.layouts[self.sources[node.origin].xml.element]
         inner = [] if node.kind is Kind.SUBTREE else [self.orphans.get(c.origin, []) for c in node.children]
-        comments = comments_in(slot.above, layout.head, *map("".join, inner), layout.tail, slot.beside)
+        comments = comments_in(layout.above, layout.head, *map("".join, inner), layout.tail, layout.beside)
         heirs = (below.origin for _, below in node.walk() if below.origin in self.kept)
         if comments and (heir := next(heirs, None)) is not None:
             self.inherited[heir][:0] = comments
         else:
             self.orphans[node.origin] = comments
 
-    def write(self, editable: set[Element]) -> dict[Path, bytes]:
-        self.in_place = editable
-        self.versions: dict[Element, dict[str, str]] = defaultdict(dict)
-        """For each subtree, the ID of each content that it now has."""
-        self.taken = {word for e in self.layouts for word in (e.tag, *e.attributes.values())}
-        """Every type, ID and name in use. A clone's ID and a new name must be none of these."""
-        self.taken.update(self.library.trees, self.library.models, self.reader.kinds)
-        self.taken.update(node.type for _, node in self.root.walk())
-        self.undeclared: dict[str, Kind] = {}
+    def write(self, editable: set[Element]) -> Revision:
+        main = self.original.definition
+        self.revision = Revision(self.calls.library, self.layouts, main, editable)
+        self.revision.taken.update(node.type for _, node in self.root.walk())
         self.names: set[tuple[str, ...]] = set()
         self.ancestors: list[str] = []
-        content = self._definition(self.main, (self.original,), (self.root,), BlackboardScope())
-        self.versions[self.main][content] = tree_id(self.main)
-        return {file.path: file.edited(self._edits(file)) for file in self.library.files}
+        self._definition(main, self.original.tree.root, [self.root])
+        return self.revision
 
-    def editable(self) -> set[Element]:
-        """The subtrees that nothing needs in their old form: neither this tree nor any other."""
-        needed = [tree for tree in self.library.trees.values() if tree not in self.styles]
-        needed += self.library.registered
-        needed += [tree for tree, ids in self.versions.items() if tree.content in ids]
-        seen = set(needed)
-        for tree in needed:
-            for callee in filter(None, map(self.reader.calls.called, tree.descendants())):
-                if callee not in seen:
-                    seen.add(callee)
-                    needed.append(callee)
-        return set(self.styles) - seen
-
-    def _edits(self, file: XmlFile) -> Iterator[tuple[int, int, str]]:
-        """The edits of one file, as (start, end, text)."""
-        slots = dict(zip(file.root.children, self.layouts[file.root].slots, strict=True))
-        main_file = self.library.main_file
-        has_clones = False
-        for tree, versions in self.versions.items():
-            # A registered file stays as it is, so the clones of its trees go to the main file.
-            last = (main_file.trees or main_file.root.children)[-1]
-            before = last if tree in self.library.registered else tree
-            for content, name in versions.items():
-                if name == tree_id(tree) and tree in slots:
-                    yield tree.content_start, tree.content_end, content
-                elif name != tree_id(tree) and (slot := slots.get(before)):
-                    clone = markup.with_attributes(tree.start_tag, {"ID": name}) + content + tree.end_tag
-                    yield before.end + len(slot.beside), before.end + len(slot.beside), slot.gap + clone
-                    has_clones = True
-        if self.undeclared and file is main_file:
-            yield self._declarations(file.root)
-        if file is main_file and file.trees == [self.main]:
-            # A tree that is no longer alone in its file needs an ID, and must be named as the main one.
-            main_id = tree_id(self.main) or _DEFAULT_ID
-            if (has_clones or self.undeclared) and not tree_id(self.main):
-                yield _with_attribute(self.main, "ID", main_id)
-            if has_clones and _MAIN_ATTRIBUTE not in file.root.attributes:
-                yield _with_attribute(file.root, _MAIN_ATTRIBUTE, main_id)
-
-    def _declarations(self, root: Element) -> tuple[int, int, str]:
-        """The edit that records the kinds of the nodes whose tags no longer give them."""
-        style = self.styles[self.main]
-        last = self.layouts[root].slots[-1]
-        line = style.newline + last.indent
-        tags = [f"<{kind.value.title()} ID={markup.quoted(name)}/>" for name, kind in self.undeclared.items()]
-        entries = "".join(line + style.step + tag for tag in tags)
-        model = next((part for part in root.children if part.tag == "TreeNodesModel"), None)
-        if model is None:
-            at = root.children[-1].end + len(last.beside)
-            return at, at, f"{line}<TreeNodesModel>{entries}{line}</TreeNodesModel>"
-        if not model.end_tag:
-            return model.start, model.end, f"{_opened(model.start_tag)}{entries}{line}</TreeNodesModel>"
-        at = model.content_start + len(self.layouts[model].head)
-        return at, at, entries
-
-    def _definition(
-        self, definition: Element, old: Sequence[Node], new: Sequence[Node], scope: BlackboardScope
-    ) -> str:
-        names = Counter(e.attributes.get("name", "") for e in definition.descendants() if e in self.calls)
-        place = _Site(scope, self.styles[definition], names, self.layouts[definition].indent)
-        return self._content(definition, old, new, place)
-
-    def _called_id(self, call: Node, old: Node, scope: BlackboardScope) -> str:
-        """Write the called tree, and return the ID that holds it: its own, or a clone's."""
-        definition = self.library.trees[old.type]
-        self.ancestors.append(call.name or f"#{len(self.names)}")
-        inside = self.reader.calls.scope_of(self.sources[old.origin].element, old, scope)
-        content = self._definition(definition, old.children, call.children, inside)
-        self.ancestors.pop()
-        versions = self.versions[definition]
-        if content not in versions:
-            keeps_id = not versions if definition in self.in_place else content == definition.content
-            clones = (name for name in numbered(old.type) if name not in self.taken)
-            versions[content] = old.type if keeps_id else next(clones)
-            self.taken.add(versions[content])
-        return versions[content]
+    def _definition(self, tree: Element, old: Node, new: Sequence[Node]) -> str:
+        """Write a tree whose root was `old`, and return the ID that holds it: its own, or a clone's."""
+        calls = (node for node in self.calls.registry.nodes_in(tree) if node.kind is Kind.SUBTREE)
+        names = Counter(call.attributes.get("name", "") for call in calls)
+        place = _Site(self.sources[old.origin].scope, self.styles[tree], names, self.layouts[tree].indent)
+        return self.revision.add(tree, self._content(tree, [old], new, place))
 
     def _element(self, node: Node, place: _Site) -> str:
-        old, element, slot, old_scope = self.sources[node.origin]
+        old, xml, old_scope = self.sources[node.origin]
+        element = xml.element
         if old.kind in (Kind.SUBTREE, Kind.UNKNOWN):  # A world may have taken it for a leaf.
             node = replace(node, kind=old.kind, builtin=old.builtin)
         now = old
         if place.scope != old_scope:
             node = replace(node, ports=moved_scripts(node, old_scope, place.scope))
-            now = self.reader.read(element, place.scope, ())
+            now = read_node(xml, place.scope, self.calls)
         node = self._named_apart(node, place)
-        changes = self.attributes.changes(node, now, element, place.scope)
+        changes = self.attributes.changes(node, now, xml, place.scope)
         node_type = type_for(node, old, self.dialect)
-        if node.kind is Kind.SUBTREE:
-            node_type = self._called_id(node, old, place.scope) if old.children else node_type
-            content = element.content
+        content = element.content
+        if xml.called:
+            self.ancestors.append(node.name or f"#{len(self.names)}")
+            node_type = self._definition(xml.called, old.children[0], node.children)
+            self.ancestors.pop()
             if node_type != old.type:  # A clone has no model to take defaults from.
-                changes = {**self.reader.calls.default_ports(element), **changes}
-        else:
-            inside = place._replace(short_form=_is_reactive_sequence(node_type))
-            content = self._children_of(node, element, old, inside)
+                changes = {**self.calls.default_ports(xml), **changes}
+        elif node.kind is not Kind.SUBTREE:
+            content = self._children_of(node, node_type, element, old, place)
 
         tag = element.tag
         is_long = tag != type_of(element)
         if is_long and place.short_form:
             tag = node_type
             changes["ID"] = None
-            self._declare(node, LONG_FORMS[element.tag])
+            self.revision.declare(node, LONG_FORMS[element.tag])
         elif node_type != old.type and (is_long or node.kind is Kind.SUBTREE):
             tag = tag if "ID" in element.attributes else CALL_TAG
             changes["ID"] = node_type
@@ -232,9 +145,10 @@ class _XmlWriter:
         start = markup.with_attributes(element.start_tag, changes) if changes else element.start_tag
         end = element.end_tag
         if content and not end:
-            start, end = _opened(start), f"</{element.tag}>"
-        start = place.style.shifted_tag(start.replace(element.tag, tag, 1), slot.indent, place.indent)
-        return start + content + end.replace(element.tag, tag, 1)
+            start = markup.opened(start)
+            end = f"</{element.tag}>"
+        start = place.style.shifted_tag(start, self.layouts[element].indent, place.indent)
+        return start.replace(element.tag, tag, 1) + content + end.replace(element.tag, tag, 1)
 
     def _new_element(self, node: Node, place: _Site) -> str:
         if self.dialect is Dialect.PY_TREES and node.kind is Kind.CONSTANT:  # It has no built-in leaf.
@@ -247,43 +161,35 @@ class _XmlWriter:
         if not node.builtin and not self._is_free_tag(tag):
             cause = f"'{tag}' cannot be a new node's XML tag, as the engine refuses it or has its own"
             raise InputError(f"{cause}. Rename it.", node.location)
-        self._declare(node, node.kind)
+        self.revision.declare(node, node.kind)
         changes = self.attributes.changes(node, Node(node.kind, node.type), None, place.scope)
-        start = markup.with_attributes(
-            f"<{tag}/>", changes if tag == node.type else {"ID": node.type} | changes
-        )
+        identity = {} if tag == node.type else {"ID": node.type}
+        start = markup.with_attributes(f"<{tag}/>", {**identity, **changes})
         if not node.children:
             return start
-        content = self._children_of(node, None, node, place._replace(short_form=_is_reactive_sequence(tag)))
-        return f"{start[:-2]}>{content}</{tag}>"
+        return f"{markup.opened(start)}{self._children_of(node, tag, None, node, place)}</{tag}>"
 
     def _is_free_tag(self, tag: str) -> bool:
-        if any(source.element.tag == tag and not source.node.builtin for source in self.sources.values()):
+        if any(xml.element.tag == tag and not node.builtin for node, xml, _ in self.sources.values()):
             return True
-        return is_short_form(tag) and tag not in specs_in(self.dialect) and tag not in self.library.trees
+        return is_short_form(tag) and tag not in (*specs_in(self.dialect), *self.calls.registry.trees)
 
     def _loadable(self, node: Node, place: _Site) -> Node:
         """The node, or a sequence around it where the engine would refuse it."""
         if node.origin is None:
             return node
-        old, element, _, _ = self.sources[node.origin]
-        if place.short_form and element.tag in LONG_FORMS and not is_short_form(node.type):
+        old, xml, _ = self.sources[node.origin]
+        if place.short_form and xml.element.tag in LONG_FORMS and not is_short_form(node.type):
             return self._wrapped(node)
         is_taken_for_leaf = old.kind is Kind.SUBTREE and node.kind is not Kind.SUBTREE
         if is_taken_for_leaf and node.name and place.spare_names.get(node.name) == 0:
             # The world may know the call by its name, which moves to a node that can repeat it.
-            return replace(
-                self._wrapped(replace(node, name="", guards=())), name=node.name, guards=node.guards
-            )
+            unnamed = replace(node, name="", guards=())
+            return replace(self._wrapped(unnamed), name=node.name, guards=node.guards)
         return node
 
     def _wrapped(self, node: Node) -> Node:
         return sequence(self.dialect.engine, [node], memory=True)
-
-    def _declare(self, node: Node, kind: Kind) -> None:
-        known = node.builtin or node.type in self.library.models or self.dialect is Dialect.PY_TREES
-        if kind in (Kind.ACTION, Kind.CONDITION) and not known:
-            self.undeclared[node.type] = kind
 
     def _named_apart(self, node: Node, place: _Site) -> Node:
         """The node with a number after its name, if the engine would refuse that name as a repeat."""
@@ -294,13 +200,14 @@ class _XmlWriter:
         elif name and node.kind is Kind.SUBTREE:  # Of a call in the same tree, in 4.10.
             spare = place.spare_names
             if spare.get(name) == 0:
-                name = next(
-                    other for other in numbered(name) if other not in self.taken and other not in spare
-                )
+                name = next(n for n in numbered(name) if n not in self.revision.taken and n not in spare)
             spare[name] = spare.get(name, 1) - 1
-        return replace(node, name=name)
+        return node if name == node.name else replace(node, name=name)
 
-    def _children_of(self, node: Node, element: Element | None, old: Node, place: _Site) -> str:
+    def _children_of(
+        self, node: Node, node_type: str, element: Element | None, old: Node, place: _Site
+    ) -> str:
+        place = place._replace(short_form=is_reactive_sequence(SPECS.get(node_type, CUSTOM)))
         # The engine refuses a ReactiveSequence with two children that are an AsyncSequence.
         allowed = max(1, sum(map(_is_async, old.children)) if element and not old.memory else 0)
         if place.short_form and sum(map(_is_async, node.children)) > allowed:
@@ -319,7 +226,9 @@ class _XmlWriter:
     def _content(self, parent: Element, old: Sequence[Node], new: Sequence[Node], place: _Site) -> str:
         """The content of `parent`, with `new` for its `old` children."""
         layout = self.layouts[parent]
-        gaps = [place.style.shifted(slot.gap, layout.indent, place.indent) for slot in layout.slots]
+        gaps = [
+            place.style.shifted(self.layouts[c].gap, layout.indent, place.indent) for c in parent.children
+        ]
         ranks = {node.origin: rank for rank, node in enumerate(old)}
         anchors = [_rank_in(child, ranks) for child in new]
         # The comments of dropped children follow the sibling that they followed before.
@@ -329,10 +238,10 @@ class _XmlWriter:
         for rank, node in enumerate(old):
             previous = rank if rank in present else previous
             orphans[previous] += self.orphans.get(node.origin, [])
-        plain = _one_break(gaps[-1]) if gaps else ""
+        plain = one_break(gaps[-1]) if gaps else ""
         pieces = [layout.head]
         pending = orphans.pop(-1, [])
-        was_reactive = _is_reactive_sequence(type_of(parent))
+        was_reactive = is_reactive_sequence(self.calls.registry.identify(parent).spec)
         for index, (child, anchor) in enumerate(zip(new, anchors, strict=True)):
             if index == 0 or anchor is None:
                 gap = plain if index else gaps[0]
@@ -340,11 +249,7 @@ class _XmlWriter:
                 gap = gaps[anchor or anchors[0] or 0]
             # A long form that the user's engine already takes here stays.
             here = place._replace(short_form=False) if was_reactive and child.origin in ranks else place
-            pieces += [
-                gap,
-                *(comment + _one_break(gap) for comment in pending),
-                self._child(child, gap, here),
-            ]
+            pieces += [gap, *(comment + one_break(gap) for comment in pending), self._child(child, gap, here)]
             pending = orphans.pop(anchor, [])
         pieces += [plain + comment for comment in pending]
         return "".join([*pieces, place.style.shifted(layout.tail, layout.indent, place.indent)])
@@ -356,32 +261,14 @@ class _XmlWriter:
         if node.origin is None:
             return self._new_element(node, place)
         element = self._element(node, place)
-        slot = self.sources[node.origin].slot
-        inherited = "".join(comment + _one_break(gap) for comment in self.inherited.get(node.origin, ()))
-        return inherited + place.style.shifted(slot.above, slot.indent, place.indent) + element + slot.beside
-
-
-def _is_reactive_sequence(node_type: str) -> bool:
-    spec = SPECS.get(node_type, CUSTOM)
-    return spec.kind is Kind.SEQUENCE and spec.rechecks
+        layout = self.layouts[self.sources[node.origin].xml.element]
+        inherited = "".join(comment + one_break(gap) for comment in self.inherited.get(node.origin, ()))
+        above = place.style.shifted(layout.above, layout.indent, place.indent)
+        return inherited + above + element + layout.beside
 
 
 def _is_async(node: Node) -> bool:
-    return node.spec.kind is Kind.SEQUENCE and node.spec.pauses and not node.spec.keeps_place
-
-
-def _with_attribute(element: Element, key: str, value: str) -> tuple[int, int, str]:
-    return element.start, element.content_start, markup.with_attributes(element.start_tag, {key: value})
-
-
-def _opened(empty_tag: str) -> str:
-    return re.sub(r"\s*/>$", ">", empty_tag)
-
-
-def _one_break(gap: str) -> str:
-    """A gap without its blank lines."""
-    above, newline, indent = gap.rpartition("\n")
-    return ("\r" if above.endswith("\r") else "") + newline + indent
+    return is_async_sequence(node.spec)
 
 
 def _rank_in(node: Node, ranks: dict[Position | None, int]) -> int | None:

@@ -1,5 +1,6 @@
 """The versions of BehaviorTree.CPP that btopt knows, and how an objection of some of them is reported."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from btopt.errors import Location
@@ -15,7 +16,6 @@ VERSIONS = V3 + V4
 class Objection(NamedTuple):
     """A reason why some versions of the engine refuse a file, or throw when they tick one of its nodes."""
 
-    location: Location
     cause: str
     """In sentences, with the fix."""
     versions: tuple[str, ...] = VERSIONS
@@ -24,6 +24,7 @@ class Objection(NamedTuple):
     """False if it depends on what the game's own code does."""
     is_fault: bool = False
     """Whether it leaves the tree with no meaning for btopt either."""
+    location: Location | None = None
 
     def as_defect(self, possible: tuple[str, ...]) -> Defect | None:
         """The finding for a file that is meant for one of the `possible` versions."""
@@ -37,3 +38,8 @@ class Objection(NamedTuple):
             event = "ticking this throws" if self.on_tick else "this does not load"
             message = f"{event} in BehaviorTree.CPP{names}: {message}"
         return Defect(kind, message, self.location, is_error=is_general and self.is_sure)
+
+
+def placed(location: Location, *groups: Iterable[Objection]) -> list[Objection]:
+    """The objections, each at `location` unless it has a place of its own."""
+    return [found._replace(location=found.location or location) for group in groups for found in group]

@@ -1,0 +1,175 @@
+"""Which node each element of a tree stands for: a built-in one, a call of a subtree, or the user's own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from btopt.errors import InputError
+from btopt.expressions.parser import Script, parse_script
+from btopt.formats.xml.blackboard import key_in
+from btopt.formats.xml.dialects import (
+    CALL_TAG,
+    CALL_TAGS,
+    INPUT_TAG,
+    LONG_FORMS,
+    OUTPUT_TAGS,
+    PORT_TAGS,
+    PY_TREES_SPECS,
+    SCRIPT_ATTRIBUTES,
+    SHARING_ATTRIBUTES,
+    TREE_TAG,
+    btcpp_spec,
+    id_of,
+    is_call_tag,
+    type_of,
+)
+from btopt.formats.xml.markup import Element
+from btopt.tree.kinds import Dialect, Kind
+from btopt.tree.nodes import TRUE_WORDS
+from btopt.tree.specs import CUSTOM, SPECS, NodeSpec
+
+
+@dataclass(slots=True, eq=False)
+class XmlNode:
+    """An element of a tree, with all that is known of it wherever it is called from."""
+
+    element: Element
+    attributes: Mapping[str, str]
+    dialect: Dialect
+    kind: Kind
+    type: str
+    spec: NodeSpec
+    model: Element | None
+    """Its entry in a TreeNodesModel."""
+    called: Element | None
+    """The tree that it calls, if that is defined."""
+    script_texts: dict[str, str]
+    """The attributes that hold scripts."""
+    scripts: dict[str, Script]
+    """Those of them that can be parsed."""
+
+    @property
+    def shares_keys(self) -> bool:
+        """Whether it is a call that gives its subtree all the keys of the caller."""
+        attribute = SHARING_ATTRIBUTES.get((self.dialect, self.element.tag), "")
+        return self.attributes.get(attribute, "").lower() in TRUE_WORDS
+
+    def written_keys(self) -> list[str]:
+        """The keys that it writes, by its scripts and by its output ports, as it names them."""
+        keys = [key for script in self.scripts.values() for key in script.assigns]
+        if value := self.attributes.get(port := self.spec.written_port):
+            # py_trees remaps no key that stands without braces.
+            keys.append(key_in(port, value) or (f"@{value}" if self.dialect is Dialect.PY_TREES else value))
+        for port, value in self._declared(OUTPUT_TAGS).items():
+            # Format 3 takes an output port's value for a key even without braces.
+            if key := key_in(port, value) or (value if self.dialect is Dialect.BTCPP_3 else None):
+                keys.append(key)
+        return keys
+
+    def input_keys(self) -> list[str]:
+        """The keys that its model declares it only to read."""
+        return [key for port, value in self._declared((INPUT_TAG,)).items() if (key := key_in(port, value))]
+
+    def former_ports(self) -> dict[str, str]:
+        """The ports that it did not always have, each with the value that gives its earlier behaviour."""
+        if not self.spec.provider:
+            return {}
+        known = [
+            *self.attributes,
+            *(port_defaults(self.model) if self.model else self.spec.ports_in(self.dialect)),
+        ]
+        return {
+            port.name: port.formerly for port in self.spec.ports if port.formerly and port.name not in known
+        }
+
+    def _declared(self, tags: tuple[str, ...]) -> dict[str, str]:
+        """The values of the ports that its model declares with these tags."""
+        if self.model is None or self.called:
+            return {}
+        defaults = port_defaults(self.model, tags)
+        return {port: self.attributes.get(port, default) for port, default in defaults.items()}
+
+
+@dataclass
+class Registry:
+    """The names that a tree's elements may use, besides those of the dialect's built-in nodes."""
+
+    dialect: Dialect
+    trees: Mapping[str, Element]
+    models: Mapping[str, Element]
+    kinds: Mapping[str, Kind]
+    """What the user declares custom node types to be."""
+
+    def __post_init__(self) -> None:
+        self.identify = cache(self._identify)
+
+    def nodes_in(self, *trees: Element) -> list[XmlNode]:
+        """The nodes of some trees, with their calls not expanded."""
+        return [self.identify(element) for tree in trees for element in tree.descendants()]
+
+    def _identify(self, element: Element) -> XmlNode:
+        kind, node_type, spec = self._classify(element)
+        attributes = element.attributes
+        common = () if self.dialect is Dialect.PY_TREES else SCRIPT_ATTRIBUTES
+        keys = (spec.script_port, *common) if attributes else ()
+        texts = {key: attributes[key] for key in keys if key in attributes}
+        return XmlNode(
+            element,
+            attributes,
+            self.dialect,
+            kind,
+            node_type,
+            spec,
+            model=self.models.get(node_type),
+            called=self.trees.get(node_type) if kind is Kind.SUBTREE else None,
+            script_texts=texts,
+            scripts={
+                key: script for key, text in texts.items() if isinstance(script := parsed(text), Script)
+            },
+        )
+
+    def _classify(self, element: Element) -> tuple[Kind, str, NodeSpec]:
+        tag = element.tag
+        is_py_trees = self.dialect is Dialect.PY_TREES
+        if tag in CALL_TAGS or (is_py_trees and is_call_tag(tag)):
+            return Kind.SUBTREE, id_of(element), SPECS[CALL_TAG]
+        node_type = tag if is_py_trees else type_of(element)
+        declared = model.tag if node_type == tag and (model := self.models.get(tag)) else None
+        if declared == CALL_TAG and not element.children:
+            return Kind.SUBTREE, tag, SPECS[CALL_TAG]
+        spec = PY_TREES_SPECS.get(tag.lower(), CUSTOM) if is_py_trees else btcpp_spec(element)
+        if spec is not CUSTOM and not self._is_namesake(element, node_type, spec):
+            return spec.kind, node_type, spec
+        if element.children or tag == TREE_TAG:
+            kind = Kind.UNKNOWN
+        else:
+            kind = LONG_FORMS.get(tag if node_type != tag else declared or "", Kind.LEAF)
+        return self.kinds.get(node_type, kind), node_type, CUSTOM
+
+    def _is_namesake(self, element: Element, node_type: str, spec: NodeSpec) -> bool:
+        """Whether a node is the user's own, though it has the name of a built-in one."""
+        is_reserved = self.dialect in spec.dialects and not spec.provider
+        if is_reserved and self.dialect is not Dialect.PY_TREES:
+            return False
+        if node_type in self.kinds:
+            return True
+        if is_reserved:
+            return spec.kind is Kind.DECORATOR and not element.children
+        if spec.child_counts(self.dialect)[0]:
+            return not element.children or node_type in self.trees
+        return any(port.required and port.name not in element.attributes for port in spec.ports)
+
+
+def port_defaults(model: Element | None, tags: tuple[str, ...] = PORT_TAGS) -> dict[str, str]:
+    """The ports of a node model, each with its default, which is empty if it has none."""
+    ports = [port.attributes for port in model.children if port.tag in tags] if model else []
+    return {port["name"]: port.get("default", "") for port in ports if "name" in port}
+
+
+@lru_cache(maxsize=4096)
+def parsed(text: str) -> Script | str:
+    """A script, or why it cannot be parsed."""
+    try:
+        return parse_script(text)
+    except InputError as error:
+        return error.message
