@@ -1,13 +1,16 @@
 """A tree of one engine as a tree of the other with the same meaning, or a refusal that names the node."""
 
+import math
+import re
 from dataclasses import replace
 from typing import NoReturn
 
 from btopt.errors import InputError
 from btopt.expressions.portability import ScriptReaders
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import Expression, names, negate
+from btopt.expressions.syntax import COMPARISONS, LOGIC, Apply, Expression, Literal, names, negate, transform
 from btopt.formats.xml.dialects import AFTER_ATTRIBUTES
+from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS
 from btopt.tree.nodes import Engine, Kind, Node, Tree, check, selector, sequence
 from btopt.tree.specs import NAV2
 
@@ -18,8 +21,16 @@ _SAME = {
     "KeepRunningUntilFailure": "SuccessIsRunning",
     "AlwaysSuccess": "Success",
     "AlwaysFailure": "Failure",
+    "Repeat": "Repeat",
+    "RetryUntilSuccessful": "Retry",
+    "Timeout": "Timeout",
+    "RunOnce": "OneShot",
 }
+"""BehaviorTree.CPP's nodes, each with the one of py_trees that ticks alike once its port is translated."""
 _SAME_REVERSED = {py_trees: btcpp for btcpp, py_trees in _SAME.items()}
+_ENDLESS = -1
+"""The count of a loop that never gives up."""
+_MOST_ROUNDS = 2**31 - 1
 _COMPOSITES = (Kind.SELECTOR, Kind.SEQUENCE)
 _LEAVES = (Kind.ACTION, Kind.CONDITION, Kind.LEAF)
 _LONGEST_TIMEOUT = 2**32 / 1000
@@ -82,11 +93,8 @@ def _to_py_trees(node: Node, parent: Kind | None) -> Node:
     if node.kind is Kind.SUBTREE:
         result = _to_py_trees(_called(node), parent)
     else:
-        if (
-            node.kind in _COMPOSITES
-            and parent not in (None, node.kind)
-            and all(map(_may_skip, node.children))
-        ):
+        is_under_other = node.kind in _COMPOSITES and parent not in (None, node.kind)
+        if is_under_other and all(map(_may_skip, node.children)):
             _refuse(node, engine, f"skipping every child of {node.label}")
         children = [_to_py_trees(child, node.kind) for child in node.children]
         result = _py_trees_node(replace(node, guards=(), children=tuple(children)))
@@ -133,68 +141,97 @@ def _switch(node: Node) -> Node:
 
 def _py_trees_node(node: Node) -> Node:
     """The equivalent of a node whose children are already py_trees'."""
-    match node.builtin:
-        case "" if node.kind in _LEAVES:
-            return node
-        case _ if node.kind in _COMPOSITES and not node.spec.is_uneven:
-            return _as_composite(node, Engine.PY_TREES)
-        case _ if node.spec.is_if:
-            return _as(node, node.builtin)
-        case _ if node.spec.is_switch:
-            return _switch(node)
-        case _ if node.spec.else_port and node.tests():
-            return _guarded(node, node.tests()[0])
-        case builtin if builtin in _SAME:
-            return _as(node, _SAME[builtin])
-        case "ScriptCondition" if node.test is not None:
-            return replace(_guard(node, node.test), name=node.name)
-        case "Repeat" if cycles := _whole(node, "num_cycles"):
-            return _as(node, "Repeat", num_success=cycles)
-        case "RetryUntilSuccessful" if (attempts := _whole(node, "num_attempts")) > 0:
-            return _as(node, "Retry", num_failures=attempts)
-        case "RetryUntilSuccessful" if _whole(node, "num_attempts") == -1:
-            return _as(node, "FailureIsRunning")
-        case "Timeout" if (milliseconds := _whole(node, "msec")) > 0:
-            return _as(node, "Timeout", duration=milliseconds / 1000)
-        case "RunOnce" if node.port("then_skip") == "false":
-            return _as(node, "OneShot", policy="ON_COMPLETION")
+    spec = node.spec
+    if node.kind in _LEAVES and not node.builtin:
+        return node
+    if node.kind in _COMPOSITES and not spec.is_uneven:
+        return _as_composite(node, Engine.PY_TREES)
+    if spec.is_if:
+        return _as(node, node.builtin)
+    if spec.is_switch:
+        return _switch(node)
+    if spec.else_port and node.tests():
+        return _guarded(node, node.tests()[0])
+    if node.kind is Kind.CHECK and node.test is not None:
+        return replace(_guard(node, node.test), name=node.name)
+    if twin := _SAME.get(node.builtin):
+        if not spec.ports:
+            return _as(node, twin)
+        if spec.counts is SUCCESS and (cycles := _whole(node, "num_cycles")):
+            return _as(node, twin, num_success=cycles)
+        if spec.counts is FAILURE and (attempts := _whole(node, "num_attempts")):
+            return (
+                _as(node, "FailureIsRunning")
+                if attempts == _ENDLESS
+                else _as(node, twin, num_failures=attempts)
+            )
+        if spec.uses_clock and (milliseconds := _whole(node, "msec")) > 0:
+            return _as(node, twin, duration=milliseconds / 1000)
+        if spec.runs_once and node.port("then_skip").lower() in ("false", "0"):
+            return _as(node, twin, policy="ON_COMPLETION")
     _refuse(node, Engine.PY_TREES)
 
 
 def _whole(node: Node, port: str) -> int:
-    """A port's count, or -1 for no end. 0 if it is anything else, such as a blackboard key."""
+    """A port's count, which may be endless. 0 if it is anything else, such as a blackboard key."""
     text = node.port(port).strip()
-    return int(text) if text == "-1" or (text.isascii() and text.isdigit() and len(text) < 10) else 0
+    return int(text) if re.fullmatch("-1|[0-9]{1,10}", text) else 0
+
+
+def _number(node: Node, port: str) -> float:
+    try:
+        return float(node.port(port))
+    except ValueError:
+        _refuse(node, Engine.BTCPP)
 
 
 def _to_btcpp(node: Node) -> Node:
     engine = Engine.BTCPP
+    spec = node.spec
     name = "" if node.name in (node.type, node.builtin) else node.name
     node = replace(node, name=name, origin=None, children=tuple(map(_to_btcpp, node.children)))
-    match node.builtin:
-        case "" if node.kind in _LEAVES:
-            return node
-        case _ if node.kind in _COMPOSITES and node.children:
-            return _as_composite(node, engine)
-        case _ if node.kind in _COMPOSITES:
-            constant = "AlwaysFailure" if node.kind is Kind.SELECTOR else "AlwaysSuccess"
-            return replace(_as(node, constant), kind=Kind.CONSTANT)
-        case builtin if builtin in _SAME_REVERSED:
-            return _as(node, _SAME_REVERSED[builtin])
-        case "EternalGuard" if node.test is not None:
-            return sequence(engine, [check(engine, node.test), *node.children], memory=False, name=name)
-        case _ if node.test is not None:
-            return replace(check(engine, node.test), name=name, location=node.location)
-        case "PassThrough":
-            return node.children[0]
-        case "Repeat":
-            return _as(node, "Repeat", num_cycles=max(_whole(node, "num_success"), 0) or -1)
-        case "Retry":
-            return _as(node, "RetryUntilSuccessful", num_attempts=max(_whole(node, "num_failures"), 1))
-        case "FailureIsRunning":
-            return _as(node, "RetryUntilSuccessful", num_attempts=-1)
-        case "Timeout" if 0.001 <= (seconds := float(node.port("duration"))) < _LONGEST_TIMEOUT:
-            return _as(node, "Timeout", msec=round(seconds * 1000))
-        case "OneShot" if node.port("policy") == "ON_COMPLETION":
-            return _as(node, "RunOnce", then_skip="false")
+    if node.kind in _LEAVES and not node.builtin:
+        return node
+    if node.kind in _COMPOSITES and node.children:
+        return _as_composite(node, engine)
+    if node.kind in _COMPOSITES:
+        constant = "AlwaysFailure" if node.kind is Kind.SELECTOR else "AlwaysSuccess"
+        return replace(_as(node, constant), kind=Kind.CONSTANT)
+    if node.test is not None:
+        guard = check(engine, _as_truth(transform(node.test, _with_truth_operands)))
+        if spec.is_guard:
+            return sequence(engine, [guard, *node.children], memory=False, name=name)
+        return replace(guard, name=name, location=node.location)
+    if spec.is_transparent and not spec.ports:
+        return node.children[0]
+    if spec.relabels == {FAILURE: RUNNING}:
+        return _as(node, "RetryUntilSuccessful", num_attempts=_ENDLESS)
+    if twin := _SAME_REVERSED.get(node.builtin):
+        if not spec.ports:
+            return _as(node, twin)
+        if spec.counts is SUCCESS:  # py_trees stops only when its count equals the number.
+            cycles = _number(node, "num_success")
+            is_reached = 0 < cycles <= _MOST_ROUNDS and cycles.is_integer()
+            return _as(node, twin, num_cycles=int(cycles) if is_reached else _ENDLESS)
+        if spec.counts is FAILURE:
+            attempts = max(1, _number(node, "num_failures"))
+            return _as(node, twin, num_attempts=math.ceil(attempts) if attempts <= _MOST_ROUNDS else _ENDLESS)
+        if spec.uses_clock and 0.001 <= (seconds := _number(node, "duration")) < _LONGEST_TIMEOUT:
+            return _as(node, twin, msec=round(seconds * 1000))
+        if spec.runs_once and node.port("policy") == "ON_COMPLETION":
+            return _as(node, twin, then_skip="false")
     _refuse(node, engine)
+
+
+def _with_truth_operands(part: Expression) -> Expression:
+    if isinstance(part, Apply) and part.operator in ("&&", "||"):
+        return Apply(part.operator, tuple(map(_as_truth, part.operands)))
+    return part
+
+
+def _as_truth(part: Expression) -> Expression:
+    """A value where a truth value is needed. The engine throws on 2 there, and compares a boolean with 0."""
+    if isinstance(part, Literal):
+        return Literal(bool(part.value))
+    is_boolean = isinstance(part, Apply) and part.operator in (*COMPARISONS, *LOGIC)
+    return part if is_boolean else Apply("!=", (part, Literal(0)))

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from typer.testing import CliRunner
 
@@ -54,7 +56,8 @@ def test_what_has_no_equivalent_is_refused_by_name(tmp_path):
 def python_tree(folder, children):
     code = f"""
 import operator
-from py_trees import behaviour, behaviours, common, composites
+from py_trees import behaviour, behaviours, common, composites, decorators
+from btopt.runtime import Guard
 def leaf(name, **ports):
     made = type(name, (behaviour.Behaviour,), dict(update=lambda self: common.Status.SUCCESS))(name)
     made.btopt_ports = ports
@@ -103,6 +106,31 @@ def test_the_keys_that_must_now_be_set_are_named(tmp_path):
     assert notes[0].startswith("Set gap on the blackboard") and run_xml(text, {"gap": -4}) == (True, [])
     with pytest.raises(InputError, match=r"'pose\.x' has a dot"):
         as_xml(python_tree(tmp_path, f"[{check.format('pose.x')}]"), notes.append)
+
+
+@pytest.mark.parametrize("code", ["n", "!(n && m)", "n || m > 1", "n - 1 && m", "m ? n : 3"])
+def test_a_guards_numbers_are_truth_values_in_the_engine_too(tmp_path, code):
+    text = as_xml(python_tree(tmp_path, f"[Guard({code!r})]")).decode()
+    for n, m in product([True, False, 0, 2, -1, 0.5], [0, 7]):
+        values = {"n": n, "m": m}
+        assert run_xml(text, values)[0] == runtime.Guard(code).test.holds(values), values
+
+
+@pytest.mark.parametrize(
+    ("loop", "count", "expected"),
+    [
+        ("Retry", "2**63", "-1"),
+        ("Retry", "float('inf')", "-1"),
+        ("Retry", "2.5", "3"),
+        ("Retry", "-1", "1"),
+        ("Repeat", "3.0", "3"),
+        ("Repeat", "0", "-1"),
+    ],
+)
+def test_a_loop_keeps_its_count(tmp_path, loop, count, expected):
+    document = python_tree(tmp_path, f"[decorators.{loop}('again', leaf('Go'), {count})]")
+    [converted] = load_text(tmp_path, as_xml(document)).tree.root.children
+    assert [value for _, value in converted.ports] == [expected]
 
 
 @pytest.mark.parametrize(

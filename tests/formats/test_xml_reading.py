@@ -140,7 +140,8 @@ def test_what_is_missing_does_not_stop_reading(tmp_path):
 def test_a_tree_that_the_engine_refuses_can_be_shown_but_not_used(tmp_path):
     document = load_text(tmp_path, in_root('<Inverter>\n<A/><ScriptCondition code="hp = = 1"/></Inverter>'))
     assert (len(document.main.root.children), len(document.faults)) == (2, 2)
-    with pytest.raises(InputError, match=r"tree\.xml:2: expected a value"):
+    assert "tree.xml:2: expected a value" in str(document.faults[1])
+    with pytest.raises(InputError, match=r"tree\.xml:1: 'Inverter' has 2 child nodes"):
         _ = document.tree
 
 
