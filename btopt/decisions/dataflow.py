@@ -72,7 +72,7 @@ class Dataflow:
             words = {word for text in scripts for word in _READ_IN_SCRIPT.findall(text)}
             keys |= {key for key in self.written if key.rpartition("/")[2] in words}
             keys |= port_keys(part) - set(part.writes)
-            keys.update(*map(names, part.tests()))
+            keys.update(part.inputs, *map(names, part.tests()))
         for test in [*node.tests(), None] if node.kind is Kind.CONDITION else node.tests():
             with suppress(InputError):
                 keys.update(names(self._binding.meaning(node, test)))

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from btopt.decisions.dataflow import Dataflow
 from btopt.domain.binding import Binding
-from btopt.expressions.syntax import TRUE, Apply, Expression, Name, all_of, negate
+from btopt.expressions.syntax import Apply, Expression, Name, all_of, negate
 from btopt.tree.branches import (
     NODE,
     SKIPS,
@@ -23,7 +23,7 @@ from btopt.tree.branches import (
     is_condition,
     is_within,
 )
-from btopt.tree.edit import guard_site, part_test, with_guard, with_parts_replaced
+from btopt.tree.edit import guard_site, leaf_tests, part_test, with_guard, with_parts_replaced
 from btopt.tree.flow import Flow
 from btopt.tree.nodes import Kind, Node, Position, Tree
 from btopt.tree.scope import EditScope
@@ -177,18 +177,13 @@ class _GateFinder:
         pinned = self.scope.holds_pin if part.form == NODE else self.scope.pins
         if pinned(at := position + part.position) or at in self.scope.sealed:
             return False
-        count, unreadable = len(self.kept), self.dataflow.unreadable(at)
-        readers = []
-
-        def note(node: Node, test: Expression | None) -> Expression:
-            if not self.binding.replaces(node, test):
-                self.kept.append(node)
-            readers.append(node)
-            return TRUE
-
-        part_test(owner, part, note)
-        is_stale = unreadable and any(unreadable & self.dataflow.reads(node) for node in readers)
-        return len(self.kept) == count and not is_stale
+        tests = leaf_tests(owner, part)
+        kept = [node for node, test in tests if not self.binding.replaces(node, test)]
+        self.kept += kept
+        unreadable = self.dataflow.unreadable(at)
+        is_stale = unreadable and any(unreadable & self.dataflow.reads(node) for node, _ in tests)
+        assigns = part.form == NODE and any(node.writes for _, node in owner.at(part.position).walk())
+        return not (kept or is_stale or assigns)
 
 
 def _has_two_arms(node: Node) -> bool:

@@ -60,6 +60,7 @@ class Binding:
 
     def bind(self, tree: Tree) -> Tree:
         """The tree with each custom leaf marked as the action or condition that the world says it is."""
+        self._refuse_borrowed_names(tree.root)
         root = self._bind(tree.root, taken=self._entries_of_leaves(tree.root))
         self._refuse_namesakes(root)
         return tree.with_root(root)
@@ -173,6 +174,19 @@ class Binding:
             with suppress(InputError):
                 tests += split(part_test(inside, part, self.meaning), "&&")
         return tests
+
+    def _refuse_borrowed_names(self, root: Node) -> None:
+        """A name wins over a type, so `<Flee name="Attack"/>` beside `<Attack/>` would pass for an attack."""
+        leaves = [node for _, node in root.walk() if node.kind in _CUSTOM]
+        for node in leaves:
+            if node.name != node.type and node.name in self._kinds:
+                is_borrowed = any(other.type == node.name for other in leaves)
+                if is_borrowed and (own := entry_for(replace(node, name=""), self._kinds)):
+                    raise InputError(
+                        f"this '{node.type}' is named '{node.name}', like another leaf, so it could be the "
+                        f"world's '{own}' or its '{node.name}'. Give it a name of its own.",
+                        node.location,
+                    )
 
     def _refuse_namesakes(self, root: Node) -> None:
         """Conditions with different settings test different things, whatever name they share."""

@@ -12,6 +12,7 @@ from btopt.tree.branches import (
     GuardPart,
     guard_parts,
     inner_branches,
+    nodes_in,
     opening,
 )
 from btopt.tree.nodes import Engine, Kind, Node, Position, check, sequence
@@ -46,6 +47,14 @@ def part_test(
         return condition(node)
     test = read(node, node.test if part.form == TEST else dict(node.guards)[part.form])
     return negate(test) if part.form in _NEGATED else test
+
+
+def leaf_tests(branch: Node, part: GuardPart) -> list[tuple[Node, Expression | None]]:
+    """The single scripts and conditions that one part of a guard is made of, each with its node."""
+    node = branch.at(part.position)
+    if part.form != NODE:
+        return [(node, node.test if part.form == TEST else dict(node.guards)[part.form])]
+    return [(leaf, leaf.test) for _, leaf in nodes_in(node) if leaf.kind in (Kind.CHECK, Kind.CONDITION)]
 
 
 def with_part(branch: Node, part: GuardPart, test: Expression, engine: Engine) -> Node:
@@ -175,5 +184,9 @@ def _latches(branch: Node) -> dict[Position, int]:
 def _can_restart(host: Node, count: int) -> bool:
     """A script would assign again on every tick, and a timer would never let the body run."""
     leading = (node for child in host.children[:count] for _, node in child.walk())
-    repeatable = not any(node.spec.kind is Kind.SCRIPT or node.spec.uses_clock for node in leading)
-    return repeatable and not host.spec.is_uneven
+    return not host.spec.is_uneven and not any(_assigns(node) or node.spec.uses_clock for node in leading)
+
+
+def _assigns(node: Node) -> bool:
+    has_script = any(port.startswith("_") for port, _ in node.ports)
+    return node.spec.kind is Kind.SCRIPT or (has_script and bool(node.writes))

@@ -100,3 +100,11 @@ def test_edits_change_a_port_where_the_world_names_only_some(tmp_path):
     assert [sentence for sentence, _ in result.edits] == ["Change over of Far from 7 to 4"]
     assert '<Far over="4" topic="status"/>' in output_of(result)
     assert result.optimal >= result.after > result.before
+
+
+@pytest.mark.parametrize(
+    "body", ['<Sequence><Near name="Attack"/><Attack/></Sequence>', '<Chase name="Attack"/><Attack/>']
+)
+def test_a_described_leaf_is_not_taken_for_the_leaf_that_it_is_named_after(body, tmp_path):
+    with pytest.raises(InputError, match="is named 'Attack', like another leaf"):
+        btopt.score(quiz(tmp_path, body, REWARDS, more='[conditions]\nNear = "x > 1"'))

@@ -172,3 +172,33 @@ def test_format_3_gets_no_script_and_nav2_keeps_its_order(method, tmp_path):
     )
     text = "".join(output_of(result).split("\n"))
     assert result.changed and recovery in text and "Script" not in text and "If=" not in text
+
+
+ALARM = '_onSuccess="alarm := 1"'
+
+
+@pytest.mark.parametrize("method", ["guards", "edits", "rebuild", "paper"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"<Sequence><Inverter {ALARM}>{script('x > 0')}</Inverter><A0/></Sequence><A1/><A2/>",
+        f"<Fallback {ALARM}>{branch('x == 0', 'A0')}{branch('x == 1', 'A1')}</Fallback><A2/>",
+    ],
+)
+def test_a_script_on_a_composite_is_kept_for_the_game_to_read(body, method, tmp_path):
+    tree = quiz(tmp_path, body, {"A0": "x < 2 ? 5 : 0", "A1": "x == 2 ? 5 : 0", "A2": "1"}, SMALL)
+    result = rewritten(tree, method)
+    engine = Engine(output_of(result), ["A0", "A1", "A2"])
+    assert result.changed and engine.tick(x=0, y=0) == ["A0"] and engine.board.get_int("alarm") == 1
+
+
+@pytest.mark.parametrize("method", ["guards", "edits", "reorder", "rebuild"])
+def test_a_condition_that_counts_is_not_ticked_again_while_its_action_runs(method, tmp_path):
+    counted = '<Sequence><ScriptCondition code="x > 1" _onSuccess="starts += 1"/><A1/></Sequence>'
+    body = f"{branch('y > 0', 'A0')}{counted}<A2/>"
+    rewards = {"A0": "1", "A1": "5", "A2": "0"}
+    result = rewritten(quiz(tmp_path, body, rewards, SMALL, top="ReactiveFallback"), method)
+    engine = Engine(output_of(result), rewards, "RUNNING")
+    engine.board.set_int("starts", 0)
+    assert [engine.tick(x=3, y=0) for _ in range(3)] == [["A1"], ["A1"], ["A1"]]
+    assert engine.board.get_int("starts") == 1

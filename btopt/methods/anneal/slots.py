@@ -134,11 +134,15 @@ class _Finder:
     def nested(self, gate: Gate) -> Position | None:
         """The selector that is all of a branch but its gate, if it can be merged into the one above."""
         position, node = gate.owner, self.root.at(gate.owner)
-        if node.guards or any(part.form != NODE or len(part.position) > 1 for part in gate.parts):
+        if (
+            node.guards
+            or node.writes
+            or any(part.form != NODE or len(part.position) > 1 for part in gate.parts)
+        ):
             return None
         if node.kind is Kind.SEQUENCE and len(node.children) == len(gate.parts) + 1:
             position, node = (*position, len(gate.parts)), node.children[-1]
-        is_alike = node.memory == self.root.at(gate.owner[:-1]).memory and not node.guards
+        is_alike = node.memory == self.root.at(gate.owner[:-1]).memory and not (node.guards or node.writes)
         return position if is_alike and branch_indices(node) and position in self.constraints else None
 
     def unit(self, gates: tuple[Gate, ...], is_free: bool) -> Unit:
