@@ -236,7 +236,7 @@ class Flaws:
             if any(self._is_argument(position, term) for term in terms):
                 continue
             for part in dict.fromkeys([test, *terms]):
-                holds = self._logic.where(self._logic.meanings.test(node, part))
+                holds = self._logic.where(self._logic.requirement(node, part))
                 ever = bool((self._logic.everything & holds).any())
                 if isinstance(part, Literal) or (ever and (self._logic.everything & ~holds).any()):
                     continue

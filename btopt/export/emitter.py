@@ -14,6 +14,7 @@ from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Na
 from btopt.expressions.types import REAL, Types, kind_of
 
 _WIDTH = 100
+_INDENT_WIDTH = 4
 _LONGEST_CHAIN = 50
 """Some compilers recurse once for each `and` or `or` in a row, so longer runs are put in groups."""
 _CHAINED = ("&&", "||")
@@ -52,7 +53,9 @@ def emit(leaves: ExportLeaves, language: Language, name: str, form: str = "") ->
 
 class _Emitter:
     def __init__(self, interface: Interface, types: Types, traced: bool) -> None:
-        self.interface, self.types, self.traced = interface, types, traced
+        self.interface = interface
+        self.types = types
+        self.traced = traced
         self.language = interface.language
         self.uses: set[str] = set()
 
@@ -76,7 +79,7 @@ class _Emitter:
             if isinstance(statement, ReturnStep):
                 yield from lines(f"return {self.answer(statement)}{language.end}")
                 continue
-            yield from lines(self.opening(statement.test, _WIDTH - 4 * depth))
+            yield from lines(self.opening(statement.test, _WIDTH - _INDENT_WIDTH * depth))
             yield from self.block(statement.then, depth + 1, headings)
             if statement.otherwise:
                 yield from lines(language.otherwise)
@@ -100,8 +103,8 @@ class _Emitter:
         for index, term in enumerate(_terms(test)):
             lead = f"{self.joiner(test.operator)} " if index else ""
             lines = [lead + self.operand(term, test.operator)]
-            if len(lines[0]) > room - 4 and isinstance(term, Apply) and term.operator in _CHAINED:
-                lines = [f"{lead}(", *self.chain(term, room - 4), ")"]
+            if len(lines[0]) > room - _INDENT_WIDTH and isinstance(term, Apply) and term.operator in _CHAINED:
+                lines = [f"{lead}(", *self.chain(term, room - _INDENT_WIDTH), ")"]
             yield from (self.language.indent + line for line in lines)
 
     def joiner(self, operator: str) -> str:

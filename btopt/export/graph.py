@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from btopt.errors import InputError
 from btopt.export.answers import Answer, answers
 from btopt.export.leaves import ASK, ExportLeaves
-from btopt.expressions.syntax import FALSE, Apply, Expression, Literal, all_of, any_of, negate
+from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, Literal, all_of, any_of, negate
 from btopt.tree.branches import has_action, is_brief, nodes_in
 from btopt.tree.flow import Act, Flow, Fork, Idle, Place, Vertex
 from btopt.tree.nodes import Kind, Node, Position
@@ -64,7 +64,8 @@ class _Graph:
     """Equal steps are one object, so two places decide alike if their first steps are the same."""
 
     def __init__(self, leaves: ExportLeaves, traced: bool) -> None:
-        self.leaves, self.traced = leaves, traced
+        self.leaves = leaves
+        self.traced = traced
         self.root = leaves.tree.root
         self.flow = Flow(leaves.tree)
         self.answers = answers(leaves)
@@ -137,7 +138,7 @@ class _Graph:
         )
 
     def _test(self, key: RuleKey, test: Expression, yes: DecisionStep, no: DecisionStep) -> DecisionStep:
-        if self.traced and (key[1] != "needs" or test != Literal(True)):
+        if self.traced and (key[1] != "needs" or test != TRUE):
             test = Apply(VISIT, (Literal(str(list(key[0]))), Literal(key[1]), test))
         if isinstance(test, Literal):
             return yes if test.value else no

@@ -2,7 +2,7 @@
 
 import keyword
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from btopt.export.spelling import NamingStyle, camel, pascal, snake, upper_snake
 
@@ -64,11 +64,9 @@ def _bytes(form: str) -> Callable[[str], str]:
 
 
 _TERNARY = {"?": "({0} ? {1} : {2})", "!": "!{0}"}
-_INDENTED = {"?": "({1} if {0} else {2})", "!": "not {0}", **_calls("{}")}
-
-PYTHON = Language(
-    template="python.py",
-    operators={**_INDENTED, "ask": "{0}()", "ask or": "({0}() if {0} else {1})"},
+_LIKE_PYTHON = Language(
+    template="",
+    operators={"?": "({1} if {0} else {2})", "!": "not {0}", **_calls("{}")},
     comment="# {}",
     opening="if {}:",
     wrapped=("if (", "):"),
@@ -78,6 +76,12 @@ PYTHON = Language(
     end="",
     conjunction="and",
     disjunction="or",
+)
+
+PYTHON = replace(
+    _LIKE_PYTHON,
+    template="python.py",
+    operators={**_LIKE_PYTHON.operators, "ask": "{0}()", "ask or": "({0}() if {0} else {1})"},
     booleans=("False", "True"),
     nothing="None",
     unicode=True,
@@ -85,10 +89,11 @@ PYTHON = Language(
     | _words("abs min max repr _stage _others __debug__ TypeError ValueError"),
 )
 
-GDSCRIPT = Language(
+GDSCRIPT = replace(
+    _LIKE_PYTHON,
     template="gdscript.gd",
     operators={
-        **_INDENTED,
+        **_LIKE_PYTHON.operators,
         "/": "float({0}) / {1}",
         "%": "_modulo({0}, {1})",
         "//": "_floor_divide({0}, {1})",
@@ -97,15 +102,6 @@ GDSCRIPT = Language(
         "ask or": '_ask(conditions, "check_{0}", {1})',
     },
     indent="\t",
-    comment="# {}",
-    opening="if {}:",
-    wrapped=("if (", "):"),
-    otherwise="else:",
-    closing="",
-    empty="pass",
-    end="",
-    conjunction="and",
-    disjunction="or",
     holder="state",
     dotted=False,
 )
@@ -150,9 +146,9 @@ JAVASCRIPT = Language(
         "!=": "{0} !== {1}",
         "%": "modulo({0}, {1})",
         "//": "floorDivide({0}, {1})",
-        **{
-            symbol: f"bit{name}({{0}}, {{1}})" for symbol, name in {"&": "And", "|": "Or", "^": "Xor"}.items()
-        },
+        "&": "bitAnd({0}, {1})",
+        "|": "bitOr({0}, {1})",
+        "^": "bitXor({0}, {1})",
         "ask": "{0}(state)",
         "ask or": "({0} ? {0}(state) : {1})",
         **dict.fromkeys(("whole", "real"), "({0} ?? Infinity)"),

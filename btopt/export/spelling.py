@@ -42,7 +42,8 @@ class Identifiers:
     """Gives out identifiers that differ from each other and from the reserved words."""
 
     def __init__(self, reserved: Iterable[str] = (), unicode: bool = False) -> None:
-        self.taken, self.unicode = set(reserved), unicode
+        self.taken = set(reserved)
+        self.unicode = unicode
 
     def claim(self, text: str, style: NamingStyle) -> str:
         """A new identifier that reads like the text."""

@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def test_it_says_what_fires_and_why_earlier_branches_do_not(project, tree):
     assert project.run("explain", tree, "hp = 1,", "enemy='near'").out.startswith("Flee runs.")
 
 
-def test_each_worth_is_that_of_value_iteration(project):
+def test_each_q_is_that_of_value_iteration(project):
     def q(values, hp, near):
         def then(hp, near):
             return 0.9 * (values[hp, 1] + values[hp, near]) / 2
@@ -70,12 +71,23 @@ def test_with_no_world_the_user_answers_for_custom_conditions(project):
     assert project.run("explain", tree, "Seen=false", "hp=2.5").out.startswith("No action runs.")
 
 
-def test_worth_comes_from_the_table_beside_an_output(project, tree):
+def test_q_comes_from_the_table_beside_an_output(project, tree):
     project.run("optimize", tree, "-o", "out", "--learner", "exact", "--method", "reorder")
     (project.folder / "out/summary.json").unlink()
     exact = project.json("explain", tree, "hp=3", "enemy=near")["branches"]
     saved = project.json("explain", "out/tree.xml", "hp=3", "enemy=near", "Seen=true")["branches"]
     assert {b["name"]: b["q"] for b in saved} == pytest.approx({b["name"]: b["q"] for b in exact})
+
+
+def test_a_table_says_where_an_action_cannot_run(project):
+    rows = ["fuel,action,next_fuel,reward", "0,Wait,1,0", "1,Wait,1,0", "1,Drive,0,1"]
+    Path("steps.csv").write_text("\n".join(rows))
+    Path("tree.toml").write_text('discount = 0.9\ntable = "steps.csv"')
+    told = project.json("explain", project.tree("<Drive/>", "<Wait/>"), "fuel=0")
+    assert (told["action"], told["branches"][0]["reasons"]) == (
+        "Wait",
+        ["Drive cannot run: `fuel == 1` is false"],
+    )
 
 
 def test_a_diff_in_a_world_names_exactly_the_states_that_differ(project, tree):

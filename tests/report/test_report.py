@@ -5,10 +5,12 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 import pytest
+from markupsafe import Markup
 
 import btopt as api
 from btopt.commands.explain import explain
 from btopt.commands.init import write_starter
+from btopt.methods.registry import METHODS, MethodSpec
 from btopt.pipeline.reporting.changes import grouped_changes
 from btopt.pipeline.reporting.model import ResultOnModel
 from tests.support.browser import browser, open_page  # noqa: F401
@@ -207,6 +209,19 @@ def test_logs(report, xml, tmp_path):
     page = report(api.optimize(xml("t.xml", "<Fallback><Stay/><Left/></Fallback>")))
     set_state(page, {"room": "a"})
     assert (page.inner_text("#old-way b"), page.inner_text("#new-way b")) == ("Stay", "Left")
+
+
+@pytest.mark.parametrize("method", ["reorder", "no model"])
+def test_the_page_holds_the_notes_of_the_summary(tmp_path, monkeypatch, method):
+    spec = MethodSpec("tests.pipeline.test_contracts:every_order", needs_scripts=False)
+    monkeypatch.setitem(METHODS, "no model", spec)
+    (tmp_path / "t.toml").write_text(TWO_CHOICES)
+    (tmp_path / "t.xml").write_text(
+        "<root><BehaviorTree><Fallback><Stay/><Left/></Fallback></BehaviorTree></root>"
+    )
+    result = api.optimize(tmp_path / "t.xml", method=method, learner="exact")
+    notes, text = result.summary()["notes"], Markup(result.report()).striptags()
+    assert notes and all(note.replace("`", "") in text for note in notes)
 
 
 def test_a_tree_that_cannot_be_exported_has_all_but_the_explorer(report):

@@ -44,7 +44,7 @@ find("#worse").append(...worse());
 chart(find("#sizes"), { line: data.sizes, points, rules: ceiling, xTitle: data.sizeIn });
 if (data.learning.length) {
   // The first estimates can be far off, and would flatten the rest.
-  const late = data.learning.filter(([steps]) => steps >= data.learning.at(-1)[0] / 10).map(([, value]) => value);
+  const late = data.learning.filter(([steps]) => steps >= data.learning.at(-1)[0] / 4).map(([, value]) => value);
   const [low, high] = [least, most].map((pick) => pick([...late, data.before[1]])), room = 3 * (high - low || Infinity);
   const wild = data.learning.findLastIndex(([, value]) => value < low - room || value > high + room);
   const rules = [[data.before[1], "before"], ...ceiling];
