@@ -64,6 +64,8 @@ class Script(NamedTuple):
     """Whether engines before 4.9 group its operators in another way."""
     refusals: Mapping[str, str]
     """BEFORE_4_9 and SINCE_4_9, if they refuse to load it, each with the cause and its fix."""
+    others: tuple[Expression, ...]
+    """What else it evaluates: the earlier statements, and the values that it assigns."""
 
 
 def parse_script(text: str) -> Script:
@@ -93,6 +95,7 @@ class _ExpressionParser:
         self.depth = 0
         self.ambiguous = False
         self.assigns: list[str] = []
+        self.others: list[Expression] = []
         self.refusals: dict[str, str] = {}
         self.operators: list[str] = []
         """Those of the innermost statement or parentheses, which the parser before 4.9 reads as one run."""
@@ -154,8 +157,9 @@ class _ExpressionParser:
             if semicolons != 1 or self.kind == "end":
                 self.refusals.setdefault(BEFORE_4_9, "it needs one ';' between statements, and none after.")
             if self.kind != "end":
+                self.others.append(value)
                 value = self.statement()
-        return Script(value, tuple(self.assigns), self.ambiguous, self.refusals)
+        return Script(value, tuple(self.assigns), self.ambiguous, self.refusals, tuple(self.others))
 
     def statement(self) -> Expression:
         """A statement, or what stands between parentheses or between `?` and `:`."""
@@ -179,7 +183,7 @@ class _ExpressionParser:
                 )
             self.assigns.append(target.id)
             self.operator()
-            self.nested(self.assignment)
+            self.others.append(self.nested(self.assignment))
         return target
 
     def ternary(self) -> Expression:

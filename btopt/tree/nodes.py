@@ -135,11 +135,14 @@ def _port_value(text: str, port_type: PortType) -> Expression:
         return Name(text[1:-1])
     if port_type is PortType.TEXT:
         return Literal(text)
-    if port_type is PortType.BOOLEAN or text in ("true", "false"):
-        return Literal(text.lower() in TRUE_WORDS)
+    return Literal(text.lower() in TRUE_WORDS) if port_type is PortType.BOOLEAN else port_literal(text)
+
+
+def port_literal(text: str) -> Literal:
+    """A port's text as a number or a boolean, if the engine converts it to one where it meets a number."""
     if number := _NUMBER.fullmatch(text):
         return Literal(float(text) if number["real"] else int(text))
-    return Literal(text)
+    return Literal({"true": True, "false": False}.get(text, text))
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,6 +72,9 @@ REFUSED = {
     "'_post' is empty": file('<A _post=""/>'),
     "has a dot": file('<A _skipIf="pose.x > 3"/>'),
     "Use two keys": file('<Repeat num_cycles="{n}"><Timeout msec="{n}"><A/></Timeout></Repeat>'),
+    "'n' is a text here": file(
+        '<Repeat num_cycles="{n}"><Switch2 variable="{n}"><A/><A/><A/></Switch2></Repeat>'
+    ),
     "must come first": '<!-- Licence. --><?xml version="1.0"?>' + file("<A/>"),
     "text after </root>": file("<A/>") + "end",
 }
@@ -84,6 +87,10 @@ THROWING = {
     "2 is no truth value": file('<A _while="true && 2"/>'),
     "loud == 'true'": called('loud="true"', "!loud"),
     "'far' is text": called('range="far"', "range > 2"),
+    "'fast' is text": called('speed="fast"', "step := speed * 2; true"),
+    "'ammo' is private": called("", "left := ammo - 1; true"),
+    "there are 2 children": file('<Parallel success_count="3rd"><A/><A/></Parallel>'),
+    "not 'IDLE'": file('<Precondition if="false" else="IDLE"><A/></Precondition>'),
     "'hp' is private": called("", "hp > 2"),
     "'ok' is private to the subtree 'T'": file(
         '<SubTree ID="T"/>', tree('<SubTree ID="S" go="{ok}"/>', "T") + tree('<A _while="go"/>')
@@ -98,6 +105,7 @@ RUNNING = [
     file('<ReactiveFallback><Action ID="A"/></ReactiveFallback>'),
     file('<SubTree ID="S" _autoremap="true"/>', tree("<A/>") + GOAL),
     file("<A/>", tree('<Repeat typo="1"><SubTree ID="Lost" _while="("/></Repeat>')),
+    file("<A/>", tree('<SubTree ID="S"/>')),
     file("<A/>") + "<root/>",
     file('<SubTree ID="S"/>', tree('<Sequence><Script code="n := 1"/><A _while="n > 0"/></Sequence>')),
     called('loud="true" n="2"', "loud == true && n > 1"),

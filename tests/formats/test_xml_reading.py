@@ -419,3 +419,8 @@ def test_round_robin_wraps_around_unless_the_file_may_be_for_the_newest_nav2(tmp
     document = load_text(tmp_path, in_root(body), kinds={"RoundRobin": "selector"})
     assert (document.tree.root.kind, document.tree.root.setting("wrap_around")) == (Kind.CONDITIONAL, "false")
     assert ["not as a selector" in document.notes[0], "--model" in document.notes[1]] == [True, True]
+
+
+def test_py_trees_own_decorators_write_their_keys(tmp_path):
+    body = '<StatusToBlackboard variable_name="seen"><Look/></StatusToBlackboard>'
+    assert load_text(tmp_path, in_root(body, "")).tree.root.writes == ("seen",)

@@ -329,3 +329,11 @@ def test_real_files_are_counted_kept_and_rewritten(tmp_path):
             changed = document.rewritten(root)
             assert meaning(changed.tree.root) == meaning(root), path
             assert refusals(document) or not refusals(changed), path
+
+
+def test_a_repeated_leaf_keeps_its_name_for_py_trees(tmp_path):
+    document = load_text(tmp_path, in_root('<Selector memory="false"><Do name="open"/></Selector>', ""))
+    root = document.tree.root
+    written = document.rewritten(root.with_children(root.children * 3)).tree.root
+    names = [node.name for _, node in written.walk()]
+    assert names == ["", "open", "open_2", "open", "open_3", "open"]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from btopt.errors import InputError
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
 from btopt.tree.kinds import Dialect
+from btopt.tree.nodes import port_literal
 from btopt.tree.specs import CUSTOM, NodeSpec, PortType
-
-_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +64,7 @@ class BlackboardScope:
         match expression:
             case Name(key):
                 meaning = self.resolve(key)
-                return literal(str(meaning.value)) if isinstance(meaning, Literal) else meaning
+                return port_literal(str(meaning.value)) if isinstance(meaning, Literal) else meaning
             case Apply(operator, operands):
                 meanings = tuple(self.resolve(o.id) if isinstance(o, Name) else o for o in operands)
                 if operator in COMPARISONS and all(map(is_text, meanings)):
@@ -101,13 +99,6 @@ def key_in(port: str, value: str) -> str | None:
     if value in ("=", "{=}"):
         return port
     return value[1:-1] if value.startswith("{") and value.endswith("}") and value != "{}" else None
-
-
-def literal(text: str) -> Literal:
-    """A literal port as a number or a boolean, if the engine converts it to one where it meets a number."""
-    if number := _NUMBER.fullmatch(text):
-        return Literal(float(text) if any(number.groups()) else int(text))
-    return Literal({"true": True, "false": False}.get(text, text))
 
 
 def is_text(expression: Expression) -> bool:

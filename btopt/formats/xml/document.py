@@ -43,20 +43,33 @@ class XmlDocument(Document):
         own = library.main_file.trees
         main = self._find_main(own)
         shown = [main] if main and options.main is not None else own
-        definitions = [*shown, main] if main and main not in shown else shown
-        if sum(self._calls.extent(definition)[0] for definition in definitions) > MAX_NODES:
-            message = f"with its subtrees expanded, the tree is over the limit of {MAX_NODES:,} nodes."
-            raise InputError(message, definitions[0].location)
-        self._expanded = [read_tree(definition, self._calls) for definition in definitions]
-        self._main = self._expanded[definitions.index(main)] if main else None
+        self._unread: list[Defect] = []
+        self._expanded = self._read([*shown, main] if main and main not in shown else shown, main)
+        self._main = next((each for each in self._expanded if each.definition is main), None)
 
         self.main = self._main.tree if self._main else None
-        self.trees = tuple(each.tree for each in self._expanded[: len(shown) or None])
+        listed = [each for each in self._expanded if each.definition in shown] or self._expanded
+        self.trees = tuple(each.tree for each in listed)
         self.node_count = len(library.registry.nodes_in(*own))
         self.inputs = library.inputs
         self.xml = library.main_file.content
         self.takes_scripts = library.dialect is not Dialect.BTCPP_3
         self.missing_includes = tuple((each.location, included_path(each)) for each in library.missing)
+
+    def _read(self, definitions: list[Element], main: Element | None) -> list[ExpandedTree]:
+        """The trees that can be expanded. The engine expands only the main one, so the others need not."""
+        sizes = {}
+        for definition in definitions:
+            try:
+                sizes[definition], _ = self._calls.extent(definition)
+            except InputError as error:
+                if main in (None, definition):
+                    raise
+                self._unread.append(Defect("does-not-load", error.message, error.location, is_error=False))
+        if sum(sizes.values()) > MAX_NODES:
+            message = f"with its subtrees expanded, the tree is over the limit of {MAX_NODES:,} nodes."
+            raise InputError(message, definitions[0].location)
+        return [read_tree(definition, self._calls) for definition in sizes]
 
     def _find_main(self, own: list[Element]) -> Element | None:
         included = self._library.included
@@ -97,7 +110,7 @@ class XmlDocument(Document):
         is_named = self._named is not None or self._options.main is not None
         has_rivals = len(self._library.included) > 1 and not is_named
         no_main = [self._no_main()] if self.main is None or has_rivals else []
-        return (*defects_in(self._expanded, self._main, self._calls), *no_main)
+        return (*defects_in(self._expanded, self._main, self._calls), *self._unread, *no_main)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]

@@ -176,6 +176,10 @@ class _XmlWriter:
 
     def _loadable(self, node: Node, place: _Site) -> Node:
         """The node, or a sequence around it where the engine would refuse it."""
+        is_whole = node.kind in (Kind.ACTION, Kind.CONDITION, Kind.LEAF)
+        if is_whole and (*self.ancestors, node.name) in self.names:
+            # A world or a game may know it by its name, which py_trees lets it keep under another parent.
+            return replace(self._wrapped(node), name=node.name)
         if node.origin is None:
             return node
         old, xml, _ = self.sources[node.origin]

@@ -30,7 +30,7 @@ _VALUES = {
     PortType.UNSIGNED: r"[0-9]{1,20}",
     PortType.REAL: r"\s*[-+]?(\.?[0-9]|(?i:inf|nan))",
     PortType.BOOLEAN: r"(0|1|true|True|TRUE|false|False|FALSE)\Z",
-    PortType.STATUS: r"(SUCCESS|FAILURE|RUNNING|SKIPPED|IDLE|[0-4])\Z",
+    PortType.STATUS: r"(SUCCESS|FAILURE|RUNNING|SKIPPED|[1-4])\Z",
 }
 _CPP_TYPES = {
     "int": PortType.INTEGER,
@@ -140,7 +140,7 @@ def _in_values(node: XmlNode, ports: dict[str, PortSpec], dialect: Dialect) -> I
             is_late = versions == V3 or port.type is PortType.STATUS
             cause = f"'{name}' takes {port.type.value}, and not '{value}'. Correct it."
             yield Objection(cause, versions, on_tick=is_late, is_sure=port.required or versions == V4)
-        elif node.kind is Kind.PARALLEL and value.isdecimal() and float(value) > children:
+        elif node.kind is Kind.PARALLEL and float(re.split(r"\D", value)[0] or 0) > children:
             cause = f"'{name}' is {value}, and there are {children} children. Lower it."
             yield Objection(cause, versions, on_tick=True)
 

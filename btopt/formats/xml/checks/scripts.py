@@ -7,12 +7,12 @@ from btopt.expressions.parser import BEFORE_4_9, SINCE_4_9
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names, walk
 from btopt.formats.document import Defect
-from btopt.formats.xml.blackboard import BlackboardScope, is_text, key_in, literal
+from btopt.formats.xml.blackboard import BlackboardScope, is_text, key_in
 from btopt.formats.xml.calls import compared_names
 from btopt.formats.xml.checks.objections import V4_8, V4_10, VERSIONS, Objection, placed
 from btopt.formats.xml.registry import XmlNode, parsed
 from btopt.tree.kinds import Dialect
-from btopt.tree.nodes import GUARD_ATTRIBUTES
+from btopt.tree.nodes import GUARD_ATTRIBUTES, port_literal
 from btopt.tree.specs import CUSTOM, PortType
 
 _PARSERS = {BEFORE_4_9: V4_8, SINCE_4_9: V4_10}
@@ -57,9 +57,12 @@ def in_values(instances: Iterable[tuple[XmlNode, BlackboardScope]]) -> Iterator[
         place = node.element.location
         for attribute, script in node.scripts.items():
             is_test = attribute in (*GUARD_ATTRIBUTES, node.spec.test_port)
-            yield from placed(
-                place, _in_types(script.value, scope, is_test), _in_names(script.value, scope, after_custom)
-            )
+            yield from placed(place, _in_types(script.value, scope, is_test))
+            yield from placed(place, _in_names(script.value, scope, after_custom))
+            for part in script.others:
+                # A name that may be an enum member is usual in an assignment, and not worth a warning.
+                unset = (found for found in _in_names(part, scope, after_custom) if found.is_sure)
+                yield from placed(place, _in_types(part, scope, is_test=False), unset)
         for port in node.spec.ports:
             is_count = port.required and port.type in (PortType.INTEGER, PortType.UNSIGNED)
             if is_count and (key := key_in(port.name, node.attributes.get(port.name, ""))):
@@ -82,7 +85,7 @@ def _in_types(script: Expression, scope: BlackboardScope, is_test: bool) -> Iter
             if isinstance(operand, Name):
                 fix = f"A call passes a constant as text: compare it, as in {operand.id} == {to_text(value)}."
                 # From 4.9.1, a call passes a constant that is a number as one.
-                versions = V4_8 if type(literal(value.value).value) in (int, float) else VERSIONS
+                versions = V4_8 if type(port_literal(value.value).value) in (int, float) else VERSIONS
             yield Objection(f"{cause} {fix}", versions, on_tick=True)
         elif operator in ("&&", "||") and value.value not in (0, 1):
             yield Objection(f"{to_text(value)} is no truth value. Compare it.", on_tick=True)
