@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections import Counter, deque
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,15 +18,15 @@ MAX_BYTES = 4 << 20
 
 Keys = tuple[str | int, ...]
 
-_TOKEN = re.compile(
-    r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*"'
-    r"|'''.*?'{3,5}|'[^']*'"
-    r"""|#[^\n]*|[\[\]{}=,\n]|[^\s\[\]{}=,#"']+""",
-    re.DOTALL,
-)
+_BASIC_STRING = r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*"'
+_LITERAL_STRING = r"'''.*?'{3,5}|'[^']*'"
+_TOKEN = re.compile("|".join([_BASIC_STRING, _LITERAL_STRING, r"#[^\n]*", r"[\[\]{}\n]"]), re.DOTALL)
+_CLOSERS = {"[": "]", "{": "}"}
 _CONTAINERS: dict[type, str] = {dict: "a table", list: "a list"}
 _SYNTAX_FIXES = {
-    "Invalid value": 'Put text and expressions in straight "quotes"; write 0.5, true and false just so.',
+    "Invalid value": 'Use plain spaces, and straight "quotes" around text; write 0.5 and true just so.',
+    "Invalid statement": "Begin each line with a key, a [section] or #.",
+    "Found invalid character": "Remove it, and save the file with Unix or Windows line ends.",
     "Cannot overwrite": "Give each key once.",
     "Cannot declare": "Give each section once; a list of them is written [[events]].",
     "Expected ']'": 'Quote a name with ports or spaces: [actions."Patrol(speed=2)"].',
@@ -59,11 +59,7 @@ class TomlEntry:
     @property
     def location(self) -> Location:
         """Its line, or that of the nearest table around it that the file has."""
-        offsets = _Locator(self.source).offsets
-        keys = self.keys
-        while keys and keys not in offsets:
-            keys = keys[:-1]
-        return Location(str(self.path), self.source.count("\n", 0, offsets[keys]) + 1 if keys else None)
+        return Location(str(self.path), _line_of(self.keys, self.source + "\n"))
 
     def fail(self, message: str) -> NoReturn:
         """Raise an InputError at this entry."""
@@ -118,58 +114,29 @@ def read_toml(path: Path) -> TomlEntry:
         raise InputError(message, Location(str(path), line)) from None
 
 
-class _Locator:
-    """Where each key and list item begins in a valid TOML text, which tomllib does not tell."""
+def _line_of(keys: Keys, source: str) -> int | None:
+    """The first line by whose end the text holds as many of these keys as it ever does.
 
-    def __init__(self, source: str) -> None:
-        self.source = source
-        self.tokens = deque(token for token in _TOKEN.finditer(source + "\n") if token[0][0] != "#")
-        self.offsets: dict[Keys, int] = {}
-        self.repeats: Counter[Keys] = Counter()
-        section: Keys = ()
-        while self.skip("\n"):
-            if self.tokens[0][0] == "[":
-                section = self.header()
-            else:
-                self.value(self.key(section))
+    tomllib tells no lines, so it is given beginnings of the text, with their open brackets closed.
+    """
+    closers = ""
+    cuts = [(0, closers)]
+    for token in _TOKEN.finditer(source):
+        if token[0] == "\n":
+            cuts.append((token.end(), closers))
+        elif token[0] in _CLOSERS:
+            closers = _CLOSERS[token[0]] + closers
+        elif token[0] in _CLOSERS.values():
+            closers = closers[1:]
 
-    def skip(self, *symbols: str) -> str:
-        """Pass over these symbols, and return the token after them."""
-        while self.tokens and self.tokens[0][0] in symbols:
-            self.tokens.popleft()
-        return self.tokens[0][0] if self.tokens else ""
+    def depth(cut: tuple[int, str]) -> int:
+        value: Any = tomllib.loads(source[: cut[0]] + cut[1])
+        for found, key in enumerate(keys):
+            try:
+                value = value[key]
+            except LookupError:
+                return found
+        return len(keys)
 
-    def header(self) -> Keys:
-        repeated = self.tokens[1][0] == "["
-        self.skip("[")
-        section = self.key((), repeated)
-        self.skip("]")
-        return section
-
-    def key(self, keys: Keys, repeated: bool = False) -> Keys:
-        start = self.tokens[0].start()
-        while (token := self.tokens.popleft())[0] not in ("=", "]"):
-            pass
-        nested = tomllib.loads(self.source[start : token.start()] + "= 0")
-        while nested:
-            name, nested = nested.popitem()
-            keys = (*keys, name)
-            self.offsets.setdefault(keys, start)
-            if repeated and not nested:
-                self.repeats[keys] += 1
-            if self.repeats[keys]:
-                keys = (*keys, self.repeats[keys] - 1)
-                self.offsets.setdefault(keys, start)
-        return keys
-
-    def value(self, keys: Keys) -> None:
-        self.offsets.setdefault(keys, self.tokens[0].start())
-        opener = self.tokens.popleft()[0]
-        index = 0
-        if opener in ("[", "{"):
-            while self.skip(",", "\n") not in ("]", "}"):
-                self.value((*keys, index) if opener == "[" else self.key(keys))
-                index += 1
-            self.tokens.popleft()
-        while self.tokens[0][0] not in (",", "]", "}", "\n"):
-            self.tokens.popleft()
+    first = bisect_left(cuts, depth(cuts[-1]), key=depth)
+    return source.count("\n", 0, cuts[first - 1][0]) + 1 if first else None
