@@ -111,3 +111,11 @@ def test_a_damaged_table_gives_a_world_or_an_input_error(load):
 def test_names_that_begin_with_a_number_are_names(load):
     world = load('discount = 0.9\ntable = "t.csv"', "day,action,next_day,reward\n1 May,Go,1 May,1\n")
     assert world.states.values(0) == {"day": "1 May"}
+
+
+def test_none_is_a_name_like_any_other_in_a_table(load):
+    table = "flag,action,next_flag,reward\nNone,Go,true,1\ntrue,Go,None,1\n"
+    assert load('discount = 0.9\ntable = "t.csv"', table).states.variables[0].values.tolist() == [
+        "None",
+        "true",
+    ]

@@ -106,8 +106,8 @@ def _variable(
     sheet: Sheet, name: str, declared: Variable | None, columns: tuple[Column, Column], is_log: bool
 ) -> tuple[Variable, NDArray[np.int32]]:
     """A variable, and its code in each row of its own column and then of its `next_` column."""
-    telling = next((column for column in columns if not _nothing_seen(column).all()), columns[0])
-    kind = declared.values.dtype.kind if declared else _kind(sheet, telling)
+    telling = next((column for column in columns if not _nothing_seen(column, is_log).all()), columns[0])
+    kind = declared.values.dtype.kind if declared else _kind(sheet, telling, is_log)
     values = [_values(sheet, column, kind, verbatim=telling.is_text, is_log=is_log) for column in columns]
     known = declared.values if declared else _domain(np.concatenate(values))
     if declared and kind in "if" and np.isinf(np.concatenate(values)).any():
@@ -124,8 +124,8 @@ def _variable(
     return Variable(name, known), np.concatenate(codes)
 
 
-def _nothing_seen(column: Column) -> NDArray[np.bool_]:
-    return column.matching(f"^{NOTHING}$")
+def _nothing_seen(column: Column, is_log: bool) -> NDArray[np.bool_]:
+    return column.matching(f"^{NOTHING}$") & is_log
 
 
 def _nearest(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
@@ -135,9 +135,9 @@ def _nearest(known: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(order[known[order].searchsorted(rising).clip(max=len(known) - 1)][places])
 
 
-def _kind(sheet: Sheet, column: Column) -> str:
+def _kind(sheet: Sheet, column: Column, is_log: bool) -> str:
     """The dtype's kind. It is a number's if any cell is one, so that a slip such as `1O` is not a name."""
-    if column.is_text or (unseen := _nothing_seen(column)).all():
+    if column.is_text or (unseen := _nothing_seen(column, is_log)).all():
         return "U"
     head = replace(column, texts=column.texts[:100])
     if any(not np.isnan(sheet.numbers(part)).all() for part in (head, column)):
@@ -152,7 +152,7 @@ def _values(sheet: Sheet, column: Column, kind: str, verbatim: bool, is_log: boo
     """The value of each text. In a log, "nothing seen" is an infinite number or a false boolean."""
     if kind == "U":
         return np.array(column.names(verbatim), str)
-    unseen = _nothing_seen(column) & is_log
+    unseen = _nothing_seen(column, is_log)
     if kind == "b":
         column.names()  # Refuses an empty cell.
         return sheet.flags(column, false=unseen)
