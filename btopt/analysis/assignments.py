@@ -36,7 +36,7 @@ def read_state(
     return state
 
 
-def describe_values(values: Sequence[Value]) -> str:
+def _described(values: Sequence[Value]) -> str:
     """What a variable can be, in a few words."""
     if isinstance(values[0], bool):
         return "true or false"
@@ -56,7 +56,7 @@ def _value(name: str, text: str, known: Sequence[Value], closed: bool) -> Value:
         return text
     is_boolean = bool(known) and all(isinstance(each, bool) for each in known)
     if known and not texts and (isinstance(value, str) or (closed and value not in known)):
-        wanted = describe_values(known) if closed or is_boolean else "a number"
+        wanted = _described(known) if closed or is_boolean else "a number"
         raise InputError(f"'{name}' cannot be {text}. Give {wanted}.")
     return known[known.index(value)] if closed else value
 

@@ -14,7 +14,7 @@ from btopt.tree.branches import actions, branch_name, guard_parts, has_action, n
 from btopt.tree.edit import guard_of, part_test
 from btopt.tree.guesses import is_question, with_guessed_leaves
 from btopt.tree.kinds import RUNNING, SUCCESS, Kind
-from btopt.tree.nodes import Node, Position
+from btopt.tree.nodes import Node, Position, Tree
 from btopt.tree.wording import listed, shortened
 
 _NAME_LENGTH = 60
@@ -28,13 +28,13 @@ class Flaws:
     With no world any action may fail, and what holds only if none does is as a rule a warning.
     """
 
-    def __init__(self, root: Node, logic: Logic, ran: Iterable[Position] = (), name: str = "") -> None:
-        """`ran` holds the leaves that were seen to run in play. `name` is the tree's."""
-        self._written = root
+    def __init__(self, tree: Tree, logic: Logic, ran: Iterable[Position] = ()) -> None:
+        """`ran` holds the leaves that were seen to run in play."""
+        self._written = root = tree.root
         self._root = with_guessed_leaves(root)
         self._logic = logic
         self._scope = " in this world" if logic.has_world else ""
-        self._name = name
+        self._name = tree.name
         self._usual = Reachability(self._root, logic, cautious=False)
         self._runs = self._usual.reached.union(ran)
         """What runs if the guessed kinds are right, and no action fails that could run."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from btopt.analysis.finding import Finding
 from btopt.analysis.flaws import Flaws
-from btopt.analysis.logic import SymbolicLogic
+from btopt.analysis.logic import Logic, SymbolicLogic
 from btopt.analysis.meanings import Meanings
 from btopt.analysis.regions import TooTangledError
 from btopt.analysis.source import in_source, unknown_nodes
@@ -15,7 +15,7 @@ from btopt.errors import InputError
 from btopt.formats.document import Document
 from btopt.options import Options
 from btopt.report.overview import top_trees
-from btopt.tree.nodes import Tree
+from btopt.tree.nodes import Position, Tree
 from btopt.worlds.contract import World
 from btopt.worlds.load import load_inputs
 
@@ -34,7 +34,8 @@ def check(tree: object, source: object = None, options: Options | None = None) -
                 found.append(Finding("not-in-world", error.message, error.location))
         found += unknown_nodes(own, document)
         if not document.faults:
-            found += _without_world(own, is_main)
+            logic = SymbolicLogic([own.root], Meanings())
+            found += _in_logic(own, logic, idle_logic=logic if is_main else None)
     top = document.trees[0].root.location if document.trees else None
     found += (Finding("reading", note, top, is_fault=False, is_note=True) for note in document.notes)
     return sorted(dict.fromkeys(found), key=_place)
@@ -51,29 +52,22 @@ def _in_world(document: Document, world: World) -> list[Finding]:
         logic = world.logic([document])
         # Logs hold only some of the states, so they cannot show that a branch is dead.
         widest = logic if world.table else SymbolicLogic([tree.root], logic.meanings)
-        with _unless_tangled(found, tree):
-            flaws = Flaws(tree.root, widest, trial.ticked)
-            found += flaws.in_branches()
-            found += (flaws if widest is logic else Flaws(tree.root, logic)).idle_states()
+        found += _in_logic(tree, widest, idle_logic=logic, ran=trial.ticked)
         return found + [Finding("inferred", note, is_fault=False, is_note=True) for note in world.notes()]
 
 
-def _without_world(tree: Tree, is_main: bool) -> list[Finding]:
-    found: list[Finding] = []
-    with _unless_tangled(found, tree):
-        flaws = Flaws(tree.root, SymbolicLogic([tree.root], Meanings()), name=tree.name)
-        found += flaws.in_branches()
-        found += flaws.idle_states() if is_main else ()
-    return found
-
-
-@contextmanager
-def _unless_tangled(found: list[Finding], tree: Tree) -> Iterator[None]:
+def _in_logic(
+    tree: Tree, logic: Logic, idle_logic: Logic | None, ran: Iterable[Position] = ()
+) -> Iterator[Finding]:
+    """`idle_logic` holds the states in which an action should run, if one should."""
     try:
-        yield
+        flaws = Flaws(tree, logic, ran)
+        yield from flaws.in_branches()
+        if idle_logic:
+            yield from (flaws if idle_logic is logic else Flaws(tree, idle_logic)).idle_states()
     except (TooTangledError, RecursionError):
         message = "the tests combine in too many ways to be checked without a world. Name one with --world."
-        found.append(Finding("not-checked", message, tree.root.location, is_fault=False))
+        yield Finding("not-checked", message, tree.root.location, is_fault=False)
 
 
 def _place(finding: Finding) -> tuple[str, int]:

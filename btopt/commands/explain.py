@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from btopt.analysis.assignments import describe_values, read_state
+from btopt.analysis.assignments import read_state
 from btopt.analysis.explanation import Explanation, MissingVariablesError, branch_outcomes, trace
 from btopt.analysis.logic import compared_values
 from btopt.analysis.meanings import Meanings
@@ -44,10 +44,8 @@ def explain(
     document, world = load_inputs(tree, source, replace(options or Options(), learner="exact"))
     if world and not world.describes_leaves:  # A game would have to be played to tell its leaves apart.
         world = None
-    bound = (
-        world.bind(document) if world else document.tree.with_root(with_guessed_leaves(document.tree.root))
-    )
-    bound = bound.with_root(bound.root.transformed(_without_default_name))
+    bound = world.bind(document) if world else document.tree
+    bound = bound.with_root(with_guessed_leaves(bound.root).transformed(_without_default_name))
     table = world.table if world else None
     saved = document.path and document.path.with_name("qtable.npz")
     learned = read_checkpoint(saved) if not table and saved and saved.exists() else None
@@ -64,13 +62,9 @@ def explain(
     try:
         leaf, tests = trace(bound, meanings, state)
     except MissingVariablesError as error:
-        listed = {name: v for name, v in compared.items() if v and set(map(type, v)) == {bool}}
-        wanted = [
-            f"{name} ({describe_values(listed[name])})" if name in listed else name for name in error.args
-        ]
-        raise InputError(
-            f"the answer depends on {' and '.join(wanted)}. Add {error.args[0]}=VALUE."
-        ) from None
+        booleans = {name for name, values in compared.items() if set(map(type, values)) == {bool}}
+        wanted = " and ".join(f"{name} (true or false)" if name in booleans else name for name in error.args)
+        raise InputError(f"the answer depends on {wanted}. Add {error.args[0]}=VALUE.") from None
 
     q: dict[Position, float] = {}
     if left_out := [variable.name for variable in variables if variable.name not in state]:
@@ -106,9 +100,8 @@ def _assumed(table: TransitionTable, state: State) -> State:
     """The variables that were left out, from the possible state that is most like the likeliest start."""
     states = table.states
     likeness = (states.codes == states.codes[:, [table.start.argmax()]]).sum(axis=0)
-    nearest = int(
-        (likeness + (_matching(states, state) & table.possible) * (len(states.variables) + 1)).argmax()
-    )
+    fits = _matching(states, state) & table.possible
+    nearest = int(np.where(fits, likeness + len(states.variables) + 1, likeness).argmax())
     return {name: value for name, value in states.values(nearest).items() if name not in state}
 
 
@@ -140,14 +133,11 @@ def _saved(learned: Checkpoint, tree: Tree, meanings: Meanings, state: State) ->
                 name = name_in(index.choices[index.choice[pair]])
                 by_name[name] = max(by_name.get(name, -np.inf), float(table.q[pair]))
     if index.places[0] == START:
-        named = [
-            (at, name) for at, n in actions(tree.root) for name in (n.type, n.signature, meanings.action(n))
-        ]
+        leaves = actions(tree.root)
+        named = [(at, name) for at, n in leaves for name in (n.type, n.signature, meanings.action(n))]
     else:
         counts = Counter(map(name_in, index.choices))  # Namesakes cannot be told apart once they move.
-        named = [
-            (at, name) for at, branch in alternatives(tree.root) if counts[name := branch_name(branch)] == 1
-        ]
+        named = [(at, name) for at, n in alternatives(tree.root) if counts[name := branch_name(n)] == 1]
     q = {position: by_name[name] for position, name in named if name in by_name}
     if not q:
         return q, f"{learned.path} has too little on this state to give each branch's Q."

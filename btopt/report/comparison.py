@@ -33,12 +33,10 @@ class FileDiff:
 
     @property
     def count(self) -> int:
-        """The number of changes."""
         return sum(len(pair.diff.changes) for pair in self.pairs)
 
     @property
     def verdict(self) -> str:
-        """The count in words."""
         return f"{self.count or 'No'} change{'' if self.count == 1 else 's'}"
 
     @property
@@ -75,21 +73,20 @@ def compare(old: Document | None, new: Document | None, old_title: str, new_titl
         found = diff(*(side.tree.root if side.tree else None for side in (left, right)))
         if right.tree and before.has_ids and after.has_ids:
             if was is not None and was != now:
-                found.changes.insert(0, _file_change(right.tree, SettingChange("tree's ID", was, now)))
+                found.changes.insert(0, _file_change(right.tree, "tree's ID", was, now))
             if now == after.main and was != before.main:
-                found.changes.insert(
-                    0, _file_change(right.tree, SettingChange("main tree", before.main, now))
-                )
+                found.changes.insert(0, _file_change(right.tree, "main tree", before.main, now))
         if left.tree and after.has_ids and was == before.main and after.main is None:
-            found.changes.insert(0, _file_change(left.tree, SettingChange("main tree", was, None)))
+            found.changes.insert(0, _file_change(left.tree, "main tree", was, None))
         left, right = replace(left, marks=found.old_marks), replace(right, marks=found.new_marks)
         pairs.append(TreePair(now or was or "", left, right, found))
     return FileDiff(old_title, new_title, pairs)
 
 
-def _file_change(tree: Tree, edit: SettingChange) -> Change:
-    was, now = ("none" if name is None else f"`{printable(name)}`" for name in edit[1:])
-    return Change("changed", (), (), tree.root, f"Changed the {edit.key} from {was} to {now}.", (edit,))
+def _file_change(tree: Tree, key: str, old: str | None, new: str | None) -> Change:
+    was, now = ("none" if name is None else f"`{printable(name)}`" for name in (old, new))
+    sentence = f"Changed the {key} from {was} to {now}."
+    return Change("changed", (), (), tree.root, sentence, (SettingChange(key, old, new),))
 
 
 class _Definitions:

@@ -14,6 +14,7 @@ from btopt.analysis.reach import Reachability
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.formats.load import load_tree
 from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS, Kind
+from btopt.tree.nodes import Engine, Tree
 from btopt.tree.ticking import Ticker
 from tests.support.outside import behaviortreepy
 
@@ -27,7 +28,7 @@ def logic_of(root):
 
 
 def findings(root):
-    return list(Flaws(root, logic_of(root)).in_branches())
+    return list(Flaws(Tree(root, Engine.BTCPP), logic_of(root)).in_branches())
 
 
 def random_xml(rng, names, depth, others=()):
