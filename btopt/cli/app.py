@@ -48,6 +48,3 @@ def _options(
     ] = False,
 ) -> None:
     pass
-
-
-from btopt.cli.main import main as main  # noqa: E402

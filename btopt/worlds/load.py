@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from btopt.errors import InputError, Location
 from btopt.files import read_bytes
@@ -79,11 +78,6 @@ def load_world(source: object, options: Options) -> World:
         raise
     kind = next((kind for key, kind in FILE_KINDS.items() if file[key]), None)
     return kind(file, options) if kind else ExactWorld(compile_rules(file), options)
-
-
-def read_world(path: Path) -> Any:
-    world: Any = load_world(path, Options())
-    return world.table or world._logs
 
 
 def load_inputs(tree: object, source: object, options: Options) -> tuple[Document, World | None]:

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from py_trees.behaviour import Behaviour
-from py_trees.common import Status
+from py_trees.common import Access, Status
 from py_trees.composites import Selector, Sequence
 
 import btopt
@@ -156,3 +156,42 @@ def test_explain_marks_the_branch_that_pays_most(tmp_path, price, best):
     saved = btopt.optimize(f"{__file__}:Market", steps=8000).save(tmp_path)
     branches = explain(saved["tree"], [f"price={price}"]).branches
     assert max(branches, key=lambda branch: branch.q).name == best
+
+
+class Scan(Behaviour):
+    """Stores the target for the branches below."""
+
+    def __init__(self, game):
+        super().__init__("Scan")
+        self.game, self.board = game, self.attach_blackboard_client()
+        self.board.register_key("target", Access.WRITE)
+
+    def update(self):
+        self.board.target = self.game.frame
+        return Status.SUCCESS if self.game.distance < 120 else Status.FAILURE
+
+
+class Fire(Do):
+    def __init__(self, game):
+        super().__init__("Fire", game)
+        self.board = self.attach_blackboard_client()
+        self.board.register_key("target", Access.READ)
+
+    def update(self):
+        assert self.board.target == self.game.frame, "the target is stale"
+        return super().update()
+
+
+@pytest.mark.parametrize("method", ["guards", "reorder", "edits", "rebuild"])
+def test_a_leaf_that_writes_a_key_stays_ahead_of_its_reader(method):
+    class Gunner(Duel):
+        def branches(self):
+            return [Sequence("watch", False, [Scan(self), Do("Watch", self)]), Fire(self)]
+
+        def reward(self):
+            return float(self.did.name == "Fire")
+
+    result = btopt.optimize(Gunner, method=method, steps=2000)
+    leaves = [node.name for _, node in result.findings.tree.root.walk() if node.name in ("Scan", "Fire")]
+    assert leaves[0] == "Scan"
+    assert method != "guards" or result.score.episode_return == 20

@@ -126,7 +126,8 @@ def find_groups(root: Node, scope: EditScope, replaces: Callable[[Node], bool]) 
 
     def is_replaceable(condition: Node) -> bool:
         leaves = (node for _, node in condition.walk() if not node.children)
-        return not scope.holds_pin(condition.origin or ()) and all(map(replaces, leaves))
+        position = condition.origin or ()
+        return scope.allows(position) and not scope.holds_pin(position) and all(map(replaces, leaves))
 
     def add(branches: list[LiveBranch], at: Position, parent: int | None) -> None:
         selector = root.at(at)

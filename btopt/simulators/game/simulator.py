@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
+from btopt.decisions.dataflow import Dataflow
 from btopt.decisions.playing import binding_for
+from btopt.domain.binding import Binding
 from btopt.domain.observations import Observation
 from btopt.domain.trajectory import EpisodeSeed, SeedStream, Trajectory, episode_seeds, horizon
 from btopt.domain.vocabulary import Vocabulary
@@ -24,6 +27,7 @@ from btopt.simulators.game.exploration import Explorer, profiles, rollouts
 from btopt.simulators.game.model import fit_game
 from btopt.simulators.game.profiler import LeafProfile, LeafRoles, inferred_kinds
 from btopt.simulators.game.selectors import SelectorGroup, find_groups
+from btopt.tree.branches import actions
 from btopt.tree.nodes import Kind, Node, Tree
 from btopt.tree.scope import EditScope, scope_of
 
@@ -166,7 +170,19 @@ class GameSimulator(Simulator):
         return document.tree.with_root(roles.bind(document.tree.root, document.origin))
 
     def _scope(self, tree: Tree) -> EditScope:
-        return scope_of(tree.root, self.options.keep, self.options.only)
+        """What the user lets change, less what would part a leaf that writes a key from its readers."""
+        vocabulary = Vocabulary(tuple(dict.fromkeys(node.type for _, node in actions(tree.root))))
+        dataflow = Dataflow(tree.root, Binding(vocabulary, ()))
+        scope = dataflow.restricted(scope_of(tree.root, self.options.keep, self.options.only))
+        # A new guard goes behind a branch's own conditions, but ahead of any other writer in it.
+        holders = {
+            writer[:depth]
+            for writer in dataflow.needed
+            for depth in range(
+                1, len(writer) - 1 if tree.root.at(writer).kind is Kind.CONDITION else len(writer)
+            )
+        }
+        return replace(scope, sealed=scope.sealed | (holders & scope.anchored))
 
     @cached_property
     def _groups(self) -> tuple[SelectorGroup, ...]:

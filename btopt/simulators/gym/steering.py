@@ -74,7 +74,7 @@ class GymSteering:
         sampler = Sampler(self._binding.needs, self.discount, self._options)
         sample = sampler.sample(self._spec, binned)
         self.steps += sampler.steps
-        return [*sample, *known]
+        return [*sample, *surprises] if sample else known
 
     def explore(self, learner: Collector, seeds: Sequence[EpisodeSeed], limit: int) -> Generator[Trajectory]:
         with self._spec.started(seeds[0]) as environment:
