@@ -15,8 +15,9 @@ import numpy as np
 from btopt.domain.states import HIDDEN, Variable
 from btopt.errors import InputError
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, Value, names, walk
+from btopt.expressions.types import BOOLEAN, NOTHING_SEEN, REAL, TEXT
 
-NOTHING = "None"
+NOTHING = NOTHING_SEEN[TEXT]
 
 RawObservation = Mapping[str, Any]
 Observation = dict[str, Value | None]
@@ -64,8 +65,8 @@ def none_values(
         examples |= comparisons_with_constants(test)
     for observation in sample:
         examples |= {name: value for name, value in observation.items() if value is not None}
-    stand_ins: dict[type, Value] = {str: NOTHING, bool: False}
-    return {name: stand_ins.get(type(example), math.inf) for name, example in examples.items()}
+    kinds: dict[type, str] = {str: TEXT, bool: BOOLEAN}
+    return {name: NOTHING_SEEN[kinds.get(type(example), REAL)] for name, example in examples.items()}
 
 
 def filled(observation: Mapping[str, Value | None], nones: Mapping[str, Value]) -> dict[str, Value]:
