@@ -14,8 +14,8 @@ from btopt.analysis.explanation import Explanation, MissingVariablesError, branc
 from btopt.analysis.logic import compared_values
 from btopt.analysis.meanings import Meanings
 from btopt.decisions.index import START, is_fresh_place, name_in
-from btopt.decisions.mdp import Mask
 from btopt.decisions.table import TransitionTable
+from btopt.domain.arrays import Mask
 from btopt.domain.formulas import is_hidden
 from btopt.domain.states import HIDDEN, States, describe
 from btopt.errors import InputError

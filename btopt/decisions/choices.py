@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from btopt.decisions.gates import GatedTree
-from btopt.decisions.mdp import Mask
 from btopt.decisions.routing import Choice, Facts, route
+from btopt.domain.arrays import Mask
 from btopt.expressions.syntax import Expression
 from btopt.tree.flow import Place
 

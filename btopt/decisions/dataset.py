@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from btopt.decisions.fit import Experience, fit_table
-from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.table import TransitionTable
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import States
 from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import Location

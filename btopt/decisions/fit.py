@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from btopt.decisions.mdp import Floats, Indices
 from btopt.decisions.process import STUCK, Process
 from btopt.decisions.table import TransitionTable
+from btopt.domain.arrays import Floats, Indices
 from btopt.domain.binding import Binding
 from btopt.domain.states import States
 from btopt.domain.vocabulary import Vocabulary

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from btopt.decisions.mdp import Indices
 from btopt.decisions.process import Process
 from btopt.decisions.routing import Choice
+from btopt.domain.arrays import Indices
 from btopt.domain.states import States
 from btopt.tree.flow import Place
 from btopt.tree.kinds import Status

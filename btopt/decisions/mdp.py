@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
-from btopt.domain.arrays import Floats as Floats
-from btopt.domain.arrays import Indices as Indices
-from btopt.domain.arrays import Mask as Mask
+from btopt.domain.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ import numpy as np
 from btopt.decisions.choices import Chooser
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.index import choice_label, place_label
-from btopt.decisions.mdp import Mask
 from btopt.decisions.routing import Facts, choice_at, no_action
+from btopt.domain.arrays import Mask
 from btopt.domain.binding import Binding
-from btopt.domain.observations import Observation, filled, none_values, variables_in
+from btopt.domain.observations import Observation, filled, none_values, variables_in, with_none_false
 from btopt.domain.states import describe
 from btopt.domain.vocabulary import Vocabulary
 from btopt.expressions.evaluator import CompiledExpression, scalar_evaluator
@@ -42,12 +42,17 @@ def _nones(binding: Binding) -> dict[str, Value]:
     return none_values([{variable.name: variable.values[0].item() for variable in binding.variables}], ())
 
 
+def _compiled(test: Expression, binding: Binding) -> CompiledExpression:
+    numbers = [variable.name for variable in binding.variables if variable.values.dtype.kind in "if"]
+    return scalar_evaluator(with_none_false(test, numbers))
+
+
 class TreePolicy:
     """The policy of a tree as it stands, which remembers the tree's place from one step to the next."""
 
     def __init__(self, tree: Tree, binding: Binding, idle: int | None) -> None:
         self._flow, self._binding, self._idle = Flow(tree), binding, idle
-        self._needs = [scalar_evaluator(test) for test in binding.needs]
+        self._needs = [_compiled(test, binding) for test in binding.needs]
         self._nones = _nones(binding)
         self._tests: dict[Fork, CompiledExpression] = {}
         self._actions: dict[Act, int] = {}
@@ -64,7 +69,9 @@ class TreePolicy:
         while True:
             if isinstance(vertex, Fork):
                 if vertex not in self._tests:
-                    self._tests[vertex] = scalar_evaluator(self._binding.meaning(vertex.node, vertex.test))
+                    self._tests[vertex] = _compiled(
+                        self._binding.meaning(vertex.node, vertex.test), self._binding
+                    )
                 vertex = vertex.yes if self._tests[vertex](values) else vertex.no
             elif isinstance(vertex, Act):
                 if vertex not in self._actions:
@@ -86,7 +93,7 @@ class OpenChoices:
     def __init__(self, gated: GatedTree, binding: Binding, idle: int | None) -> None:
         self._chooser, self._binding, self._idles = Chooser(gated), binding, idle is not None
         self.tests = meanings_in(gated.source, binding)
-        self._tests = [scalar_evaluator(test) for test in self.tests]
+        self._tests = [_compiled(test, binding) for test in self.tests]
         self._known: dict[tuple[str, tuple[bool, ...]], tuple[str, ...]] = {}
         flow = self._chooser.flow
         self.start = place_label(flow.start)
@@ -134,4 +141,4 @@ class _FactsOfOneState(Facts):
         self.available = np.array([*map(self.where, binding.needs), [idles]])
 
     def where(self, meaning: Expression) -> Mask:
-        return np.array([bool(scalar_evaluator(meaning)(self._values))])
+        return np.array([bool(_compiled(meaning, self.binding)(self._values))])

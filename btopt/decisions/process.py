@@ -16,9 +16,10 @@ from scipy.sparse import csr_array
 
 from btopt.decisions.choices import Chooser, Offer
 from btopt.decisions.gates import Gate, GatedTree
-from btopt.decisions.mdp import Indices, Mask, Mdp
+from btopt.decisions.mdp import Mdp
 from btopt.decisions.routing import Choice, Facts, no_action
 from btopt.decisions.table import TransitionTable, reachable
+from btopt.domain.arrays import Indices, Mask
 from btopt.domain.binding import Binding
 from btopt.domain.spelling import Spelling
 from btopt.errors import InputError

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from btopt.decisions.gates import blank_in, is_exit
-from btopt.decisions.mdp import Mask
+from btopt.domain.arrays import Mask
 from btopt.domain.binding import Binding
 from btopt.domain.states import States
 from btopt.errors import InputError

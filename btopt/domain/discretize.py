@@ -22,6 +22,7 @@ from btopt.domain.observations import (
     none_values,
     plain,
     variables_in,
+    with_none_false,
 )
 from btopt.domain.states import States, Variable, fact_name
 from btopt.domain.trajectory import StateKey
@@ -119,7 +120,8 @@ class Discretizer:
     ) -> None:
         """`example` has a value of the right type for each variable."""
         self.edges, self._example, self._tests = dict(edges), dict(example), tuple(tests)
-        self._facts = {fact_name(t): scalar_evaluator(t) for t in unsettled_tests(self._tests, self.edges)}
+        facts = unsettled_tests(self._tests, self.edges)
+        self._facts = {fact_name(t): scalar_evaluator(with_none_false(t, self.edges)) for t in facts}
         self._columns = [(name, self.edges.get(name)) for name in example]
         self._nones: dict[str, Value] = {
             name: False for name, value in example.items() if type(value) is bool

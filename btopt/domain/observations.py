@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from typing import Any
 
@@ -14,7 +15,21 @@ import numpy as np
 
 from btopt.domain.states import HIDDEN, Variable
 from btopt.errors import InputError
-from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, Value, names, walk
+from btopt.expressions.syntax import (
+    COMPARISONS,
+    FALSE,
+    LOGIC,
+    TRUE,
+    Apply,
+    Expression,
+    Literal,
+    Name,
+    Value,
+    compare,
+    names,
+    transform,
+    walk,
+)
 from btopt.expressions.types import BOOLEAN, NOTHING_SEEN, REAL, TEXT
 
 NOTHING = NOTHING_SEEN[TEXT]
@@ -74,6 +89,22 @@ def filled(observation: Mapping[str, Value | None], nones: Mapping[str, Value]) 
     return {name: nones.get(name, NOTHING) if value is None else value for name, value in observation.items()}
 
 
+def with_none_false(test: Expression, numbers: Collection[str]) -> Expression:
+    """The test, in which each of these numbers is false as a truth value wherever it is infinite."""
+
+    def as_boolean(part: Expression) -> Expression:
+        if isinstance(part, Name) and part.id in numbers:
+            return Apply("?", (compare(part.id, "<", sys.float_info.max), part, Literal(0)))
+        return part
+
+    def mended(part: Expression) -> Expression:
+        if isinstance(part, Apply) and (part.operator in LOGIC or {TRUE, FALSE} & set(part.operands)):
+            return Apply(part.operator, tuple(map(as_boolean, part.operands)))
+        return part
+
+    return as_boolean(transform(test, mended)) if numbers else test
+
+
 def variables_in(sample: Sequence[Mapping[str, Value]], tests: Iterable[Expression]) -> tuple[Variable, ...]:
     """The variables of some observations. A text that a test names is taken to be possible too."""
     named = [pair for test in tests for pair in comparisons_with_constants(test)]
@@ -95,7 +126,7 @@ def mixed_types(name: str) -> InputError:
 
 def atoms(test: Expression) -> list[Expression]:
     """The tests that `&&`, `||` and `!` join in this one."""
-    if isinstance(test, Apply) and test.operator in ("&&", "||", "!"):
+    if isinstance(test, Apply) and test.operator in LOGIC:
         return [atom for operand in test.operands for atom in atoms(operand)]
     return [test]
 

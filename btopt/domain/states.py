@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from btopt.expressions.evaluator import array_evaluator
 from btopt.expressions.printer import literal_text, to_text
-from btopt.expressions.syntax import Apply, Expression, Literal, Name, Value, negate, transform, walk
+from btopt.expressions.syntax import LOGIC, Apply, Expression, Literal, Name, Value, negate, transform, walk
 
 HIDDEN = "?"
 """Starts the name of a fact that is part of the state, but that no guard can test."""
@@ -42,6 +42,11 @@ class States:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(variable.name for variable in self.variables)
+
+    @property
+    def infinite(self) -> list[str]:
+        """The numbers that are somewhere infinite, as one that was not seen is."""
+        return [variable.name for variable in self.variables if np.inf in variable.values[-1:].tolist()]
 
     def subset(self, chosen: NDArray[Any]) -> States:
         return States(self.variables, self.codes[:, chosen])
@@ -76,7 +81,7 @@ class States:
 
     def holds(self, test: Expression) -> NDArray[np.bool_]:
         if any(name[0] == HIDDEN for name in self.names):
-            test = transform(test, self._as_recorded)
+            test = self._as_recorded(test)
         return self.evaluate(test).astype(bool)
 
     def equals(self, other: States) -> bool:
@@ -106,10 +111,14 @@ class States:
         return ", ".join(terms)
 
     def _as_recorded(self, test: Expression) -> Expression:
-        """The hidden fact that holds the test's outcome, if there is one."""
+        """The test over the hidden facts that hold its outcome, or those of its parts."""
         if fact_name(test) in self.names:
             return Name(fact_name(test))
-        return negate(Name(opposite)) if (opposite := fact_name(negate(test))) in self.names else test
+        if (opposite := fact_name(negate(test))) in self.names:
+            return negate(Name(opposite))
+        if isinstance(test, Apply) and test.operator in LOGIC:
+            return Apply(test.operator, tuple(map(self._as_recorded, test.operands)))
+        return test
 
 
 def fact_name(test: Expression) -> str:

@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from btopt.decisions.gates import GatedTree
-from btopt.decisions.mdp import Floats
 from btopt.decisions.process import Process, compile_process
 from btopt.decisions.routing import Facts
 from btopt.decisions.table import TransitionTable, reachable
+from btopt.domain.arrays import Floats
 from btopt.domain.trajectory import EPISODE_LIMIT
 from btopt.evaluate.contract import Comparison, Evaluator, Gain, Regression, Score
 from btopt.formats.document import Document

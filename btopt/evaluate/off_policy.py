@@ -19,8 +19,8 @@ import numpy as np
 
 from btopt.decisions.dataset import OfflineDataset
 from btopt.decisions.fit import rows_of
-from btopt.decisions.mdp import Floats
 from btopt.decisions.process import facts_of
+from btopt.domain.arrays import Floats
 from btopt.domain.binding import Binding
 from btopt.errors import InputError
 from btopt.evaluate.contract import ALPHA, INTERVAL_END, Comparison, Evaluator, Gain, Score

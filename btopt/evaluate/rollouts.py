@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats
+from btopt.domain.arrays import Floats
 from btopt.domain.trajectory import EpisodeSeed, SeedStream, Trajectory, discounted, episode_seeds
 from btopt.evaluate.contract import ALPHA, INTERVAL_END, Comparison, Evaluator, Gain, Interval, Score
 from btopt.evaluate.exact import rounding_error

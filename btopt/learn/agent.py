@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats
+from btopt.domain.arrays import Floats
 from btopt.errors import InputError
 from btopt.learn.compiled import announcing, prepared
 from btopt.learn.evidence import Evidence
 from btopt.learn.kernels import counts
-from btopt.learn.memory import END, empty_state
+from btopt.learn.kernels.state import END, empty_state
 from btopt.learn.qtable import Interrupted, QTable
 from btopt.learn.settings import SAMPLES, Settings, check_run, settings_of
 from btopt.learn.stopping import StopRule

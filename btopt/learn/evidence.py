@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from btopt.decisions.mdp import Floats, Indices, Mask, Mdp, spans
+from btopt.decisions.mdp import Mdp, spans
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.learn.exact import policy_values, solve
-from btopt.learn.memory import LearnerState
+from btopt.learn.kernels.state import LearnerState
 
 DRAWS = 12
 """How many worlds are drawn around the counts to measure a risk."""

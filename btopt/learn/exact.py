@@ -15,7 +15,8 @@ from math import log
 import numpy as np
 from scipy.sparse import csc_array
 
-from btopt.decisions.mdp import Floats, Indices, Mdp, spans
+from btopt.decisions.mdp import Mdp, spans
+from btopt.domain.arrays import Floats, Indices
 from btopt.learn.compiled import announcing
 from btopt.learn.qtable import Interrupted, QTable
 from btopt.progress import Progress, silent

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from btopt.decisions.mdp import Floats, Mdp
+from btopt.decisions.mdp import Mdp
+from btopt.domain.arrays import Floats
 from btopt.errors import InputError
 from btopt.learn.compiled import announcing
 from btopt.learn.exact import ROUNDING, precision, solve, value_floor

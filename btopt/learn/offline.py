@@ -12,8 +12,8 @@ import numpy as np
 from btopt.decisions.dataset import OfflineDataset
 from btopt.decisions.fit import rows_of
 from btopt.decisions.gates import GatedTree
-from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.process import Process, compile_process, facts_of
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.learn.exact import policy_values, solve
 from btopt.learn.qtable import QTable
 

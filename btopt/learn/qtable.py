@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.domain.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)

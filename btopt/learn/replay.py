@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from btopt.learn.agent import Agent
-from btopt.learn.memory import END
+from btopt.learn.kernels.state import END
 
 _TYPE_CODES = {"pair": "q", "reward": "d", "following": "q", "length": "q", "episode": "q", "outcome": "q"}
 

@@ -10,7 +10,7 @@ from math import sqrt
 
 import numpy as np
 
-from btopt.decisions.mdp import Indices
+from btopt.domain.arrays import Indices
 from btopt.learn.evidence import Evidence
 
 TOLERANCE = 0.01

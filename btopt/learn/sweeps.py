@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
-from btopt.decisions.mdp import Floats, Indices
+from btopt.domain.arrays import Floats, Indices
 from btopt.learn.compiled import inline_kernel, kernel
 
 MOST_SWEEPS = 1024

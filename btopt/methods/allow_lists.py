@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from btopt.decisions.gates import Gate, blank_in, is_exit
-from btopt.decisions.mdp import Floats, Mask
 from btopt.decisions.routing import choice_at, failure_of, passing, route
+from btopt.domain.arrays import Floats, Mask
 from btopt.domain.formulas import short_formula
 from btopt.expressions.syntax import TRUE, Expression, count_tests
 from btopt.learn.exact import occupancy

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from btopt.decisions.mdp import Mask
+from btopt.domain.arrays import Mask
 from btopt.domain.formulas import short_formula
 from btopt.expressions.syntax import Expression
 from btopt.methods.interruption import Interruptions

@@ -14,9 +14,9 @@ import numpy as np
 
 from btopt.decisions.choices import Chooser
 from btopt.decisions.gates import GatedTree
-from btopt.decisions.mdp import Mask
 from btopt.decisions.process import Process, offers_of
 from btopt.decisions.routing import route
+from btopt.domain.arrays import Mask
 from btopt.tree.branches import actions, branches, is_within
 from btopt.tree.flow import Act
 from btopt.tree.nodes import Kind, Node, Position

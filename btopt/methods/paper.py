@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from btopt.decisions.gates import Gate
-from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.formulas import short_formula
 from btopt.expressions.syntax import TRUE, Expression
 from btopt.methods.candidate import Candidate

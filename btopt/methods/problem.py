@@ -8,9 +8,9 @@ from itertools import filterfalse
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.process import Process
 from btopt.decisions.routing import IDLE
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.evaluate.exact import PolicyValue, policy_value, rounding_error
 from btopt.learn.exact import policy_values
 from btopt.learn.qtable import QTable

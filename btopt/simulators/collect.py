@@ -19,7 +19,7 @@ from btopt.domain.trajectory import Decision, EpisodeSeed, SeedStream, Trajector
 from btopt.formats.python.user_code import user_code
 from btopt.learn.agent import Agent
 from btopt.learn.checkpoint import Checkpoint
-from btopt.learn.memory import END
+from btopt.learn.kernels.state import END
 from btopt.learn.replay import ReplayBuffer
 from btopt.options import Options
 

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from btopt.domain.checking import NUMBER, check_divisions, check_size, enum_values, quoted, resolve
+from btopt.domain.observations import with_none_false
 from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import Vocabulary, leaf_name
 from btopt.errors import suggest
 from btopt.expressions.parser import VARIABLE_NAME, parse_rule
-from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, Literal, Name, Value, names, transform
+from btopt.expressions.syntax import FALSE, TRUE, Expression, Literal, Value, names
 from btopt.expressions.types import Type
 from btopt.tree.declared import declared_kinds
 from btopt.worlds.entries import TomlEntry, read_toml
@@ -52,7 +53,7 @@ class Formula:
     def numbers(self, states: States) -> NDArray[Any]:
         """Its value in each state, which must be finite."""
         self.check(states)
-        values = states.evaluate(with_none_false(self.expression, states))
+        values = states.evaluate(with_none_false(self.expression, states.infinite))
         if values.dtype.kind == "f":
             self.refuse(~np.isfinite(values), values, states, "Keep it a finite number.")
         return values
@@ -67,27 +68,6 @@ class Formula:
             state = int(bad.argmax())
             value = f"{values[state].item():.10g}" if values.dtype.kind == "f" else repr(values[state].item())
             self.entry.fail(f"'{self.entry.name}' is {value} where {states.describe(state)}. {fix}")
-
-
-def with_none_false(test: Expression, states: States) -> Expression:
-    """The test, in which a logged number that is "nothing seen", and so infinite, is false as a boolean."""
-    unseen = {Name(v.name) for v in states.variables if math.inf in v.values[-1:].tolist()}
-
-    def as_boolean(part: Expression) -> Expression:
-        return (
-            Apply("?", (Apply("<", (part, Literal(MAX_INTEGER))), part, Literal(0)))
-            if part in unseen
-            else part
-        )
-
-    def mended(part: Expression) -> Expression:
-        if isinstance(part, Apply):
-            has_boolean = any(isinstance(o, Literal) and isinstance(o.value, bool) for o in part.operands)
-            if has_boolean or part.operator in ("&&", "||", "!"):
-                return Apply(part.operator, tuple(map(as_boolean, part.operands)))
-        return part
-
-    return as_boolean(transform(test, mended)) if unseen else test
 
 
 def read_world_file(path: Path) -> TomlEntry:

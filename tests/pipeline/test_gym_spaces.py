@@ -60,6 +60,18 @@ def test_a_condition_may_be_named_in_needs(tmp_path):
     assert after("IsHigh") == after("high") == 20
 
 
+@pytest.mark.parametrize("guard", ["x", "x &amp;&amp; x &gt; 0.3", "!(x == false)"])
+def test_a_number_that_is_not_seen_is_false_as_a_truth_value(tmp_path, guard):
+    (tree := tmp_path / "tree.xml").write_text(
+        '<root BTCPP_format="4"><BehaviorTree><Fallback>'
+        f'<Sequence><ScriptCondition code="{guard}"/><High/></Sequence><Low/></Fallback></BehaviorTree></root>'
+    )
+    world = btopt.GymWorld(lambda: Guessing(lambda x: {"x": x if x > 0.3 else None if x else 0.0}), ACTIONS)
+    result = btopt.optimize(tree, world, steps=2000)
+    assert result.verdict.before.episode_return == 20 and not result.changed
+    assert result.problem.before.value == pytest.approx(result.problem.best)
+
+
 class OldReset:
     def reset(self):
         return 0

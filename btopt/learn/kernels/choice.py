@@ -3,7 +3,7 @@
 from math import exp, inf, isnan
 
 from btopt.learn.compiled import inline_kernel
-from btopt.learn.memory import LearnerState, RunRecord, signed, uniform
+from btopt.learn.kernels.state import LearnerState, RunRecord, signed, uniform
 
 MOST_LOSS = 20
 """A choice that loses more than so many temperatures is never taken."""

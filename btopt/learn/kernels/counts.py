@@ -10,7 +10,7 @@ from typing import Any
 from btopt.learn.compiled import inline_kernel, kernel
 from btopt.learn.kernels import choice, update
 from btopt.learn.kernels.planning import enqueue, refresh
-from btopt.learn.memory import (
+from btopt.learn.kernels.state import (
     END,
     DecisionRecord,
     LearnerState,

@@ -10,7 +10,7 @@ The model is either the true table or the counts of what happened.
 from math import isnan, sqrt
 
 from btopt.learn.compiled import inline_kernel
-from btopt.learn.memory import (
+from btopt.learn.kernels.state import (
     BACKWARD,
     PRIORITY,
     RANDOM,

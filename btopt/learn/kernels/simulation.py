@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from btopt.decisions.mdp import Floats, Indices, Mdp
+from btopt.decisions.mdp import Mdp
+from btopt.domain.arrays import Floats, Indices
 from btopt.learn.compiled import inline_kernel, kernel
 from btopt.learn.kernels.choice import choose
-from btopt.learn.kernels.update import count_step, end_episode, update
-from btopt.learn.memory import (
+from btopt.learn.kernels.state import (
     BACKWARD,
     END,
     PRIORITY,
@@ -19,6 +19,7 @@ from btopt.learn.memory import (
     records,
     uniform,
 )
+from btopt.learn.kernels.update import count_step, end_episode, update
 from btopt.learn.settings import Settings
 
 EFFORT, LARGE_EFFORT, LARGE = 16, 4, 100_000

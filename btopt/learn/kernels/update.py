@@ -10,7 +10,7 @@ from math import isnan
 from btopt.learn.compiled import inline_kernel
 from btopt.learn.kernels.choice import cool
 from btopt.learn.kernels.planning import backup, enqueue, plan
-from btopt.learn.memory import END, NO_PLANNING, LearnerState, PairRecord, RunRecord, revalue
+from btopt.learn.kernels.state import END, NO_PLANNING, LearnerState, PairRecord, RunRecord, revalue
 
 
 @inline_kernel

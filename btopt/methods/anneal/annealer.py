@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats, Indices
+from btopt.domain.arrays import Floats, Indices
 from btopt.methods.anneal import tuning
 from btopt.methods.anneal.evaluator import PlanEvaluator, PlanTrial
 from btopt.methods.anneal.features import Features

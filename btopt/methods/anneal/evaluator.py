@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats, Indices
+from btopt.domain.arrays import Floats, Indices
 from btopt.methods.anneal import kernels, tuning
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.kernels import FAILS, SEED_BITS, TINY, Codes

@@ -9,8 +9,8 @@ import numpy as np
 
 from btopt.decisions.dataflow import port_keys
 from btopt.decisions.gates import Gate
-from btopt.decisions.mdp import Indices, Mask
 from btopt.decisions.process import Process
+from btopt.domain.arrays import Indices, Mask
 from btopt.domain.formulas import Cut, cut_test, is_discrete, is_hidden, is_ordered
 from btopt.domain.states import States, Variable
 from btopt.expressions.syntax import (

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from btopt.decisions.mdp import Floats, Indices, Mask
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.learn.compiled import inline_kernel, kernel
 from btopt.methods.anneal.plans import BLANK, ROW, UNIT
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from btopt.decisions.mdp import Floats, Indices
+from btopt.domain.arrays import Floats, Indices
 from btopt.learn.sweeps import Rows, solve_reached
 from btopt.methods.anneal import kernels, tuning
 from btopt.methods.anneal.kernels import Codes, Unsigned

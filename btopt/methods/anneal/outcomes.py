@@ -7,9 +7,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from btopt.decisions.gates import exit_mark
-from btopt.decisions.mdp import Mask
 from btopt.decisions.process import STUCK, Process
 from btopt.decisions.routing import route
+from btopt.domain.arrays import Mask
 from btopt.expressions.syntax import Expression
 from btopt.methods.anneal import tuning
 from btopt.methods.anneal.features import Features

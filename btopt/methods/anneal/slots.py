@@ -13,9 +13,9 @@ from itertools import groupby
 import numpy as np
 
 from btopt.decisions.gates import Gate
-from btopt.decisions.mdp import Mask
 from btopt.decisions.process import Process
 from btopt.decisions.routing import route
+from btopt.domain.arrays import Mask
 from btopt.expressions.syntax import TRUE
 from btopt.methods.anneal.plans import Plan, both, either, guard_and_body, options, units
 from btopt.methods.order import order_constraints

@@ -8,7 +8,7 @@ from random import Random
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats
+from btopt.domain.arrays import Floats
 from btopt.evaluate.exact import PolicyValue
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import FALSE, Expression, any_of

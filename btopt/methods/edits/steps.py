@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from btopt.decisions.mdp import Indices, Mask
 from btopt.decisions.routing import route
+from btopt.domain.arrays import Indices, Mask
 from btopt.methods.order import Order, interruptible
 from btopt.methods.problem import Problem
 from btopt.tree.branches import nodes_in

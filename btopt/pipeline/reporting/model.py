@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from btopt.decisions.mdp import Floats, Indices
 from btopt.decisions.process import Process
+from btopt.domain.arrays import Floats, Indices
 from btopt.evaluate.exact import PolicyValue
 from btopt.methods.model import Model
 from btopt.methods.problem import Problem

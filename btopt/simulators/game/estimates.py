@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from btopt.decisions.fit import FittedTable
-from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.table import TransitionTable
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import States, Variable
 
 _MOST_DOUBTS = 3

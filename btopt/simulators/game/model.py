@@ -12,8 +12,8 @@ import numpy as np
 
 from btopt.decisions.fit import fit_table, rows_of, steps_in
 from btopt.decisions.gates import open_gates
-from btopt.decisions.mdp import Floats, Indices, Mask
 from btopt.decisions.process import Process, compile_process, facts_of
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import HIDDEN, States, Variable
 from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.exact import solve

@@ -10,10 +10,10 @@ import numpy as np
 from btopt.decisions.fit import fit_table, steps_in
 from btopt.decisions.gates import open_gates
 from btopt.decisions.index import QTableIndex
-from btopt.decisions.mdp import Floats, Mask
 from btopt.decisions.playing import OpenChoices
 from btopt.decisions.process import Process, compile_process, facts_of
 from btopt.decisions.routing import IDLE
+from btopt.domain.arrays import Floats, Mask
 from btopt.domain.binding import Binding
 from btopt.domain.discretize import Bins, Discretizer, binned_variables, columns_of
 from btopt.domain.observations import Observation, RawObservation, plain

@@ -4,8 +4,8 @@ import numpy as np
 
 from btopt.decisions.dataset import OfflineDataset
 from btopt.decisions.fit import rows_of
-from btopt.decisions.mdp import Floats
 from btopt.decisions.process import Process
+from btopt.domain.arrays import Floats
 from btopt.learn.offline import FEWEST_TRIES
 from btopt.methods.model import Shortage
 

@@ -15,14 +15,13 @@ from btopt.domain.discretize import (
     choose_edges,
     unsettled_tests,
 )
-from btopt.domain.observations import atoms
+from btopt.domain.observations import atoms, with_none_false
 from btopt.domain.states import States, Variable, fact_name
 from btopt.errors import suggest
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
 from btopt.worlds.arrays import distinct_states, numbered_states
-from btopt.worlds.declarations import with_none_false
 from btopt.worlds.entries import TomlEntry
 from btopt.worlds.logs.reading import Logs
 
@@ -55,7 +54,7 @@ def states_of(logs: Logs, tests: Sequence[Expression]) -> tuple[States, NDArray[
     ]
     for atom in unsettled_tests(parts, edges):
         variables.append(Variable(fact_name(atom), np.array([False, True])))
-        columns.append(np.append(logged.holds(with_none_false(atom, logged)), unseen.holds(atom)))
+        columns.append(np.append(logged.holds(with_none_false(atom, logged.infinite)), unseen.holds(atom)))
     states, numbers = distinct_states(States(tuple(variables), np.array(columns, np.int32)))
     return states, numbers[: len(logged)]
 
