@@ -23,7 +23,7 @@ from btopt.worlds.contract import World
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RunRecord:
+class OptimizationRecord:
     """The input, the candidate that was chosen, and the verdict on it."""
 
     document: Document

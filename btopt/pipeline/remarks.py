@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from btopt.pipeline.record import RunRecord
+from btopt.pipeline.record import OptimizationRecord
 from btopt.tree.branches import branches, guard_parts
 
 _MOST_NAMES = 8
 _MOST_SHORTAGES = 5
 
 
-def remarks(result: RunRecord) -> Iterator[tuple[str, list[str]]]:
+def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
     """The remarks, each a sentence and any lines that it introduces."""
     found, regression = result.findings, result.verdict.regression
     if others := _other_guards(result):
@@ -46,7 +46,7 @@ def remarks(result: RunRecord) -> Iterator[tuple[str, list[str]]]:
         )
 
 
-def _other_guards(result: RunRecord) -> list[str]:
+def _other_guards(result: OptimizationRecord) -> list[str]:
     """The changes to the tests of conditionals, and of the children that a sequence skips."""
     if result.problem is None:
         return []

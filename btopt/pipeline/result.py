@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 from btopt.errors import InputError
 from btopt.files import write_files
 from btopt.learn.checkpoint import qtable_path
-from btopt.pipeline.record import RunRecord
+from btopt.pipeline.record import OptimizationRecord
 from btopt.report.diagram import sheet
 
 if TYPE_CHECKING:
     from py_trees.behaviour import Behaviour
 
 
-class Result(RunRecord):
+class Result(OptimizationRecord):
     """The outcome of `optimize`: the returns `before` and `after`, the new tree, and the ways to save it."""
 
     def build(self, *args: Any, **kwargs: Any) -> Behaviour:

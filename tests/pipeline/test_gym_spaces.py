@@ -64,7 +64,8 @@ def test_a_condition_may_be_named_in_needs(tmp_path):
 def test_a_number_that_is_not_seen_is_false_as_a_truth_value(tmp_path, guard):
     (tree := tmp_path / "tree.xml").write_text(
         '<root BTCPP_format="4"><BehaviorTree><Fallback>'
-        f'<Sequence><ScriptCondition code="{guard}"/><High/></Sequence><Low/></Fallback></BehaviorTree></root>'
+        f'<Sequence><ScriptCondition code="{guard}"/><High/></Sequence><Low/>'
+        "</Fallback></BehaviorTree></root>"
     )
     world = btopt.GymWorld(lambda: Guessing(lambda x: {"x": x if x > 0.3 else None if x else 0.0}), ACTIONS)
     result = btopt.optimize(tree, world, steps=2000)

@@ -13,7 +13,7 @@ from btopt.domain.arrays import Floats, Indices
 from btopt.evaluate.exact import PolicyValue
 from btopt.methods.model import Model
 from btopt.methods.problem import Problem
-from btopt.pipeline.record import RunRecord
+from btopt.pipeline.record import OptimizationRecord
 from btopt.tree.branches import branch_name
 from btopt.tree.diff.diff import diff
 from btopt.tree.nodes import Node, Position
@@ -26,7 +26,7 @@ _NAME_LENGTH = 60
 class ResultOnModel:
     """The input and the output, valued on the model. Branches are numbered from 1, and 0 is no action."""
 
-    def __init__(self, result: RunRecord, model: Model, problem: Problem) -> None:
+    def __init__(self, result: OptimizationRecord, model: Model, problem: Problem) -> None:
         self.model, self.problem = model, problem
         self._changed = result.changed
         self.old = self.new = model.tree.root

@@ -9,7 +9,7 @@ from typing import Any
 from btopt.errors import InputError
 from btopt.export.source import traced_javascript
 from btopt.expressions.syntax import names
-from btopt.pipeline.record import RunRecord
+from btopt.pipeline.record import OptimizationRecord
 from btopt.pipeline.remarks import remarks
 from btopt.pipeline.reporting.changes import grouped_changes
 from btopt.pipeline.reporting.model import ResultOnModel
@@ -26,7 +26,7 @@ MOST_SCRIPT = 700_000
 _MOST_POINTS = 300
 
 
-def report_page(result: RunRecord) -> str:
+def report_page(result: OptimizationRecord) -> str:
     """The page. For a method that used no model, it holds the verdict, the remarks and the two trees."""
     if result.task.model is None or result.problem is None:
         told = [f"{sentence} {'; '.join(lines)}".rstrip() for sentence, lines in remarks(result)]
@@ -57,7 +57,7 @@ def report_page(result: RunRecord) -> str:
     )
 
 
-def _script_data(result: RunRecord, model: ResultOnModel, trees: Sequence[Tree]) -> dict[str, Any]:
+def _script_data(result: OptimizationRecord, model: ResultOnModel, trees: Sequence[Tree]) -> dict[str, Any]:
     conditions = [node for tree in trees for _, node in nodes_in(tree.root) if node.is_opaque_test]
     is_live = not model.model.knows_conditions
     meaning = model.problem.process.facts.binding.meaning
