@@ -50,7 +50,7 @@ class Node:
     written_ports: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """The ports as the file spells them, where `ports` differs."""
     inputs: tuple[str, ...] = field(default=(), compare=False)
-    """The keys that a model declares it only to read, in the root blackboard's names."""
+    """The keys that a model declares it to read, in the root blackboard's names."""
 
     @property
     def spec(self) -> NodeSpec:

@@ -264,7 +264,7 @@ def test_output_ports_are_writes_and_end_a_constant(tmp_path):
     body = '<SubTree ID="S" target="{door}" found="{foe}" n="0"/>'
     look = load_text(tmp_path, with_subtree(body, inner, rest=model)).tree.root.children[0]
     counter = "S[found=foe,n='0',target=door]/n"
-    assert (look.writes, look.inputs) == (("foe", counter), ("door",))
+    assert (look.writes, look.inputs) == (("foe", counter), ("door", counter))
     assert to_text(look.guards[0][1]) == f"{counter} == 0"
 
 

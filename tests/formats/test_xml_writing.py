@@ -337,3 +337,15 @@ def test_a_repeated_leaf_keeps_its_name_for_py_trees(tmp_path):
     written = document.rewritten(root.with_children(root.children * 3)).tree.root
     names = [node.name for _, node in written.walk()]
     assert names == ["", "open", "open_2", "open", "open_3", "open"]
+
+
+def test_a_call_that_shares_keys_still_reaches_them_when_it_leaves_a_subtree(tmp_path):
+    trees = (
+        '<BehaviorTree ID="Outer"><SubTree ID="Inner" _autoremap="true"/></BehaviorTree>'
+        '<BehaviorTree ID="Inner"><Go to="{goal}" _while="goal > 0"/></BehaviorTree></root>'
+    )
+    text = FRAME.format('<SubTree ID="Outer" goal="{door}"/>').replace("</root>", trees)
+    document = load_text(tmp_path, text)
+    inner = document.tree.root.children[0]
+    [leaf] = document.rewritten(inner).tree.root.children
+    assert leaf == inner.children[0] and leaf.port("to") == "{door}"

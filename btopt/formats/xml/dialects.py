@@ -33,9 +33,9 @@ MAIN_ATTRIBUTE = "main_tree_to_execute"
 CALL_TAG = "SubTree"
 FORMAT_3_CALL_TAG = "SubTreePlus"
 CALL_TAGS = (CALL_TAG, FORMAT_3_CALL_TAG)
-INPUT_TAG = "input_port"
+INPUT_TAGS = ("input_port", "inout_port")
 OUTPUT_TAGS = ("output_port", "inout_port")
-PORT_TAGS = (INPUT_TAG, *OUTPUT_TAGS)
+PORT_TAGS = INPUT_TAGS + OUTPUT_TAGS
 SHARING_ATTRIBUTES = {
     (Dialect.BTCPP_4, CALL_TAG): "_autoremap",
     (Dialect.BTCPP_4, FORMAT_3_CALL_TAG): "__autoremap",

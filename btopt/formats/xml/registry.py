@@ -10,7 +10,7 @@ from btopt.formats.xml.blackboard import key_in
 from btopt.formats.xml.dialects import (
     CALL_TAG,
     CALL_TAGS,
-    INPUT_TAG,
+    INPUT_TAGS,
     LONG_FORMS,
     OUTPUT_TAGS,
     PORT_TAGS,
@@ -67,8 +67,8 @@ class XmlNode:
         return keys
 
     def input_keys(self) -> list[str]:
-        """The keys that its model declares it only to read."""
-        return [key for port, value in self._declared((INPUT_TAG,)).items() if (key := key_in(port, value))]
+        """The keys that its model declares it to read."""
+        return [key for port, value in self._declared(INPUT_TAGS).items() if (key := key_in(port, value))]
 
     def former_ports(self) -> dict[str, str]:
         """The ports that it did not always have, each with the value that gives its earlier behaviour."""

@@ -43,7 +43,9 @@ class _Site(NamedTuple):
     style: Style
     spare_names: Counter[str]
     """For each name of a subtree call, how many more calls in this tree may have it."""
-    indent: str = ""
+    ancestors: tuple[str, ...]
+    """The names of the nodes above, which py_trees puts before a node's own."""
+    indent: str
     one_line: bool = False
     short_form: bool = False
     """Whether the engine refuses `<Action ID>` here."""
@@ -75,7 +77,9 @@ class _XmlWriter:
         self.attributes = AttributeWriter(calls, original.nodes())
         self.kept = {node.origin for _, node in root.walk()}
         self.inherited: dict[Position | None, list[str]] = defaultdict(list)
+        """For each kept node, the comments of its dropped ancestors."""
         self.orphans: dict[Position | None, list[str]] = {}
+        """For each dropped node, the comments that stay in its place."""
         self._find_orphans(original.tree.root)
 
     def _find_orphans(self, node: Node) -> None:
@@ -98,16 +102,23 @@ class _XmlWriter:
         self.revision = Revision(self.calls.library, self.layouts, main, editable)
         self.revision.taken.update(node.type for _, node in self.root.walk())
         self.names: set[tuple[str, ...]] = set()
-        self.ancestors: list[str] = []
-        self._definition(main, self.original.tree.root, [self.root])
+        """For py_trees, the full names that have been written."""
+        self._definition(main, [self.original.tree.root], [self.root], BlackboardScope(), ())
         return self.revision
 
-    def _definition(self, tree: Element, old: Node, new: Sequence[Node]) -> str:
-        """Write a tree whose root was `old`, and return the ID that holds it: its own, or a clone's."""
+    def _definition(
+        self,
+        tree: Element,
+        old: Sequence[Node],
+        new: Sequence[Node],
+        scope: BlackboardScope,
+        ancestors: tuple[str, ...],
+    ) -> str:
+        """Write a tree, and return the ID that holds it: its own, or a clone's."""
         calls = (node for node in self.calls.registry.nodes_in(tree) if node.kind is Kind.SUBTREE)
         names = Counter(call.attributes.get("name", "") for call in calls)
-        place = _Site(self.sources[old.origin].scope, self.styles[tree], names, self.layouts[tree].indent)
-        return self.revision.add(tree, self._content(tree, [old], new, place))
+        place = _Site(scope, self.styles[tree], names, ancestors, self.layouts[tree].indent)
+        return self.revision.add(tree, self._content(tree, old, new, place))
 
     def _element(self, node: Node, place: _Site) -> str:
         old, xml, old_scope = self.sources[node.origin]
@@ -123,9 +134,9 @@ class _XmlWriter:
         node_type = type_for(node, old, self.dialect)
         content = element.content
         if xml.called:
-            self.ancestors.append(node.name or f"#{len(self.names)}")
-            node_type = self._definition(xml.called, old.children[0], node.children)
-            self.ancestors.pop()
+            inside = self.calls.scope_of(xml, dict(old.ports), place.scope)
+            ancestors = (*place.ancestors, node.name or f"#{len(self.names)}")
+            node_type = self._definition(xml.called, old.children, node.children, inside, ancestors)
             if node_type != old.type:  # A clone has no model to take defaults from.
                 changes = {**self.calls.default_ports(xml), **changes}
         elif node.kind is not Kind.SUBTREE:
@@ -177,7 +188,7 @@ class _XmlWriter:
     def _loadable(self, node: Node, place: _Site) -> Node:
         """The node, or a sequence around it where the engine would refuse it."""
         is_whole = node.kind in (Kind.ACTION, Kind.CONDITION, Kind.LEAF)
-        if is_whole and (*self.ancestors, node.name) in self.names:
+        if is_whole and (*place.ancestors, node.name) in self.names:
             # A world or a game may know it by its name, which py_trees lets it keep under another parent.
             return replace(self._wrapped(node), name=node.name)
         if node.origin is None:
@@ -199,8 +210,8 @@ class _XmlWriter:
         """The node with a number after its name, if the engine would refuse that name as a repeat."""
         name = node.name
         if name and self.dialect is Dialect.PY_TREES:  # Of any node with the same named ancestors.
-            name = next(other for other in numbered(name) if (*self.ancestors, other) not in self.names)
-            self.names.add((*self.ancestors, name))
+            name = next(other for other in numbered(name) if (*place.ancestors, other) not in self.names)
+            self.names.add((*place.ancestors, name))
         elif name and node.kind is Kind.SUBTREE:  # Of a call in the same tree, in 4.10.
             spare = place.spare_names
             if spare.get(name) == 0:
@@ -216,16 +227,13 @@ class _XmlWriter:
         allowed = max(1, sum(map(_is_async, old.children)) if element and not old.memory else 0)
         if place.short_form and sum(map(_is_async, node.children)) > allowed:
             node = node.with_children(self._wrapped(c) if _is_async(c) else c for c in node.children)
-        depth = len(self.ancestors)
-        self.ancestors += filter(None, [node.name])
+        if node.name:
+            place = place._replace(ancestors=(*place.ancestors, node.name))
         if element is not None and (old.children or not node.children):
-            content = self._content(element, old.children, node.children, place)
-        else:
-            line = "" if place.one_line else place.style.newline + place.indent
-            gap = line and line + place.style.step
-            content = "".join(gap + self._child(child, gap, place) for child in node.children) + line
-        del self.ancestors[depth:]
-        return content
+            return self._content(element, old.children, node.children, place)
+        line = "" if place.one_line else place.style.newline + place.indent
+        gap = "" if place.one_line else line + place.style.step
+        return "".join(gap + self._child(child, gap, place) for child in node.children) + line
 
     def _content(self, parent: Element, old: Sequence[Node], new: Sequence[Node], place: _Site) -> str:
         """The content of `parent`, with `new` for its `old` children."""
@@ -247,9 +255,11 @@ class _XmlWriter:
         pending = orphans.pop(-1, [])
         was_reactive = is_reactive_sequence(self.calls.registry.identify(parent).spec)
         for index, (child, anchor) in enumerate(zip(new, anchors, strict=True)):
-            if index == 0 or anchor is None:
-                gap = plain if index else gaps[0]
-            else:
+            if index == 0:
+                gap = gaps[0]
+            elif anchor is None:
+                gap = plain
+            else:  # The child that was first takes the gap of the one that now is.
                 gap = gaps[anchor or anchors[0] or 0]
             # A long form that the user's engine already takes here stays.
             here = place._replace(short_form=False) if was_reactive and child.origin in ranks else place

@@ -62,10 +62,10 @@ def in_children(node: XmlNode) -> Iterator[Objection]:
         least, most = _DECLARED_COUNTS[declared]
         what = f"the {declared.lower()} {what}"
     if not least <= (count := len(element.children)) <= most:
-        wanted = f"at least {least}" if count < least < most else f"at most {most}" if least < most else most
+        wanted = f"at least {least}" if count < least else f"at most {most}"
         fix = "Add one." if count < least else "Put them in a Sequence." if most else "Move them out."
         yield Objection(
-            f"{what} has {count} child nodes, and takes {wanted}. {fix}",
+            f"{what} has {count} child nodes, and takes {most if least == most else wanted}. {fix}",
             # The engine asks of a control only that it has a child. The control counts them when ticked.
             on_tick=node.kind is Kind.CONDITIONAL and count > 0 and not node.spec.catches,
             is_fault=spec is not None or element.tag == TREE_TAG,
