@@ -1,14 +1,13 @@
 """What a tree may do at a place: the choices that a rewrite could give it, and the one that it makes now."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from btopt.decisions.gates import GatedTree
-from btopt.decisions.routing import Choice, Facts, route
+from btopt.decisions.routing import Choice, Facts, GateStates, route
 from btopt.domain.arrays import Mask
-from btopt.expressions.syntax import Expression
 from btopt.tree.flow import Place
 
 
@@ -20,20 +19,25 @@ class Offer(NamedTuple):
     failures: dict[Hashable, Mask]
     """Where the input relies on something failing."""
 
+    def new_failures(self, failures: Mapping[Hashable, Mask]) -> dict[Hashable, Mask]:
+        """Those of a rewrite's failures that the input does not rely on."""
+        new = {key: where & ~self.failures.get(key, np.False_) for key, where in failures.items()}
+        return {key: where for key, where in new.items() if where.any()}
+
 
 class Chooser:
     """Lists the choices of a gated tree."""
 
     def __init__(self, gated: GatedTree) -> None:
         self.gated = gated
-        self.flow = gated.flow(gated.blanks())
+        self.flow = gated.open_flow
 
     def offer(self, place: Place, facts: Facts, states: Mask) -> Offer:
         """The choices at a place, in those states."""
-        routes, gates = self.flow.routes(place), self.gated.gates
-        opened: dict[Expression | None, Mask | None] = {g.blank: facts.where(g.written) for g in gates}
+        routes = self.flow.routes(place)
+        opened: GateStates = {gate.blank: facts.where(gate.written) for gate in self.gated.gates}
         written = route(routes, facts, states, opened)
-        if not gates:
+        if not opened:
             return Offer(written.choices, written.choices, written.failures)
         free = np.array(states)
         for choice, where in written.choices.items():

@@ -32,7 +32,8 @@ class Dataflow:
     """The writers and readers of a bound tree. Positions are those of that tree."""
 
     def __init__(self, root: Node, binding: Binding) -> None:
-        self._root, self._binding = root, binding
+        self._root = root
+        self._binding = binding
         self._variables = {variable.name for variable in binding.variables}
         self._writes = dict(self._writers())
         self.written = frozenset().union(*self._writes.values())
@@ -113,7 +114,8 @@ class Dataflow:
         return (ends[0] & fresh, ends[1] & fresh) if may_not_run else ends
 
     def _after_leaf(self, node: Node, position: Position, fresh: FreshKeys) -> tuple[FreshKeys, FreshKeys]:
-        keys, outcomes = self._writes.get(position, set()), _ON_OUTCOME.intersection(dict(node.ports))
+        keys = self._writes.get(position, set())
+        outcomes = _ON_OUTCOME.intersection(dict(node.ports))
         others = frozenset((key, writer) for key, writer in fresh if key not in keys)
         own = frozenset((key, position) for key in keys if outcomes <= {"_onSuccess"})
         if node.kind is Kind.ACTION:
@@ -121,7 +123,8 @@ class Dataflow:
         return others | own, others if outcomes else others | own
 
     def _after_chain(self, node: Node, position: Position, fresh: FreshKeys) -> tuple[FreshKeys, FreshKeys]:
-        stops, has_acted = [], False
+        stops = []
+        has_acted = False
         for index, child in enumerate(node.children):
             succeeded, failed = self._visit(child, (*position, index), fresh)
             if node.kind is Kind.SELECTOR:
@@ -150,7 +153,8 @@ class Dataflow:
 
     def _writers_for(self, node: Node, position: Position) -> Iterator[Position]:
         """The writers that the node relies on. Where a guard may go, it may read any fresh variable."""
-        fresh, keys = dict(self._fresh[position]), self.reads(node)
+        fresh = dict(self._fresh[position])
+        keys = self.reads(node)
         if has_action(node):
             keys |= self._variables & fresh.keys()
         for key in keys:

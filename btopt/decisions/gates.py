@@ -3,10 +3,8 @@
 The learner is free to find any gate open or shut. A rewrite then fills each one with an expression.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from btopt.decisions.dataflow import Dataflow
@@ -23,7 +21,7 @@ from btopt.tree.branches import (
     is_condition,
     is_within,
 )
-from btopt.tree.edit import guard_site, leaf_tests, part_test, with_guard, with_parts_replaced
+from btopt.tree.edit import guard_site, leaf_tests, part_test, spliced, with_guard, with_parts_replaced
 from btopt.tree.flow import Flow
 from btopt.tree.nodes import Kind, Node, Position, Tree
 from btopt.tree.scope import EditScope
@@ -59,7 +57,7 @@ class GatedTree:
 
     source: Tree
     """The input, bound to the world."""
-    scope: EditScope
+    scope: EditScope = field(default_factory=EditScope)
     gates: tuple[Gate, ...] = ()
     """Outer ones first, in the input's order."""
     kept: tuple[Node, ...] = ()
@@ -76,7 +74,8 @@ class GatedTree:
 
     def filled(self, tests: Mapping[Gate, Expression]) -> Node:
         """The input, in its order, with those gates' conditions replaced by those tests."""
-        root, engine = self.source.root, self.source.engine
+        root = self.source.root
+        engine = self.source.engine
         for gate in filter(tests.__contains__, reversed(self.gates)):
             if gate.parts:
                 owner = with_parts_replaced(root.at(gate.owner), gate.parts, tests[gate], engine)
@@ -89,6 +88,11 @@ class GatedTree:
         """The input with a blank in each gate."""
         return self.filled({gate: gate.blank for gate in self.gates})
 
+    @cached_property
+    def open_flow(self) -> Flow:
+        """The flow of the input with a blank in each gate."""
+        return self.flow(self.blanks())
+
     def flow(self, root: Node) -> Flow:
         """The flow of `blanks()`, in any order, with a mark where each selector runs out of branches."""
         gated = {gate.owner[:-1] for gate in self.gates if gate.owner}
@@ -97,10 +101,9 @@ class GatedTree:
             if node.origin not in gated or not (indices := branch_indices(node)):
                 return node
             mark = Node(Kind.CONSTANT, "AlwaysFailure", guards=(("_skipIf", exit_mark(node.origin)),))
-            end = indices[-1] + 1
-            return node.with_children((*node.children[:end], mark, *node.children[end:]))
+            return spliced(node, (indices[-1] + 1,), 0, [mark])
 
-        return Flow(self.source.with_root(root.transformed(marked)))
+        return Flow(self.source.with_root(root.transformed(marked) if gated else root))
 
 
 def blank_in(test: Expression | None) -> tuple[Expression | None, bool]:
@@ -134,18 +137,21 @@ def open_gates(tree: Tree, binding: Binding, scope: EditScope) -> GatedTree:
     )
 
 
+@dataclass
 class _GateFinder:
-    def __init__(self, binding: Binding, scope: EditScope, dataflow: Dataflow) -> None:
-        self.binding, self.scope, self.dataflow = binding, scope, dataflow
-        self.gates: list[Gate] = []
-        self.kept: list[Node] = []
+    binding: Binding
+    scope: EditScope
+    dataflow: Dataflow
+    gates: list[Gate] = field(default_factory=list)
+    kept: list[Node] = field(default_factory=list)
 
     def visit(self, node: Node, position: Position) -> None:
         if node.kind in WHOLE:
             return
         if node.spec.is_if and _has_two_arms(node):
             self.add(node, position, [GuardPart((0,), NODE)], needs_part=True)
-        branches, skipped = branch_indices(node), _skipped_children(node)
+        branches = branch_indices(node)
+        skipped = _skipped_children(node)
         for index, child in enumerate(node.children):
             if index in branches:
                 self.add(child, (*position, index), list(guard_parts(child)), needs_part=False)

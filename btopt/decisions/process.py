@@ -4,11 +4,10 @@ A decision is a place in the tree and a state of the world. Each of its pairs is
 one step; a body of several actions passes through decisions that offer only one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -68,13 +67,15 @@ class Process:
         """The process with one pair for all the leaves that have the same action and next place."""
         kinds: dict[tuple[int, Place], int] = {}
         kind = [kinds.setdefault((choice.action, choice.then), len(kinds)) for choice in self.choices]
-        mdp, width = self.mdp, len(kinds) + 1
+        mdp = self.mdp
         if len(kinds) == len(self.choices):
             return DistinctPairs(mdp, slice(None), slice(None))
+        width = len(kinds) + 1
         keys = mdp.owners * width + np.array([*kind, len(kinds)])[self.choice]
         cells = np.full(len(mdp) * width, -1)
         cells[keys] = np.arange(len(keys))
-        pairs, counts = cells[cells >= 0], np.cumsum(cells >= 0)
+        pairs = cells[cells >= 0]
+        counts = np.cumsum(cells >= 0)
         first = np.append(0, counts[width - 1 :: width])
         smaller = replace(mdp, first=first, transitions=mdp.transitions[pairs], rewards=mdp.rewards[pairs])
         return DistinctPairs(smaller, pairs, counts[keys] - 1)
@@ -103,10 +104,23 @@ class Process:
         """The variables that a new test in the gate may not read: stale there, or not to be spelt."""
         return gate.unreadable | self.unspellable
 
+    @property
+    def first_offer(self) -> Offer:
+        """The choices with nothing in progress."""
+        return self.offers[self.gated.open_flow.start]
+
+    @cached_property
+    def decisions_at(self) -> dict[Place, slice]:
+        bounds = np.searchsorted(self.place, np.arange(len(self.offers) + 1))
+        return dict(zip(self.offers, starmap(slice, pairwise(bounds)), strict=True))
+
+    def states_of(self, pairs: Indices | slice) -> Indices:
+        return self.state[self.mdp.owners[pairs]]
+
     def pairs_of(self, place: Place) -> Iterator[tuple[Choice, Indices]]:
         """Each choice that is offered at a place, with its pairs."""
-        index = list(self.offers).index(place)
-        begin, end = self.mdp.first[np.searchsorted(self.place, [index, index + 1])]
+        decisions = self.decisions_at[place]
+        begin, end = self.mdp.first[[decisions.start, decisions.stop]]
         for choice in self.offers[place].allowed:
             yield choice, begin + np.flatnonzero(self.choice[begin:end] == self.choices.index(choice))
 
@@ -130,37 +144,36 @@ def facts_of(world: TransitionTable) -> Facts:
 
 def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> Process:
     """The decisions and pairs that the tree's gates give it in the world."""
-    offers = offers_of(Chooser(gated), world, facts)
+    offers = offers_of(gated, world, facts)
     choices = tuple(dict.fromkeys(choice for offer in offers.values() for choice in offer.allowed))
-    slot, choice, is_written = _pairs(offers, choices, world.possible)
+    cell, choice, is_written = _pairs(offers, choices, world.possible)
     size = len(world.states)
     places = {place: index for index, place in enumerate(offers)}
 
-    # A slot is place * size + state. Steps lead to slots, and the slots that are reached become decisions.
+    # A cell is place * size + state. Steps lead to cells, and the cells that are reached become decisions.
     action = np.array([c.action for c in choices] + [0])[choice]
     then = np.array([places[c.then] for c in choices] + [0])[choice]
-    rows = np.where(choice == STUCK, -1, world.rows[action, slot % size])
+    rows = np.where(choice == STUCK, -1, world.rows[action, cell % size])
     moves = _steps(world, rows, then * size, len(places) * size)
     live = np.concatenate([world.possible, np.zeros(moves.shape[1] - size, bool)])
     if len(places) > 1:
-        live = reachable(moves, np.searchsorted(slot, np.arange(len(live) + 1)), live)
-        used = np.flatnonzero(live[slot])
-        slot, choice, is_written = slot[used], choice[used], is_written[used]
+        live = reachable(moves, np.searchsorted(cell, np.arange(len(live) + 1)), live)
+        used = np.flatnonzero(live[cell])
+        cell, choice, is_written = cell[used], choice[used], is_written[used]
         rows, moves = rows[used], moves[used]
     decisions = np.flatnonzero(live)
     if not live.all():
         columns = (np.cumsum(live) - 1).astype(moves.indices.dtype)[moves.indices]
-        moves = csr_array((moves.data, columns, moves.indptr), shape=(len(slot), len(decisions)))
+        moves = csr_array((moves.data, columns, moves.indptr), shape=(len(cell), len(decisions)))
 
     ruin = -(2 * np.abs(world.rewards).max(initial=0) + 1) / (1 - world.discount)
     mdp = Mdp(
-        first=np.append(np.flatnonzero(np.diff(slot, prepend=-1)), len(slot)),
+        first=np.append(np.flatnonzero(np.diff(cell, prepend=-1)), len(cell)),
         transitions=moves,
         rewards=np.where(rows < 0, ruin, world.rewards[rows]),
         start=np.where(decisions < size, world.start[decisions % size], 0),
         discount=world.discount,
     )
-    place, state = np.divmod(decisions, size)
     return Process(
         world=world,
         facts=facts,
@@ -168,26 +181,26 @@ def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> P
         offers=offers,
         choices=choices,
         mdp=mdp,
-        place=place,
-        state=state,
+        place=decisions // size,
+        state=decisions % size,
         choice=choice,
         written=np.flatnonzero(is_written),
     )
 
 
-def offers_of(chooser: Chooser, world: TransitionTable, facts: Facts) -> dict[Place, Offer]:
+def offers_of(gated: GatedTree, world: TransitionTable, facts: Facts) -> dict[Place, Offer]:
     """The choices at every place that the tree can come to, the start first."""
     offers: dict[Place, Offer] = {}
-    waiting = [chooser.flow.start]
+    waiting = [gated.open_flow.start]
     for place in waiting:
         if place not in offers:
-            offers[place] = chooser.offer(place, facts, world.possible)
+            offers[place] = Chooser(gated).offer(place, facts, world.possible)
             waiting.extend(choice.then for choice in offers[place].allowed)
         if len(offers) * len(world.states) > MAX_DECISIONS:
             raise InputError(
                 f"{len(world.states):,} states at {len(offers):,} or more places in the tree is over the "
                 f"limit of {MAX_DECISIONS:,} decisions. Use fewer states, or shorter sequences and repeats.",
-                chooser.gated.source.root.location,
+                gated.source.root.location,
             )
     return offers
 
@@ -195,7 +208,7 @@ def offers_of(chooser: Chooser, world: TransitionTable, facts: Facts) -> dict[Pl
 def _pairs(
     offers: dict[Place, Offer], choices: tuple[Choice, ...], states: Mask
 ) -> tuple[Indices, Indices, Mask]:
-    """Each pair's slot, its choice, and whether the input makes it, in the order of the slots."""
+    """Each pair's cell, its choice, and whether the input makes it, in the order of the cells."""
     numbers = {choice: index for index, choice in enumerate(choices)}
     nowhere = np.zeros_like(states)
     parts = []
@@ -206,8 +219,8 @@ def _pairs(
         state, column = np.nonzero(allowed)
         number = np.array([*map(numbers.get, offer.allowed), STUCK])
         parts.append((place * len(states) + state, number[column], written[allowed]))
-    slot, choice, is_written = map(np.concatenate, zip(*parts, strict=True))
-    return slot, choice, is_written
+    cell, choice, is_written = map(np.concatenate, zip(*parts, strict=True))
+    return cell, choice, is_written
 
 
 def _steps(world: TransitionTable, rows: Indices, shifts: Indices, width: int) -> csr_array:

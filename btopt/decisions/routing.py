@@ -1,7 +1,5 @@
 """Sending many states through a tree at once, from one place to the actions that they reach."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -40,7 +38,9 @@ class Facts:
 
     def __init__(self, binding: Binding, states: States, available: Mask) -> None:
         """`available` is [action, state], with the idle step last."""
-        self.binding, self.states, self.available = binding, states, available
+        self.binding = binding
+        self.states = states
+        self.available = available
         self._truths: dict[Hashable, Mask] = {}
 
     def holds(self, node: Node, test: Expression | None) -> Mask:
@@ -72,6 +72,13 @@ class Routing(NamedTuple):
     """The states in which each choice is taken, or may be. A state under none of them is stuck."""
     failures: dict[Hashable, Mask]
     """Where each action was refused, each selector ran out of branches, and the tick did nothing."""
+
+    def by_leaf(self) -> dict[Position | None, Mask]:
+        """The states in which each leaf takes the step. None is the idle step."""
+        taken: dict[Position | None, Mask] = {}
+        for choice, where in self.choices.items():
+            _add(taken, choice.leaf, where)
+        return taken
 
 
 def failure_of(vertex: Vertex) -> Hashable | None:

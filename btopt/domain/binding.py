@@ -44,7 +44,8 @@ class Binding:
     """A world's vocabulary, applied to the nodes of trees. Every expression that it gives is resolved."""
 
     def __init__(self, vocabulary: Vocabulary, variables: tuple[Variable, ...]) -> None:
-        self.vocabulary, self.variables = vocabulary, variables
+        self.vocabulary = vocabulary
+        self.variables = variables
         self._actions = {name: index for index, name in enumerate(vocabulary.actions)}
         self._kinds = {
             **dict.fromkeys(sorted(vocabulary.instant), Kind.SCRIPT),
@@ -169,7 +170,8 @@ class Binding:
             entry = entry_for(part, self._kinds) if part.kind in _CUSTOM else None
             return replace(part, kind=self._kinds[entry]) if entry else part
 
-        inside, tests = replace(node, guards=()).transformed(classified), list[Expression]()
+        inside = replace(node, guards=()).transformed(classified)
+        tests = list[Expression]()
         for part in guard_parts(inside):
             with suppress(InputError):
                 tests += split(part_test(inside, part, self.meaning), "&&")

@@ -1,6 +1,7 @@
 """Check an expression against a world's variables, and restate it in terms of them alone."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 from btopt.domain.states import States, Variable
@@ -43,9 +44,9 @@ def resolve(
 
     Its value must suit the `wanted` type, if there is one. Only a `random` expression may call `randint`.
     """
-    types = {
-        v.name: type_of(v) for v in (variables.variables if isinstance(variables, States) else variables)
-    }
+    if isinstance(variables, States):
+        variables = variables.variables
+    types = {variable.name: type_of(variable) for variable in variables}
     checker = _Checker(expression, types, {**vocabulary.definitions, **vocabulary.conditions}, random)
     resolved = transform(expression, checker.restated)
     check_size(resolved)
@@ -129,16 +130,16 @@ def _given_texts(expression: Expression) -> list[str]:
     return [expression.value] if isinstance(expression, Literal) and isinstance(expression.value, str) else []
 
 
+@dataclass
 class _Checker:
     """The type checker for one expression."""
 
-    def __init__(self, whole: Expression, types: Types, meanings: Mapping[str, Expression], random: bool):
-        self.whole = whole
-        self.types = types
-        self.meanings = meanings
-        self.random = random
-        self.checked: dict[int, tuple[Apply, Type]] = {}
-        """By identity, since definitions share their parts. Holding a part keeps its identity unique."""
+    whole: Expression
+    types: Types
+    meanings: Mapping[str, Expression]
+    random: bool
+    checked: dict[int, tuple[Apply, Type]] = field(default_factory=dict)
+    """By identity, since definitions share their parts. Holding a part keeps its identity unique."""
 
     def fail(self, cause: str, fix: str) -> NoReturn:
         raise InputError(f"{cause} in {quoted(self.whole)}. {fix.strip()}".strip())
@@ -187,7 +188,8 @@ class _Checker:
 
     def check(self, part: Apply, types: list[Type]) -> None:
         """Refuse operands that do not suit their operator."""
-        operator, operands = part.operator, part.operands
+        operator = part.operator
+        operands = part.operands
         if operator in ("==", "!="):
             self.comparable(part, *types)
         elif operator == "?":

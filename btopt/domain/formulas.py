@@ -1,7 +1,5 @@
 """A short expression that holds in some states and not in others. The remaining states are free."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -11,7 +9,6 @@ from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import HIDDEN, States, Variable
 from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import (
-    FALSE,
     TRUE,
     Apply,
     Expression,
@@ -34,11 +31,13 @@ class Cut(NamedTuple):
     variable: int
     code: int
     exact: bool
+    inside: bool = True
+    """False for the opposite test."""
 
     def holds(self, states: States, among: Indices) -> Mask:
         """Whether it holds in each of those states."""
         codes = states.codes[self.variable][among]
-        return np.asarray(codes == self.code if self.exact else codes <= self.code)
+        return np.asarray((codes == self.code if self.exact else codes <= self.code) == self.inside)
 
 
 def short_formula(states: States, wanted: Mask, barred: Mask, unreadable: Container[str] = ()) -> Expression:
@@ -50,24 +49,27 @@ def short_formula(states: States, wanted: Mask, barred: Mask, unreadable: Contai
     return min(_cover(states, yes, no), negate(_cover(states, no, yes)), key=count_tests)
 
 
+def separates(passes: Mask, wanted: Mask, barred: Mask) -> bool:
+    """Whether a test that passes these states passes all the wanted ones, and no barred one."""
+    return bool(passes[wanted].all() and not passes[barred].any())
+
+
 def _cover(states: States, yes: Indices, no: Indices) -> Expression:
     """A disjunction for the `yes` states. Each term is the best single test, and what it still needs."""
     terms: list[Expression] = []
     while len(yes) and len(no):
-        if not (found := _best_cut(states, yes, no)):  # Only hidden facts tell these states apart.
+        if not (cut := _best_cut(states, yes, no)):  # Only hidden facts tell these states apart.
             return TRUE if len(yes) > len(no) else any_of(terms)
-        cut, inside = found
-        takes, lets_in = cut.holds(states, yes) == inside, cut.holds(states, no) == inside
-        test = cut_test(states.variables[cut.variable], cut, inside)
-        rest = _cover(states, yes[takes], no[lets_in])
-        deep = _depth(rest) > _DEEPEST
-        terms += [all_of([test, part]) for part in (split(rest, "||") if deep else [rest])]
-        yes = yes[~takes]
-    return any_of(terms) if terms else TRUE if len(yes) else FALSE
+        taken = cut.holds(states, yes)
+        rest = _cover(states, yes[taken], no[cut.holds(states, no)])
+        parts = split(rest, "||") if _depth(rest) > _DEEPEST else [rest]
+        terms += [all_of([cut_test(states.variables[cut.variable], cut), part]) for part in parts]
+        yes = yes[~taken]
+    return TRUE if len(yes) else any_of(terms)
 
 
-def _best_cut(states: States, yes: Indices, no: Indices) -> tuple[Cut, bool] | None:
-    """The cut that tells the two sets apart best, and the side of it that is richer in `yes`."""
+def _best_cut(states: States, yes: Indices, no: Indices) -> Cut | None:
+    """The cut that tells the two sets apart best, on the side that is richer in `yes`."""
     cuts, yes_in, no_in = [], [], []
     for index, (variable, codes) in enumerate(zip(states.variables, states.codes, strict=True)):
         counts = [np.bincount(codes[among], minlength=len(variable.values)) for among in (yes, no)]
@@ -80,6 +82,7 @@ def _best_cut(states: States, yes: Indices, no: Indices) -> tuple[Cut, bool] | N
             no_in.append((counts[1] if exact else counts[1].cumsum())[present])
     if not cuts:
         return None
+    # The contingency table of each cut: a and b are the `yes` and `no` states inside it, c and d outside.
     a, b = np.concatenate(yes_in), np.concatenate(no_in)
     c, d = len(yes) - a, len(no) - b
     gain = _entropy(a + c, b + d) - _entropy(a, b) - _entropy(c, d) + 1e-9
@@ -88,7 +91,7 @@ def _best_cut(states: States, yes: Indices, no: Indices) -> tuple[Cut, bool] | N
         return None
     best = int(np.where(splits, gain, -np.inf).argmax())
     variable_index, code, is_exact = np.concatenate(cuts)[best].tolist()
-    return Cut(variable_index, code, bool(is_exact)), bool(a[best] * d[best] >= b[best] * c[best])
+    return Cut(variable_index, code, bool(is_exact), inside=bool(a[best] * d[best] >= b[best] * c[best]))
 
 
 def _entropy(a: Indices, b: Indices) -> Floats:
@@ -113,9 +116,11 @@ def is_discrete(variable: Variable) -> bool:
     return variable.values.dtype.kind != "f" and variable.edges is None
 
 
-def cut_test(variable: Variable, cut: Cut, inside: bool) -> Expression:
-    """The simplest test for one side of a cut."""
-    name, values = variable.name, variable.values.tolist()
+def cut_test(variable: Variable, cut: Cut) -> Expression:
+    """The simplest test for a cut of this variable."""
+    name = variable.name
+    inside = cut.inside
+    values = variable.values.tolist()
     value = values[cut.code]
     if isinstance(value, bool):
         return Name(name) if value == inside else negate(Name(name))

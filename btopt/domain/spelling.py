@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 from btopt.domain.checking import enum_value, type_of
 from btopt.domain.states import HIDDEN, Variable
@@ -25,6 +24,7 @@ from btopt.expressions.syntax import (
     walk,
 )
 from btopt.expressions.types import BOOLEAN, TEXT, kind_of
+from btopt.tree.edit import with_tests_changed
 from btopt.tree.nodes import Engine, Node, Tree
 
 _EXACT_INTEGERS = 2**53
@@ -68,14 +68,9 @@ class Spelling:
         faults = {name: self._variable_fault(variable) for name, variable in self._variables.items()}
         return [f"Some tests of '{n}' cannot be written, as {fault}" for n, fault in faults.items() if fault]
 
-    def respelt(self, root: Node) -> Node:
-        """The tree with each of its tests in a form of the same meaning that the engine runs."""
-
-        def respell(node: Node) -> Node:
-            test = None if node.test is None else self._respelt(node.test)
-            return replace(node, test=test, guards=tuple((key, self._respelt(g)) for key, g in node.guards))
-
-        return root.transformed(respell)
+    def respelt(self, node: Node) -> Node:
+        """The node with each of its own tests in a form of the same meaning that the engine runs."""
+        return with_tests_changed(node, self._respelt)
 
     def _respelt(self, test: Expression) -> Expression:
         return self._as_truth(transform(test, _without_function))

@@ -4,8 +4,6 @@ A state is on neither list if it is impossible, if earlier branches have taken i
 through the gate lead to equally good choices.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +11,7 @@ import numpy as np
 from btopt.decisions.gates import Gate, blank_in, is_exit
 from btopt.decisions.routing import choice_at, failure_of, passing, route
 from btopt.domain.arrays import Floats, Mask
-from btopt.domain.formulas import short_formula
+from btopt.domain.formulas import separates, short_formula
 from btopt.expressions.syntax import TRUE, Expression, count_tests
 from btopt.learn.exact import occupancy
 from btopt.methods.problem import Problem
@@ -37,23 +35,22 @@ def allow_lists(problem: Problem) -> dict[Gate, Expression]:
         if wanted.any() or barred.any() or gate.parts:
             test = short_formula(states, wanted, barred, problem.process.unreadable(gate))
         opened = states.holds(gate.written)
-        is_right = opened[wanted].all() and not opened[barred].any()
-        if not is_right or count_tests(gate.written) > count_tests(test):
-            tests[gate], opened = test, states.holds(test)
-        lists.settle(gate, opened)
+        if not separates(opened, wanted, barred) or count_tests(gate.written) > count_tests(test):
+            tests[gate] = test
+        lists.opened[gate.blank] = states.holds(tests[gate]) if gate in tests else opened
     return tests
 
 
 class _AllowLists:
-    """The lists of each gate, which must be asked for and settled in the order of `gates`."""
+    """The lists of each gate, which must be asked for, and then put in `opened`, in the order of `gates`."""
 
     def __init__(self, problem: Problem) -> None:
-        process = problem.process
-        flow = process.gated.flow(process.gated.blanks())
         self._problem = problem
+        process = self._process = problem.process
+        flow = process.gated.open_flow
         self._size = len(process.world.states)
         self._routes = {place: flow.routes(place) for place in process.offers}
-        self._opened: dict[Expression | None, Mask | None] = {g.blank: None for g in process.gated.gates}
+        self.opened: dict[Expression | None, Mask | None] = {g.blank: None for g in process.gated.gates}
         self._ruin = _RUIN * (float(np.ptp(problem.target[1])) + float(np.abs(process.mdp.rewards).max()) + 1)
         self._weights = self._place_weights()
         self._losses = {place: self._least_losses(place) for place in self._routes}
@@ -65,16 +62,14 @@ class _AllowLists:
         """The wanted and the barred states, when a loss of `slack` at each decision is accepted."""
         wanted, barred = np.zeros(self._size, bool), np.zeros(self._size, bool)
         gain = np.zeros(self._size)
-        process = self._problem.process
         for place, routes in self._routes.items():
             forks = [v for v in routes if isinstance(v, Fork) and blank_in(v.test)[0] == gate.blank]
             if not forks:
                 continue
             before = routes[: routes.index(forks[-1])] or routes[:1]
             present = self._weights[place] > 0
-            arrivals = route(
-                before, process.facts, present, self._opened, process.offers[place].failures
-            ).arrivals
+            failures = self._process.offers[place].failures
+            arrivals = route(before, self._process.facts, present, self.opened, failures).arrivals
             for fork in filter(arrivals.__contains__, forks):
                 ways = (fork.no, fork.yes) if blank_in(fork.test)[1] else (fork.yes, fork.no)
                 if_open, if_shut = (self._losses[place][way] for way in ways)
@@ -85,12 +80,10 @@ class _AllowLists:
         # One guard serves every place in the tree. Where they disagree, the weightier wins.
         return wanted & (~barred | (gain > 0)), barred & (~wanted | (gain <= 0))
 
-    def settle(self, gate: Gate, opened: Mask) -> None:
-        self._opened[gate.blank] = opened
-
     def _place_weights(self) -> dict[Place, Floats]:
         """How much each state counts at each place; 0 where the tree cannot be."""
-        process, mdp = self._problem.process, self._problem.process.mdp
+        process = self._process
+        mdp = process.mdp
         visits = np.ones(len(mdp))
         if len(process.offers) > 1:
             start = mdp.start + (process.place == 0) / len(mdp)
@@ -101,13 +94,13 @@ class _AllowLists:
 
     def _least_losses(self, place: Place) -> dict[Vertex, Floats]:
         """The least regret that can be reached from each vertex, if every later gate is set well."""
-        process, facts = self._problem.process, self._problem.process.facts
-        failures = process.offers[place].failures
+        facts = self._process.facts
+        failures = self._process.offers[place].failures
         ruin = np.full(self._size, self._ruin)
         regrets = {}
-        for choice, pairs in process.pairs_of(place):
+        for choice, pairs in self._process.pairs_of(place):
             regrets[choice] = ruin.copy()
-            states = process.state[process.mdp.owners[pairs]]
+            states = self._process.states_of(pairs)
             regrets[choice][states] = np.minimum(self._problem.regret[pairs], self._ruin)
         losses: dict[Vertex, Floats] = {}
         for vertex in reversed(self._routes[place]):
@@ -120,7 +113,7 @@ class _AllowLists:
                 losses[vertex] = np.where(facts.available[choice.action], regrets.get(choice, ruin), refused)
             elif is_exit(vertex.test):
                 losses[vertex] = np.where(may_fail, losses[vertex.yes], ruin)
-            elif (passes := passing(vertex, facts, self._opened)) is None:
+            elif (passes := passing(vertex, facts, self.opened)) is None:
                 losses[vertex] = np.minimum(losses[vertex.yes], losses[vertex.no])
             else:
                 losses[vertex] = np.where(passes, losses[vertex.yes], losses[vertex.no])

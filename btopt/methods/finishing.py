@@ -1,11 +1,9 @@
 """The last changes to a rewrite, which make the real engine run it as the model does."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from btopt.domain.arrays import Mask
-from btopt.domain.formulas import short_formula
+from btopt.domain.formulas import separates, short_formula
 from btopt.expressions.syntax import Expression
 from btopt.methods.interruption import Interruptions
 from btopt.methods.problem import Problem
@@ -18,12 +16,14 @@ class Finisher:
     """Finishes the rewrites of one problem."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._process, self._gated = problem, problem.process, problem.process.gated
+        self._problem = problem
+        self._process = problem.process
+        self._gated = problem.process.gated
         self._interruptions = Interruptions(problem.process)
 
-    def keeps_interruptions(self, root: Node) -> bool:
-        """Whether every RUNNING action is still interrupted where the input interrupted it."""
-        return not self._interruptions.lost(root)
+    def is_sound(self, root: Node) -> bool:
+        """Whether the tree, as it is, rests on evidence and interrupts each action where the input did."""
+        return not self._problem.guesses(root) and not self._interruptions.lost(root)
 
     def finished(self, root: Node) -> Node | None:
         """The tree with the tests that keep its interruptions, and `spelt`. None if that cannot be done."""
@@ -39,7 +39,7 @@ class Finisher:
         tests = {test for _, node in nodes_in(root) for test in node.expressions()}
         tests -= {test for _, node in self._gated.source.root.walk() for test in node.expressions()}
         can_write = all(map(self._process.spelling.can_write, tests))
-        return self.spelt(root) if can_write and (not lost or self.keeps_interruptions(root)) else None
+        return None if not can_write or (lost and self._interruptions.lost(root)) else self.spelt(root)
 
     def spelt(self, root: Node) -> Node:
         """The tree with each test that may change in a form that the engine runs."""
@@ -47,22 +47,21 @@ class Finisher:
             return root
         for position, node in nodes_in(root):
             if any(node.expressions()) and (node.origin is None or self._gated.scope.allows(node.origin)):
-                respelt = self._process.spelling.respelt(replace(node, children=()))
-                root = root.replaced(position, replace(respelt, children=root.at(position).children))
+                root = root.replaced(position, self._process.spelling.respelt(root.at(position)))
         return root
 
     def with_needs(self, root: Node) -> Node:
         """The tree with `needs` written before each branch's first action that would be tried in vain."""
         if not self._problem.takes_scripts:
             return root
-        facts, possible = self._process.facts, self._process.world.possible
-        relied_on = next(iter(self._process.offers.values())).failures
-        failures = next(iter(self._problem.value_of(root).process.offers.values())).failures
+        facts = self._process.facts
+        possible = self._process.world.possible
+        failures = self._problem.value_of(root).process.first_offer.failures
+        in_vain = self._process.first_offer.new_failures(failures)
         for position, _ in sorted(branches(root), reverse=True):
             branch = root.at(position)
             _, action = next(actions(branch))
-            in_vain = failures.get(action.origin, np.False_) & ~relied_on.get(action.origin, np.False_)
-            if any(branches(branch)) or not in_vain.any() or self._gated.scope.pins(action.origin):
+            if any(branches(branch)) or action.origin not in in_vain or self._gated.scope.pins(action.origin):
                 continue
             available = facts.available[facts.binding.action(action)]
             if test := self._test_for(branch, possible & available, possible & ~available):
@@ -76,8 +75,7 @@ class Finisher:
             return None
         states = self._process.world.states
         test = short_formula(states, wanted, barred, self._process.unreadable(gate))
-        holds = states.holds(test)
-        return test if holds[wanted].all() and not holds[barred].any() else None
+        return test if separates(states.holds(test), wanted, barred) else None
 
     def _guarded(self, branch: Node, test: Expression, is_rechecked: bool) -> Node:
         add = with_rechecked_guard if is_rechecked else with_guard

@@ -6,21 +6,18 @@ An action of a world ends in one step, so no return shows this. It is found by t
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from btopt.decisions.choices import Chooser
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.process import Process, offers_of
 from btopt.decisions.routing import route
 from btopt.domain.arrays import Mask
-from btopt.tree.branches import actions, branches, is_within
+from btopt.tree.branches import actions, branches, has_action, is_within, renumbered
 from btopt.tree.flow import Act
 from btopt.tree.nodes import Kind, Node, Position
-from btopt.tree.scope import EditScope
 
 
 class LostInterruption(NamedTuple):
@@ -34,11 +31,11 @@ class Interruptions:
     """The interruptions of the input, against which its rewrites are checked."""
 
     def __init__(self, process: Process) -> None:
-        self._process, self._source = process, process.gated.source.root
+        self._process = process
 
     @cached_property
     def _input(self) -> _RunningTree:
-        return _RunningTree(self._process, self._source)
+        return _RunningTree(self._process, self._process.gated.source.root)
 
     def lost(self, root: Node) -> dict[Position, LostInterruption]:
         """The branches, outer ones first, that go on where the input stopped them and they never start."""
@@ -66,7 +63,7 @@ class Interruptions:
         if all(map(_starts_over, _path(root, leaf)[:-1])) and not root.at(leaf).guards:
             return False
         has_passed = any(other > leaf and origin < origins[leaf] for other, origin in origins.items())
-        return has_passed or any(map(_rereads_guard, _path(self._source, origins[leaf])))
+        return has_passed or any(map(_rereads_guard, _path(self._process.gated.source.root, origins[leaf])))
 
     def _waived(self, origin: Position, output: _RunningTree, origins: dict[Position, Position]) -> Mask:
         """Where an earlier action took over in the input, but the rewrite chooses none that could."""
@@ -80,8 +77,9 @@ class _RunningTree:
 
     def __init__(self, process: Process, root: Node) -> None:
         self._process = process
-        chooser = Chooser(GatedTree(process.gated.source.with_root(_numbered(root, ())), EditScope()))
-        self._flow, self._offers = chooser.flow, offers_of(chooser, process.world, process.facts)
+        gated = GatedTree(process.gated.source.with_root(renumbered(root)))
+        self._flow = gated.open_flow
+        self._offers = offers_of(gated, process.world, process.facts)
         vertices = (vertex for place in reversed(self._offers) for vertex in self._flow.routes(place))
         self._acts = {vertex.node.origin: vertex for vertex in vertices if isinstance(vertex, Act)}
         self._successors: dict[Position, dict[Position | None, Mask]] = {}
@@ -90,11 +88,10 @@ class _RunningTree:
     def successors(self, leaf: Position) -> dict[Position | None, Mask]:
         """Where each leaf acts on the tick after this one was RUNNING. Empty if it cannot be left running."""
         if leaf not in self._successors:
-            found = self._successors[leaf] = {}
+            self._successors[leaf] = {}
             if leaf in self._acts and (place := self._flow.while_running(self._acts[leaf])):
                 routing = route(self._flow.routes(place), self._process.facts, self._process.world.possible)
-                for choice, where in routing.choices.items():
-                    found[choice.leaf] = found.get(choice.leaf, self.nowhere) | where
+                self._successors[leaf] = routing.by_leaf()
         return self._successors[leaf]
 
     def entering(self, branch: Position) -> Mask:
@@ -115,7 +112,7 @@ class _RunningTree:
         )
 
     def union(self, masks: Iterable[Mask]) -> Mask:
-        return np.asarray(np.any([self.nowhere, *masks], axis=0))
+        return reduce(np.logical_or, masks, self.nowhere)
 
 
 def _path(root: Node, leaf: Position) -> list[Node]:
@@ -128,12 +125,7 @@ def _starts_over(node: Node) -> bool:
 
 def _rereads_guard(node: Node) -> bool:
     if node.kind is Kind.SELECTOR:
-        rereads = not node.memory and not all(any(actions(child)) for child in node.children)
+        rereads = not node.memory and not all(map(has_action, node.children))
     else:
         rereads = node.spec.rechecks or (node.kind is Kind.SEQUENCE and not node.memory)
     return rereads or "_while" in dict(node.guards)
-
-
-def _numbered(node: Node, position: Position) -> Node:
-    children = (_numbered(child, (*position, index)) for index, child in enumerate(node.children))
-    return replace(node, origin=position, children=tuple(children))

@@ -1,7 +1,5 @@
 """Moving branches, within what pins, writers and interruptions allow."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple

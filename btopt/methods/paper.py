@@ -4,8 +4,6 @@ It ranks states within an action and never compares actions within a state, so i
 was learned. It is here to be compared with.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -29,7 +27,8 @@ def paper(task: Task) -> list[Candidate]:
 
 
 def _search(problem: Problem) -> list[Candidate]:
-    gated, world = problem.process.gated, problem.process.world
+    gated = problem.process.gated
+    world = problem.process.world
     ranking = _Ranking(problem)
     tests: dict[Gate, Expression] = {}
     for children in ranking.order.values():
@@ -59,7 +58,7 @@ class _Ranking:
     """Each branch's list and value, and the order in which values fall downwards and to the right."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.gates = problem, problem.process.gated.by_owner
+        self.problem = problem
         self.constraints = order_constraints(problem.process.gated, long_branches_move=False)
         self.order = written_order(self.constraints)
         self.lists: dict[Position, tuple[Mask, float]] = {}
@@ -85,10 +84,11 @@ class _Ranking:
         """Take the branch that outranks the others out of a nested selector, if no kept guard covers it."""
         root = self.problem.tree.root
         inner = self.nested(branch)
-        if inner is None or branch not in self.gates or len(self.order[inner]) < 2:
+        gate = self.problem.process.gated.by_owner.get(branch)
+        if inner is None or gate is None or len(self.order[inner]) < 2:
             return None
         top, second, *_ = self.order[inner]
-        covered = len(list(guard_parts(root.at(branch)))) > len(self.gates[branch].parts)
+        covered = len(list(guard_parts(root.at(branch)))) > len(gate.parts)
         alike = root.at(inner).memory == root.at(parent).memory
         movable = _moves(self.constraints[parent], branch) and _moves(self.constraints[top[:-1]], top)
         if covered or not (alike and movable) or self.value(top) <= self.value(second):
@@ -133,9 +133,8 @@ class _Ranking:
 
     def entries(self, branch: Position) -> tuple[Indices, Indices]:
         """The pairs that enter the branch, and their states."""
-        process = self.problem.process
         pairs = self.problem.entries.get(branch, np.zeros(0, np.int64))
-        return pairs, process.state[process.mdp.owners[pairs]]
+        return pairs, self.problem.process.states_of(pairs)
 
     def among(self, states: Indices) -> Mask:
         return np.bincount(states, minlength=len(self.problem.process.world.states)) > 0

@@ -1,7 +1,5 @@
 """What a search on a learned model is given."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
@@ -34,7 +32,6 @@ class Problem:
 
     @property
     def progress(self) -> Progress:
-        """The function that is told how far the search has come."""
         return self.options.progress
 
     @property
@@ -53,16 +50,22 @@ class Problem:
             self.tree.with_root(root), self.process.world, self.process.facts, near or self.before
         )
 
+    def playable_value(self, root: Node) -> float:
+        """The return of a rewrite, or minus infinity if it comes to a state in which it runs no action."""
+        value = self.value_of(root)
+        return value.value if value.stuck_state is None else -np.inf
+
     @cached_property
     def target(self) -> tuple[Indices, Floats]:
         """The policy to write down, and its values: the learner's, but the input's wherever that is better.
 
         Switching between two policies by their values is at least as good as either in every state.
         """
-        mdp, written, table = self.process.mdp, self.process.written, self.table
-        greedy = mdp.greedy(np.where(table.known, table.q, -np.inf))
-        policy = np.where(table.known[written], greedy, written)
-        values = policy_values(mdp, policy, table.q[policy])
+        mdp = self.process.mdp
+        written = self.process.written
+        greedy = mdp.greedy(np.where(self.table.known, self.table.q, -np.inf))
+        policy = np.where(self.table.known[written], greedy, written)
+        values = policy_values(mdp, policy, self.table.q[policy])
         same_decisions = len(self.before.values) == len(mdp) == self.process.fresh.stop
         baseline = self.before.values if same_decisions else policy_values(mdp, written)
         if (worse := values < baseline - rounding_error(values)).any():
@@ -78,7 +81,8 @@ class Problem:
     @cached_property
     def is_optimal(self) -> bool:
         """Whether no choice anywhere would improve on the target."""
-        mdp, values = self.process.mdp, self.target[1]
+        mdp = self.process.mdp
+        _, values = self.target
         return bool((mdp.best(mdp.backup(values)) - values).max() <= self.noise * (1 - mdp.discount))
 
     @cached_property
@@ -94,7 +98,8 @@ class Problem:
     @cached_property
     def regret(self) -> Floats:
         """What each pair loses against the target. Infinite for one that there is no evidence for."""
-        mdp, (policy, values) = self.process.mdp, self.target
+        mdp = self.process.mdp
+        policy, values = self.target
         regret = np.maximum(values[mdp.owners] - mdp.backup(values), 0)
         known = self.table.known
         regret[~(known & known[self.process.written][mdp.owners])] = np.inf
@@ -105,16 +110,17 @@ class Problem:
         """Whether the tree, in a decision of real weight, leaves the input for a choice with no evidence."""
         if not self.unproven.any():
             return False
-        worth = self.value_of(root)
-        actions = _actions(worth.process)[worth.process.written]
-        weighty = worth.visits > REAL_WEIGHT * worth.visits.sum()
-        return bool((self.unproven[actions, worth.process.state] & weighty).any())
+        value = self.value_of(root)
+        actions = _actions(value.process)[value.process.written]
+        weighty = value.visits > REAL_WEIGHT * value.visits.sum()
+        return bool((self.unproven[actions, value.process.state] & weighty).any())
 
     @cached_property
     def unproven(self) -> Mask:
         """Whether each [action, state] is on offer only without evidence."""
         proven = np.isfinite(self.regret)
-        actions, states = _actions(self.process), self.process.state[self.process.mdp.owners]
+        actions = _actions(self.process)
+        states = self.process.states_of(slice(None))
         unproven = np.zeros(self.process.world.rows.shape, bool)
         unproven[actions, states] = True
         unproven[actions[proven], states[proven]] = False

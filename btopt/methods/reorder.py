@@ -44,7 +44,8 @@ def _search(problem: Problem) -> list[Candidate]:
 
 class _OrderSearch:
     def __init__(self, problem: Problem, constraints: Mapping[Position, OrderConstraints]) -> None:
-        self.problem, self.constraints = problem, constraints
+        self.problem = problem
+        self.constraints = constraints
         self.finisher = Finisher(problem)
         self.best: Order = written_order(constraints)
         self.best_value = problem.before.value
@@ -56,13 +57,11 @@ class _OrderSearch:
         return interruptible(self.problem.process.gated, self.problem.tree.root, order)
 
     def consider(self, order: Order) -> float:
-        problem, key = self.problem, tuple(order.values())
-        if key not in self.values:
-            worth = problem.value_of(root := self.tree(order))
-            is_sound = worth.stuck_state is None
-            if is_sound and worth.value > self.best_value:
-                is_sound = not problem.guesses(root) and self.finisher.keeps_interruptions(root)
-            self.values[key] = worth.value if is_sound else -math.inf
+        problem = self.problem
+        if (key := tuple(order.values())) not in self.values:
+            value = problem.playable_value(root := self.tree(order))
+            is_refused = value > self.best_value and not self.finisher.is_sound(root)
+            self.values[key] = -math.inf if is_refused else value
             problem.progress("Trying orders", len(self.values) / self.budget)
         if self.values[key] > self.best_value + problem.noise:
             self.best, self.best_value = order, self.values[key]

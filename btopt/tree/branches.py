@@ -5,6 +5,7 @@ whatever form they are held, and its body is the rest.
 """
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -36,6 +37,12 @@ def is_within(position: Position | None, part: Position) -> bool:
 def identity(root: Node) -> Hashable:
     """A key for a rewrite. Unlike node equality, it tells apart leaves that only look alike."""
     return root, tuple(node.origin for _, node in root.walk())
+
+
+def renumbered(node: Node, position: Position = ()) -> Node:
+    """The tree with each node's own position as its origin."""
+    children = (renumbered(child, (*position, index)) for index, child in enumerate(node.children))
+    return replace(node, origin=position, children=tuple(children))
 
 
 def nodes_in(root: Node, position: Position = ()) -> Iterator[tuple[Position, Node]]:

@@ -1,4 +1,4 @@
-"""Reading and changing one branch's guard."""
+"""Reading and changing a branch's guard."""
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from btopt.tree.branches import (
     nodes_in,
     opening,
 )
-from btopt.tree.nodes import Engine, Kind, Node, Position, check, sequence
+from btopt.tree.nodes import Engine, Kind, Node, Position, check, selector, sequence
 
 _NEGATED = ("_skipIf", "_failureIf")
 
@@ -57,6 +57,13 @@ def leaf_tests(branch: Node, part: GuardPart) -> list[tuple[Node, Expression | N
     return [(leaf, leaf.test) for _, leaf in nodes_in(node) if leaf.kind in (Kind.CHECK, Kind.CONDITION)]
 
 
+def spliced(root: Node, position: Position, count: int, new: Sequence[Node]) -> Node:
+    """The tree with `new` in the place of `count` siblings, of which the first is at `position`."""
+    parent = root.at(position[:-1])
+    children = (*parent.children[: position[-1]], *new, *parent.children[position[-1] + count :])
+    return root.replaced(position[:-1], parent.with_children(children))
+
+
 def with_part(branch: Node, part: GuardPart, test: Expression, engine: Engine) -> Node:
     """The branch with `test` in the place and the form of one part of its guard."""
     node = branch.at(part.position)
@@ -69,13 +76,25 @@ def with_part(branch: Node, part: GuardPart, test: Expression, engine: Engine) -
     return branch.replaced(part.position, new)
 
 
+def with_part_widened(branch: Node, part: GuardPart, test: Expression, engine: Engine) -> Node:
+    """The branch with one part of its guard also passing where `test` holds."""
+    node = branch.at(part.position)
+    if part.form == NODE and (node.kind is not Kind.CHECK or node.test is None):
+        return branch.replaced(part.position, selector(engine, (node, check(engine, test)), memory=True))
+    return with_part(branch, part, any_of([part_test(branch, part), test]), engine)
+
+
+def with_tests_changed(node: Node, change: Callable[[Expression], Expression]) -> Node:
+    """The node with `change` applied to each of its own scripts that test."""
+    guards = tuple((form, change(test)) for form, test in node.guards)
+    return replace(node, test=node.test and change(node.test), guards=guards)
+
+
 def without_part(branch: Node, part: GuardPart) -> Node:
     """The branch without one part of its guard."""
     node = branch.at(part.position)
     if part.form == NODE:
-        parent, index = branch.at(part.position[:-1]), part.position[-1]
-        children = parent.children[:index] + parent.children[index + 1 :]
-        return branch.replaced(part.position[:-1], parent.with_children(children))
+        return spliced(branch, part.position, 1, ())
     if part.form == TEST:
         return branch.replaced(part.position, replace(node, test=TRUE))
     guards = tuple((form, test) for form, test in node.guards if form != part.form)
@@ -106,9 +125,7 @@ def with_guard(branch: Node, test: Expression, engine: Engine, behind: Container
     if test == TRUE:
         return branch
     if site := guard_site(branch, behind):
-        host, index = branch.at(site[:-1]), site[-1]
-        children = (*host.children[:index], check(engine, test), *host.children[index:])
-        return branch.replaced(site[:-1], host.with_children(children))
+        return spliced(branch, site, 0, [check(engine, test)])
     if _may_skip(branch):  # Behind a condition in a sequence, its skip would read as success.
         failing = any_of([dict(branch.guards).get("_failureIf", FALSE), negate(test)])
         return _with_attribute(branch, "_failureIf", failing)

@@ -5,7 +5,7 @@ from statistics import mean
 import pytest
 
 import btopt
-from btopt.methods.anneal.smallest import _Run
+from btopt.methods.anneal.smallest import _SizeSearch
 from btopt.tree.branches import actions, branches
 from tests.pipeline.test_random_trees import STATES, write_case
 
@@ -66,7 +66,7 @@ def test_a_pinned_branch_fires_wherever_it_did(options, seed, tmp_path):
 def test_the_search_values_each_plan_as_its_tree_is_worth(seed, tmp_path):
     _, tree = write_case(seed, tmp_path)
     problem = btopt.optimize(tree, learner="exact", method="paper").problem
-    run = _Run(problem, rebuilds=False, protects=False)
+    run = _SizeSearch(problem, rebuilds=False, protects=False)
     run.candidates(work=1e5, moves=30)
     for solution in run.annealer.best.values():
         value = problem.value_of(run.writer.tree(solution.plans)).value

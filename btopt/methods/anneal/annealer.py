@@ -4,8 +4,6 @@ The price rises while the plans are over a given size, and falls while they are 
 growing and pruning around that size. The best plans of every size that it passes are kept.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from random import Random
@@ -21,7 +19,7 @@ from btopt.methods.anneal.kernels import BARRED, SEED_BITS, TINY, Codes
 from btopt.methods.anneal.moves import MoveSampler
 from btopt.methods.anneal.objective import LinearizedLoss, Loss, Objective
 from btopt.methods.anneal.outcomes import OutcomeTables
-from btopt.methods.anneal.plans import Plan, program
+from btopt.methods.anneal.plans import Plan
 from btopt.methods.anneal.slots import Slot
 from btopt.methods.problem import Problem
 
@@ -49,7 +47,9 @@ class Annealer:
     def __init__(
         self, problem: Problem, features: Features, slots: Sequence[Slot], objective: Objective
     ) -> None:
-        self.features, self.slots, self.objective = features, slots, objective
+        self.features = features
+        self.slots = slots
+        self.objective = objective
         self.best: dict[int, Solution] = {}
         """For each size, the best plans that break no rule."""
         self.losses: dict[int, float] = {}
@@ -80,9 +80,7 @@ class Annealer:
     def solution(self, plans: Sequence[Plan], index: int = 0) -> Solution:
         """The plans, evaluated. Asking again with changes to the slot at `index` alone is quick."""
         trial = self._evaluator(plans, index).run(plans[index], self._written, self._no_loss)
-        sizes = (
-            program(p, 0, self.features.sizes, s.sizes)[1] for s, p in zip(self.slots, plans, strict=True)
-        )
+        sizes = (slot.size(plan, self.features.sizes) for slot, plan in zip(self.slots, plans, strict=True))
         return self._recorded(tuple(plans), sum(sizes), trial)
 
     def walk(self, now: Solution, size: int, temperature: float) -> Solution:
@@ -92,7 +90,7 @@ class Annealer:
 
     def _walk_exactly(self, now: Solution, index: int, size: int, temperature: float) -> Solution:
         evaluator = self._evaluator(now.plans, index)
-        sampler = MoveSampler(evaluator, self._random)
+        sampler = MoveSampler(evaluator)
         own = evaluator.run(now.plans[index], now.policy, self._no_loss)
         elsewhere = now.size - own.size
         for _ in range(tuning.MOVES_PER_SLOT):
@@ -115,7 +113,8 @@ class Annealer:
 
     def _walk_on_sample(self, now: Solution, index: int, size: int, temperature: float) -> Solution:
         """A descent on a sample of the decisions, whose result is then accepted or not as one move."""
-        evaluator, energy = self._evaluator(now.plans, index), now.loss.energy
+        evaluator = self._evaluator(now.plans, index)
+        energy = now.loss.energy
         local, ideal = self._linearized(now)
         if self._occupancy is not None:  # An average keeps in view the decisions that earlier walks mended.
             mixed = (1 - tuning.NEW_OCCUPANCY) * self._occupancy + tuning.NEW_OCCUPANCY * ideal.occupancy
@@ -154,12 +153,11 @@ class Annealer:
         temperature: float,
     ) -> Plan:
         """The best plan within the size that a walk meets, going by the linearized loss alone."""
-        sampler = MoveSampler(part, self._random)
+        sampler = MoveSampler(part)
         risen = 0.0
         best, best_rank = own.plan, (own.barred, max(own.size, size), risen)
-        while part.work < max(
-            tuning.DESCENT_WORK_PER_DECISION * len(self._written), tuning.LEAST_DESCENT_WORK
-        ):
+        work = max(tuning.DESCENT_WORK_PER_DECISION * len(self._written), tuning.LEAST_DESCENT_WORK)
+        while part.work < work:
             part.work += tuning.DESCENT_MOVE_WORK
             trial = self._trial(sampler, own, linear, size)
             guess = max(energy + risen, tuning.LEAST_ENERGY * energy)
@@ -209,9 +207,9 @@ class Annealer:
     def _recorded(
         self, plans: tuple[Plan, ...], size: int, trial: PlanTrial, loss: Loss | None = None
     ) -> Solution:
-        policy = (
-            np.where(trial.policy == BARRED, self._written, trial.policy) if trial.barred else trial.policy
-        )
+        policy = trial.policy
+        if trial.barred:
+            policy = np.where(policy == BARRED, self._written, policy)
         loss = loss or self.objective.loss(policy)
         solution = Solution(plans, size, policy, trial.barred, loss)
         if not trial.barred:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
 
@@ -36,22 +36,25 @@ class PlanTrial(NamedTuple):
     """A decision that it bars or harms, or NOWHERE."""
 
 
+@dataclass(eq=False)
 class PlanEvaluator:
     """Runs one slot's plans, given each decision's feature codes and the outcome of each unit."""
 
-    def __init__(self, slot: Slot, features: Features, codes: Codes, outcomes: Codes, random: Random) -> None:
-        self.slot, self.features, self.codes, self.outcomes = slot, features, codes, outcomes
+    slot: Slot
+    features: Features
+    codes: Codes
+    outcomes: Codes
+    random: Random
+
+    def __post_init__(self) -> None:
         self.work = 0.0
-        self._random = random
-        self._traits = features.traits_in(slot.units[0].gate)
-        self._bins = np.zeros((features.offsets[-1], 2))
+        self._traits = self.features.traits_in(self.slot.units[0].gate)
+        self._bins = np.zeros((self.features.offsets[-1], 2))
         self._gains: list[tuple[LinearizedLoss, Floats]] = []
 
     def subset(self, decisions: Indices) -> PlanEvaluator:
         """An evaluator for some of the decisions."""
-        return PlanEvaluator(
-            self.slot, self.features, self.codes[decisions], self.outcomes[decisions], self._random
-        )
+        return replace(self, codes=self.codes[decisions], outcomes=self.outcomes[decisions])
 
     def run(self, plan: Plan, old: Codes, linear: LinearizedLoss) -> PlanTrial:
         """The plan's policy, compared with the `old` one."""
@@ -65,7 +68,7 @@ class PlanEvaluator:
         rows, size = self._program(plan)
         features = self.features
         view = rows, self.codes, self.outcomes, linear.occupancy, linear.q
-        seed = self._random.getrandbits(SEED_BITS)
+        seed = self.random.getrandbits(SEED_BITS)
         test = FeatureTest(*kernels.fit(*view, features.offsets, self._traits, self._bins, focus, seed))
         each = tuning.FIT_DECISION_WORK + tuning.FIT_FEATURE_WORK * len(features.all)
         self.work += tuning.FIT_WORK + len(old) * each + tuning.FIT_BIN_WORK * len(self._bins)
@@ -77,39 +80,37 @@ class PlanEvaluator:
         """A decision, drawn by what a better choice there would gain."""
         gains = next((gains for seen, gains in self._gains if seen is linear), None)
         if gains is None:
-            regrets = linear.q[policy] - self._q_values(linear).min(axis=1) + _LEAST_REGRET
+            q_values = np.where(self.outcomes >= 0, linear.q[np.maximum(self.outcomes, 0)], np.inf)
+            regrets = linear.q[policy] - q_values.min(axis=1) + _LEAST_REGRET
             gains = (linear.occupancy * regrets).cumsum()
             self._gains = [*self._gains[-1:], (linear, gains)]
             self.work += tuning.REGRET_WORK + tuning.REGRET_OUTCOME_WORK * self.outcomes.size
-        return min(int(gains.searchsorted(self._random.random() * gains[-1])), len(gains) - 1)
-
-    def _q_values(self, linear: LinearizedLoss, decisions: int | slice = slice(None)) -> Floats:
-        """The q of each unit, or infinity where it cannot take the decision."""
-        pairs = self.outcomes[decisions]
-        return np.where(pairs >= 0, linear.q[np.maximum(pairs, 0)], np.inf)
+        return min(int(gains.searchsorted(self.random.random() * gains[-1])), len(gains) - 1)
 
     def better_unit(self, decision: int, pair: int, linear: LinearizedLoss) -> int | None:
         """One of the units that beat `pair` in the decision, most often the best."""
-        q_values = self._q_values(linear, decision).tolist()
-        limit = linear.q[pair] if pair >= 0 else np.inf
-        if self._random.random() < tuning.BEST_UNIT_CHANCE:
+        q_values = [linear.q.item(own) if own >= 0 else np.inf for own in self.outcomes[decision].tolist()]
+        limit = linear.q.item(pair) if pair >= 0 else np.inf
+        if self.random.random() < tuning.BEST_UNIT_CHANCE:
             limit = min(limit, (least := min(q_values)) + _TIE * abs(least) + TINY)
         better = [unit for unit, q in enumerate(q_values[:-1]) if q < limit]
-        return self._random.choice(better) if better else None
+        return self.random.choice(better) if better else None
 
     def trace(self, plan: Plan, decision: int) -> list[PlanPath]:
         """The leaves that the decision meets, in turn."""
-        codes, outcomes = self.codes[decision].tolist(), self.outcomes[decision].tolist()
+        codes = self.codes[decision].tolist()
         met: list[PlanPath] = []
 
         def passes(part: Plan, path: PlanPath) -> bool:
             if type(part) is Join:
-                results: Iterator[bool] = (passes(p, (*path, i)) for i, p in enumerate(part.parts))
-                return all(results) if part.needs_all else any(results)
+                for index, inner in enumerate(part.parts):
+                    if passes(inner, (*path, index)) != part.needs_all:
+                        return not part.needs_all
+                return part.needs_all
             met.append(path)
             if type(part) is FeatureTest:
                 return bool(part.low <= codes[part.feature] <= part.high) == part.inside
-            return bool(outcomes[part] != FAILS)
+            return bool(self.outcomes[decision, part] != FAILS)
 
         passes(plan, ())
         return met
@@ -121,9 +122,8 @@ class PlanEvaluator:
 
     def _follow(self, plan: Plan, rows: Codes, size: int, old: Codes, linear: LinearizedLoss) -> PlanTrial:
         new = np.empty_like(old)
-        seed = self._random.getrandbits(SEED_BITS)
-        self.work += tuning.RUN_WORK + len(old) * (
-            tuning.RUN_DECISION_WORK + tuning.RUN_CELL_WORK * len(rows)
-        )
+        seed = self.random.getrandbits(SEED_BITS)
+        each = tuning.RUN_DECISION_WORK + tuning.RUN_CELL_WORK * len(rows)
+        self.work += tuning.RUN_WORK + len(old) * each
         changes = kernels.follow(rows, self.codes, self.outcomes, linear.occupancy, linear.q, old, new, seed)
         return PlanTrial(plan, size, new, *changes)

@@ -1,7 +1,5 @@
 """The tests that a guard may be made of, and their translation to and from expressions."""
 
-from __future__ import annotations
-
 from itertools import combinations
 from typing import NamedTuple
 
@@ -11,6 +9,7 @@ from btopt.decisions.dataflow import port_keys
 from btopt.decisions.gates import Gate
 from btopt.decisions.process import Process
 from btopt.domain.arrays import Indices, Mask
+from btopt.domain.checking import type_of
 from btopt.domain.formulas import Cut, cut_test, is_discrete, is_hidden, is_ordered
 from btopt.domain.states import States, Variable
 from btopt.expressions.syntax import (
@@ -47,6 +46,8 @@ class Feature(NamedTuple):
     span: int
     """The number of its codes."""
     traits: int
+    reads: tuple[str, ...]
+    """The world's variables that it depends on."""
     size: int = 1
     tests_one_variable: bool = False
     """Whether it is a variable, or one of its values, and so fit for the sentence of an edit."""
@@ -63,22 +64,16 @@ class Features:
         self._own: dict[FeatureTest, Expression] = {}
         columns = [(v, c) for v, c in zip(states.variables, states.codes, strict=True) if not is_hidden(v)]
         shown = [(v, codes) for v, codes in columns if v.name not in process.unspellable]
-        self.all = [
-            Feature(v, codes, len(v.values), _traits(v), tests_one_variable=True) for v, codes in shown
-        ]
+        self.all = [_variable_feature(variable, codes) for variable, codes in shown]
         self._variables: dict[Expression, int] = {Name(v.name): index for index, (v, _) in enumerate(shown)}
         self.all += _differences(shown)
-        for variable in (
-            v for v, _ in columns if v.name in process.unspellable and v.values.dtype.kind == "U"
-        ):
-            for text in variable.values.tolist():
+        for variable in (v for v, _ in columns if v.name in process.unspellable):
+            for text in type_of(variable).values:
                 if process.spelling.can_write(test := compare(variable.name, "==", text)):
                     self._feature_for(test, tests_one_variable=True)
         self.written = {gate: self.plan(self._as_written(gate), own=True) for gate in process.gated.gates}
         """The guard that the user gave each gate."""
         self.sizes = [feature.size for feature in self.all]
-        self.traits = np.array([feature.traits for feature in self.all], np.int64)
-        self._traits_by_unreadable: dict[frozenset[str], Indices] = {}
         self.offsets = np.cumsum([0, *(feature.span for feature in self.all)])
         self.codes = np.zeros((len(states), len(self.all)), np.int32)
         """[state, feature]."""
@@ -92,17 +87,7 @@ class Features:
 
     def traits_in(self, gate: Gate) -> Indices:
         """The traits of each feature, but none for those that a new test in the gate may not read."""
-
-        def is_readable(subject: Variable | tuple[str, str] | Expression) -> bool:
-            if isinstance(subject, Variable | tuple):
-                return gate.unreadable.isdisjoint(subject if isinstance(subject, tuple) else [subject.name])
-            is_private = subject in self.named and any("/" in key for key in port_keys(self.named[subject]))
-            return not is_private and gate.unreadable.isdisjoint(names(self.meaning(subject)))
-
-        if gate.unreadable not in self._traits_by_unreadable:
-            readable = [is_readable(feature.subject) for feature in self.all]
-            self._traits_by_unreadable[gate.unreadable] = np.where(readable, self.traits, 0)
-        return self._traits_by_unreadable[gate.unreadable]
+        return np.array([f.traits if gate.unreadable.isdisjoint(f.reads) else 0 for f in self.all], np.int64)
 
     def holds(self, guard: Plan) -> Mask:
         """The states in which a guard passes."""
@@ -138,8 +123,8 @@ class Features:
             return self._own[guard]
         subject = self.all[guard.feature].subject
         if isinstance(subject, Variable):
-            is_exact = guard.low > 0 or not self.traits[guard.feature] & ORDERED
-            return cut_test(subject, Cut(guard.feature, guard.high, is_exact), guard.inside)
+            is_exact = guard.low > 0 or not is_ordered(subject)
+            return cut_test(subject, Cut(guard.feature, guard.high, is_exact, guard.inside))
         if isinstance(subject, tuple):
             operator = ("<", "==", ">")[guard.low] if guard.low == guard.high else "<="
             test: Expression = Apply(operator, tuple(map(Name, subject)))
@@ -173,9 +158,8 @@ class Features:
         sides: tuple[Expression, ...] = (test,)
         if isinstance(test, Apply) and test.operator in COMPARISONS and count_tests(test) == 1:
             sides = test.operands
-        if (
-            index := next((self._variables[side] for side in sides if side in self._variables), None)
-        ) is None:
+        index = next((self._variables[side] for side in sides if side in self._variables), None)
+        if index is None:
             return None
         variable, _, count, traits, *_ = self.all[index]
         assert isinstance(variable, Variable)
@@ -192,13 +176,18 @@ class Features:
 
     def _feature_for(self, test: Expression, tests_one_variable: bool = False) -> FeatureTest:
         if not any(feature.subject == test for feature in self.all):
-            codes = self._process.world.states.holds(self.meaning(test)).astype(np.int32)
-            self.all.append(Feature(test, codes, 2, EXACT, count_tests(test), tests_one_variable))
+            meaning = self.meaning(test)
+            codes = self._process.world.states.holds(meaning).astype(np.int32)
+            is_private = test in self.named and any("/" in key for key in port_keys(self.named[test]))
+            traits = 0 if is_private else EXACT  # A subtree's own keys cannot be read from another place.
+            feature = Feature(test, codes, span=2, traits=traits, reads=names(meaning))
+            self.all.append(feature._replace(size=count_tests(test), tests_one_variable=tests_one_variable))
         return FeatureTest([feature.subject for feature in self.all].index(test), 1, 1)
 
 
-def _traits(variable: Variable) -> int:
-    return (ORDERED if is_ordered(variable) else 0) | (EXACT if is_discrete(variable) else 0)
+def _variable_feature(variable: Variable, codes: Codes) -> Feature:
+    traits = (ORDERED if is_ordered(variable) else 0) | (EXACT if is_discrete(variable) else 0)
+    return Feature(variable, codes, len(variable.values), traits, (variable.name,), tests_one_variable=True)
 
 
 def _differences(variables: list[tuple[Variable, Codes]]) -> list[Feature]:
@@ -219,7 +208,8 @@ def _differences(variables: list[tuple[Variable, Codes]]) -> list[Feature]:
             subject=(a.name, b.name),
             codes=np.sign(a.values[a_codes] - b.values[b_codes]).astype(np.int32) + 1,
             span=3,
-            traits=ORDERED | RARE | (_traits(a) & _traits(b)),
+            traits=ORDERED | RARE | (EXACT if is_discrete(a) and is_discrete(b) else 0),
+            reads=(a.name, b.name),
             size=2,
         )
         for (a, a_codes), (b, b_codes) in alike[:MAX_DIFFERENCES]

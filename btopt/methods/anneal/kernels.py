@@ -28,6 +28,7 @@ ORDERED, EXACT, RARE = 1, 2, 4
 
 _BARRED_GAIN, _FOCUS_GAIN = 1e3, 1e2
 """What a test earns for mending a barred decision, and the one in focus. All other gains sum to about 1."""
+_BARRED_HARM = 1e100
 _TIE_BREAK = 1e-10
 _LEAST_BREADTH, _RARE_BREADTH = 0.3, 0.3
 """A scan looks at this share of the features or more, and at so much less of the rare ones."""
@@ -36,9 +37,11 @@ _MOST_SPREADS, _SPREAD_PRECISION, _STEADY_DRIFT = 60, 1e-3, 0.05
 
 @inline_kernel
 def _run(rows: Codes, start: Any, codes: Codes, outcomes: Codes, decision: int) -> int:
-    base, found = np.int64(start) * ROW, FAILS
+    base = np.int64(start) * ROW
+    found = FAILS
     while found == FAILS:
-        feature, low, is_no = rows[np.uint64(base)], rows[np.uint64(base + 1)], True
+        feature, low = rows[np.uint64(base)], rows[np.uint64(base + 1)]
+        is_no = True
         if feature >= 0:
             code = codes[decision, np.uint64(feature)]
             is_no = (code < low) | (code > rows[np.uint64(base + 2)])
@@ -76,9 +79,11 @@ def follow(
     state = np.uint64(seed)
     for decision in range(len(new)):
         pair = new[decision] = _run(rows, len(rows) // ROW - 1, codes, outcomes, decision)
-        was, more = old[decision], 0.0
+        was = old[decision]
+        more = 0.0
         if pair == BARRED:
-            barred, more = barred + 1, 1e100
+            barred += 1
+            more = _BARRED_HARM
         elif pair != was:
             changed += 1
             more = occupancy[decision] * (q[pair] - q[was]) if was != BARRED else 0.0
@@ -126,7 +131,8 @@ def fit(
         else:
             gain = occupancy[decision] * (q[no] - q[yes])
             gain += np.sign(gain) * _FOCUS_GAIN if decision == focus else 0.0
-        total, count = total + gain, count + 1
+        total += gain
+        count += 1
         for feature in range(len(traits)):
             cell = np.uint64(offsets[feature] + codes[decision, feature])
             bins[cell, 0] += gain
@@ -137,17 +143,18 @@ def fit(
         state, chance = _draw(state)
         if chance > (_LEAST_BREADTH + breadth) * (_RARE_BREADTH if traits[feature] & RARE else 1.0):
             continue
-        below, under = 0.0, 0.0
+        gain_below = count_below = 0.0
         for code in range(offsets[feature + 1] - offsets[feature]):
-            own, among = bins[offsets[feature] + code, 0], bins[offsets[feature] + code, 1]
-            below, under = below + own, under + among
+            gain_at, count_at = bins[offsets[feature] + code, 0], bins[offsets[feature] + code, 1]
+            gain_below += gain_at
+            count_below += count_at
             for trait in range(ORDERED, EXACT + 1):
-                gain, number = (below, under) if trait == ORDERED else (own, among)
-                if among > 0 and number < count and traits[feature] & trait:
+                gain, number = (gain_below, count_below) if trait == ORDERED else (gain_at, count_at)
+                if count_at > 0 and number < count and traits[feature] & trait:
                     state, chance = _draw(state)
-                    worth = max(gain, total - gain) + _TIE_BREAK * chance
-                    if worth > best:
-                        best = worth
+                    score = max(gain, total - gain) + _TIE_BREAK * chance
+                    if score > best:
+                        best = score
                         found = (feature, 0 if trait == ORDERED else code, code, 2 * gain > total)
     rows[hole], rows[hole + 1], rows[hole + 2] = found[0], found[1], found[2]
     if not found[3]:
@@ -170,7 +177,9 @@ def explore(
     Returns their number, that of their moves, and a hash of the policy there.
     """
     seen[:] = False
-    count, moves, digest = 0, np.int64(0), np.uint64(0)
+    count = 0
+    moves = np.int64(0)
+    digest = np.uint64(0)
     for seed in seeds:
         if seen[seed]:
             continue
@@ -192,7 +201,8 @@ def explore(
                 mixed = _draw(np.uint64(pair))[0]
                 mixed = _draw(mixed ^ (mixed >> np.uint64(31)))[0]
                 digest += mixed ^ (mixed >> np.uint64(29))
-                count, depth = count + 1, depth - 1
+                count += 1
+                depth -= 1
                 moves += np.int64(bounds[pair + 1] - bounds[pair])
     return count, moves, np.int64(digest)  # type: ignore[return-value]
 

@@ -3,10 +3,6 @@
 A move leaves at most one hole, which the evaluator fills with the test that most lowers the linearized loss.
 """
 
-from __future__ import annotations
-
-from random import Random
-
 from btopt.methods.anneal import tuning
 from btopt.methods.anneal.evaluator import PlanEvaluator, PlanTrial
 from btopt.methods.anneal.kernels import NOWHERE, ORDERED
@@ -22,11 +18,11 @@ from btopt.methods.anneal.plans import (
     acts,
     at,
     both,
+    branches_of,
     either,
     guard_and_body,
     join,
     opposite,
-    options,
     replaced,
     without,
 )
@@ -35,42 +31,29 @@ from btopt.methods.anneal.plans import (
 class MoveSampler:
     """Draws the moves of one slot's plan."""
 
-    def __init__(self, evaluator: PlanEvaluator, random: Random) -> None:
-        self._evaluator, self._random = evaluator, random
+    def __init__(self, evaluator: PlanEvaluator) -> None:
+        self._evaluator = evaluator
+        self._random = evaluator.random
         self._is_free = evaluator.slot.is_free
         self._sure = {index for index, unit in enumerate(evaluator.slot.units) if unit.is_sure}
         self._finished_parts: dict[int, Plan] = {}
         """Those that are known to be tidy and to have no hole, by identity."""
-        weights = {
-            self._drop: 5,
-            self._retest: 4,
-            self._nudge: 1,
-            self._flip: 1,
-            self._relabel: 1,
-            self._move: 2,
-        }
-        self._blind = [move for move, weight in weights.items() for _ in range(weight)]
+        blind = (self._drop, self._retest, self._nudge, self._flip, self._relabel, self._move)
+        self._blind = [move for move, n in zip(blind, tuning.BLIND_WEIGHTS, strict=True) for _ in range(n)]
 
     def trial(self, now: PlanTrial, linear: LinearizedLoss, grows: bool) -> PlanTrial | None:
         """One move, and then perhaps some that mend what it broke. Without `grows`, few moves add a test."""
         random = self._random.random
-        if (
-            now.barred
-            or random() < (tuning.AIM_GROWING if grows else tuning.AIM_SHRINKING)
-            or now.plan == NEVER
-        ):
-            focus = (
-                now.harmed_decision if now.barred else self._evaluator.sample_by_regret(now.policy, linear)
-            )
-            trial = self._mended(now, now, focus, linear)
+        if now.barred:
+            trial = self._mended(now, now, now.harmed_decision, linear)
+        elif random() < (tuning.AIM_GROWING if grows else tuning.AIM_SHRINKING) or now.plan == NEVER:
+            trial = self._mended(now, now, self._evaluator.sample_by_regret(now.policy, linear), linear)
         else:
             trial = self._finished(self._random.choice(self._blind)(now.plan), now, linear, NOWHERE)
         for _ in range(tuning.MOST_MENDS):
-            if (
-                trial is None
-                or trial.harmed_decision < 0
-                or (trial.barred <= now.barred and random() > tuning.MEND_HARM)
-            ):
+            if trial is None or trial.harmed_decision == NOWHERE:
+                break
+            if trial.barred <= now.barred and random() > tuning.MEND_HARM:
                 break
             trial = self._mended(trial, now, trial.harmed_decision, linear) or trial
         return trial
@@ -89,7 +72,8 @@ class MoveSampler:
         """The plan without the branches behind one that always acts."""
         if type(plan) is not Join or id(plan) in self._finished_parts or not acts(plan):
             return plan
-        kept, is_same = [], True
+        kept = []
+        is_same = True
         for part in plan.parts:
             kept.append(new := self._tidy(part))
             is_same &= new is part
@@ -110,7 +94,8 @@ class MoveSampler:
         self, trial: PlanTrial, now: PlanTrial, decision: int, linear: LinearizedLoss
     ) -> PlanTrial | None:
         """The trial with one test added or changed, so that the decision gets a better choice."""
-        random, plan = self._random, trial.plan
+        random = self._random
+        plan = trial.plan
         unit = self._evaluator.better_unit(decision, int(trial.policy[decision]), linear)
         met = self._evaluator.trace(plan, decision)
         path = met[max(random.randrange(len(met)), random.randrange(len(met)))] if met else ()
@@ -139,17 +124,17 @@ class MoveSampler:
             plan, path = self._widened(plan, path, must_act=True)
             part = at(plan, path)
             is_first = random() < tuning.BRANCH_FIRST or not acts(part)
-            return replaced(
-                plan, path, either(both(HOLE, unit), part) if is_first else either(both(HOLE, part), unit)
-            )
-        branches = list(options(plan))
+            first, second = (unit, part) if is_first else (part, unit)
+            return replaced(plan, path, either(both(HOLE, first), second))
+        branches = list(branches_of(plan))
         old = next((b for b in branches if guard_and_body(b)[1] == unit), None)
         if old is None:
             if random() < tuning.NEW_CATCH_ALL:
                 return either(*branches[:-1], *(both(HOLE, last) for last in branches[-1:]), unit)
             branches.insert(self._random.randrange(max(len(branches), 1)), both(HOLE, unit))
             return either(*branches)
-        rank, guard = branches.index(old), guard_and_body(old)[0]
+        rank = branches.index(old)
+        guard = guard_and_body(old)[0]
         del branches[rank]
         new = both(HOLE if guard == ALWAYS or random() < tuning.REPLACE_GUARD else either(guard, HOLE), unit)
         branches.insert(rank if random() < tuning.KEEP_RANK else self._random.randrange(rank + 1), new)
@@ -161,20 +146,17 @@ class MoveSampler:
         if self._is_free:
             return replaced(plan, path, unit)
         swap = {old: unit, unit: old}
-        return either(*(both(g, swap.get(b, b)) for g, b in map(guard_and_body, options(plan))))
+        return either(*(both(g, swap.get(b, b)) for g, b in map(guard_and_body, branches_of(plan))))
 
     def _drop(self, plan: Plan) -> Plan | None:
         path = self._leaf(plan)
         while path and self._random.random() < tuning.DROP_PARENT:
             path = path[:-1]
         parent = at(plan, path[:-1])
-        if path and isinstance(parent, Join) and acts(parent) and not parent.needs_all:
-            *others, last = parent.parts
-            if (
-                path[-1] == len(others)
-                and isinstance(last, int)
-                and self._random.random() < tuning.PROMOTE_CATCH_ALL
-            ):
+        if path and _is_selector(parent):
+            *others, last = branches_of(parent)
+            is_catch_all = path[-1] == len(others) and isinstance(last, int)
+            if is_catch_all and self._random.random() < tuning.PROMOTE_CATCH_ALL:
                 return replaced(plan, path[:-1], either(*others[:-1], guard_and_body(others[-1])[1]))
         return without(plan, path)
 
@@ -185,11 +167,11 @@ class MoveSampler:
         return replaced(plan, path, HOLE) if path else None
 
     def _nudge(self, plan: Plan) -> Plan | None:
-        path, features = self._test(plan), self._evaluator.features
+        path = self._test(plan)
         test = at(plan, path)
         if not isinstance(test, FeatureTest):
             return None
-        feature = features.all[test.feature]
+        feature = self._evaluator.features.all[test.feature]
         direction = self._random.choice((-1, 1))
         high = test.high + direction * int(feature.span ** (self._random.random() ** 3 / 2))  # Mostly by one.
         low = 0 if test.low == 0 and feature.traits & ORDERED else high
@@ -197,7 +179,8 @@ class MoveSampler:
         return replaced(plan, path, test._replace(low=low, high=high)) if 0 <= high < end else None
 
     def _relabel(self, plan: Plan) -> Plan | None:
-        path, count = self._leaf(plan), len(self._evaluator.slot.units)
+        path = self._leaf(plan)
+        count = len(self._evaluator.slot.units)
         if not isinstance(old := at(plan, path), int):
             return None
         step = self._random.choice((-1, 1)) * int(count ** self._random.random())
@@ -208,22 +191,24 @@ class MoveSampler:
         path = self._branch(plan)
         if not path:
             return None
-        branches = options(at(plan, path[:-1]))
+        branches = branches_of(at(plan, path[:-1]))
         rank = min(path[-1], len(branches) - 2) if self._is_free else len(branches) - 2
-        (guard, body), rest = guard_and_body(branches[rank]), either(*branches[rank + 1 :])
+        guard, body = guard_and_body(branches[rank])
+        rest = either(*branches[rank + 1 :])
         return replaced(plan, path[:-1], either(*branches[:rank], both(opposite(guard), rest), body))
 
     def _move(self, plan: Plan) -> Plan | None:
         path = self._branch(plan)
         if not path:
             return None
-        branch, rest = at(plan, path), without(plan, path)
+        branch = at(plan, path)
+        rest = without(plan, path)
         if isinstance(branch, int) or self._random.random() < tuning.GUARD_MOVED:
             branch = both(HOLE, branch)
         if self._is_free:
             rest, path = self._widened(rest, self._leaf(rest), must_act=True)
             return replaced(rest, path, either(branch, at(rest, path)))
-        branches = list(options(rest))
+        branches = list(branches_of(rest))
         branches.insert(self._random.randrange(len(branches) + 1), branch)
         return either(*branches)
 
@@ -243,12 +228,9 @@ class MoveSampler:
         return next((path for path in paths if isinstance(at(plan, path), FeatureTest)), ())
 
     def _branch(self, plan: Plan) -> PlanPath:
-        """One of several options, at any depth."""
+        """One of several branches, at any depth."""
         leaf = self._leaf(plan)
-        parents = ((depth, at(plan, leaf[:depth])) for depth in range(len(leaf)))
-        depths = [
-            d for d, parent in parents if isinstance(parent, Join) and not parent.needs_all and acts(parent)
-        ]
+        depths = [depth for depth in range(len(leaf)) if _is_selector(at(plan, leaf[:depth]))]
         return leaf[: self._random.choice(depths) + 1] if depths else ()
 
     def _widened(self, plan: Plan, path: PlanPath, must_act: bool = False) -> tuple[Plan, PlanPath]:
@@ -259,16 +241,8 @@ class MoveSampler:
             return acts(part) if must_act else self._is_free or not acts(part)
 
         while path and must_act and not acts(at(plan, path)):
-            parent = at(plan, path[:-1])
-            if (
-                isinstance(parent, Join)
-                and acts(parent)
-                and path[-1]
-                and random.random() < tuning.WIDEN_TO_REST
-            ):
-                return _grouped(
-                    plan, path, len(parent.parts)
-                )  # The rest of a branch, behind its first tests.
+            if acts(at(plan, path[:-1])) and path[-1] and random.random() < tuning.WIDEN_TO_REST:
+                return _grouped(plan, path)  # The rest of a branch, behind its first tests.
             path = path[:-1]
         while path and random.random() < tuning.WIDEN_TO_PARENT and is_open(at(plan, path[:-1])):
             path = path[:-1]
@@ -283,8 +257,13 @@ class MoveSampler:
         return _grouped(plan, path, end)
 
 
-def _grouped(plan: Plan, path: PlanPath, end: int) -> tuple[Plan, PlanPath]:
+def _is_selector(plan: Plan) -> bool:
+    return isinstance(plan, Join) and not plan.needs_all and acts(plan)
+
+
+def _grouped(plan: Plan, path: PlanPath, end: int | None = None) -> tuple[Plan, PlanPath]:
     """The plan with the siblings from `path` up to `end` as one part, for a move to replace."""
     needs_all, parts = at(plan, path[:-1])  # type: ignore[misc]
+    end = end or len(parts)
     grouped = (*parts[: path[-1]], Join(needs_all, parts[path[-1] : end]), *parts[end:])
     return replaced(plan, path[:-1], Join(needs_all, grouped)), path

@@ -4,8 +4,6 @@ With r the regret of each pair, a policy's loss from each decision is the L that
 Working in losses keeps the small differences between good policies accurate.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +48,8 @@ class Objective:
         self.work = 0.0
         self.allowed = tuning.SPENT_ALLOWANCE * allowance
         """The loss that is as good as none."""
-        self._noise, self._negligible = problem.noise, tuning.NEGLIGIBLE * problem.noise
+        self._noise = problem.noise
+        self._negligible = tuning.NEGLIGIBLE * problem.noise
         self._fresh = problem.process.fresh
         regret = values[mdp.owners] - mdp.backup(values)
         self._unproven = np.isinf(problem.regret)
@@ -66,7 +65,8 @@ class Objective:
         gain = max(problem.best - problem.before.value, problem.noise)
         self._floor = tuning.FLOOR_OF_ALLOWANCE * problem.allowance + tuning.FLOOR_OF_GAIN * gain
         count = len(mdp)
-        self._starts, self._everywhere = np.flatnonzero(mdp.start), np.arange(count)
+        self._starts = np.flatnonzero(mdp.start)
+        self._everywhere = np.arange(count)
         self._exploring = np.zeros(count, bool), np.zeros((count, 2), np.uint32), np.zeros(count, np.uint32)
         self._scratch = np.zeros((count, 5))
         self._known: dict[int, Loss] = {}
@@ -84,7 +84,8 @@ class Objective:
 
         Nearly every policy is then equally bad, and its loss gives the search nothing to go by.
         """
-        first, policy = self._mdp.first, self._target.copy()
+        first = self._mdp.first
+        policy = self._target.copy()
         slips = random.random(len(policy)) < tuning.SLIP_CHANCE
         policy[slips] = random.integers(first[:-1], first[1:])[slips]
         regrets = float(self._ideal @ np.minimum(self._regret[policy], self._spans))
@@ -119,7 +120,8 @@ class Objective:
         guessed_share = 0.0
         if self._charges is not None and (guesses := self._unproven[policy]).any():
             visits = self._arrivals(policy, self._mdp.start) * self._lingering[policy]
-            guessed, guessed_share = visits[guesses], float(guesses.mean())
+            guessed = visits[guesses]
+            guessed_share = float(guesses.mean())
             value += self._charge * float(guessed.sum())
             fault += self._charge * float(guessed[guessed > REAL_WEIGHT * visits.sum()].sum())
         within = max(min(value, self.allowed) / tuning.ALLOWED_LOSS_DISCOUNT, -self._floor / 2)

@@ -1,7 +1,5 @@
 """Where each unit of one slot leads in each decision, while the other slots keep their plans."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -14,22 +12,22 @@ from btopt.expressions.syntax import Expression
 from btopt.methods.anneal import tuning
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.kernels import BARRED, FAILS, Codes
-from btopt.methods.anneal.plans import Plan, guard_and_body, options, units
+from btopt.methods.anneal.plans import Plan, branches_of, guard_and_body, units
 from btopt.methods.anneal.slots import Slot
 from btopt.methods.order import Order, arranged
 from btopt.tree.flow import Flow
-from btopt.tree.nodes import Position
+from btopt.tree.nodes import Node, Position
 
 
-def order_of(process: Process, slots: Sequence[Slot], plans: Sequence[Plan]) -> Order:
+def order_of(root: Node, slots: Sequence[Slot], plans: Sequence[Plan]) -> Order:
     """The order that the plans give to listed branches. Those that a plan leaves out come last."""
     order: dict[Position, tuple[Position, ...]] = {}
     for slot, plan in zip(slots, plans, strict=True):
         if len(slot.units) > 1 and not slot.is_free:
             run = [slot.units[i].gate.owner for i in dict.fromkeys([*units(plan), *range(len(slot.units))])]
-            parent, first = run[0][:-1], slot.units[0].gate.owner[-1]
-            count = len(process.gated.source.root.at(parent).children)
-            children = order.get(parent) or tuple((*parent, index) for index in range(count))
+            parent = run[0][:-1]
+            first = slot.units[0].gate.owner[-1]
+            children = order.get(parent) or tuple((*parent, i) for i in range(len(root.at(parent).children)))
             order[parent] = (*children[:first], *run, *children[first + len(run) :])
     return order
 
@@ -38,7 +36,9 @@ class OutcomeTables:
     """Makes each slot's table of outcomes."""
 
     def __init__(self, process: Process, features: Features, slots: Sequence[Slot]) -> None:
-        self._process, self._features, self._slots = process, features, slots
+        self._process = process
+        self._features = features
+        self._slots = slots
         self._flows: dict[Hashable, Flow] = {}
         self._merged = {
             exit_mark(g.owner[:-1]) for slot in slots for unit in slot.units for g in unit.gates[1:]
@@ -46,25 +46,23 @@ class OutcomeTables:
         """The marks of the selectors that are merged into free slots, and so can no longer run out."""
         owners = process.mdp.owners
         self._pairs = {
-            place: {c: (p, owners[p], process.state[owners[p]]) for c, p in process.pairs_of(place)}
+            place: {c: (p, owners[p], process.states_of(p)) for c, p in process.pairs_of(place)}
             for place in process.offers
         }
         self._stuck = np.full(len(process.mdp), BARRED, np.int32)
         self._stuck[owners[process.choice == STUCK]] = np.flatnonzero(process.choice == STUCK)
-        self._bounds = np.searchsorted(process.place, np.arange(len(process.offers) + 1))
         self.work = 0
         """How many times a vertex has been passed by an array of states."""
 
     def table(self, index: int, plans: Sequence[Plan]) -> Codes:
         """The pair for each [decision, unit], with a last column for when no unit takes the decision."""
-        gated, slot = self._process.gated, self._slots[index]
-        order = order_of(self._process, self._slots, plans)
+        gated = self._process.gated
+        slot = self._slots[index]
+        order = order_of(gated.source.root, self._slots, plans)
         if (key := tuple(order.values())) not in self._flows:
             self._flows[key] = gated.flow(arranged(gated.blanks(), order))
         everywhere = self._process.world.possible
-        opened: dict[Expression | None, Mask] = {
-            gate.blank: np.zeros_like(everywhere) for gate in gated.gates
-        }
+        opened: dict[Expression | None, Mask] = {g.blank: np.zeros_like(everywhere) for g in gated.gates}
         for other, plan in zip(self._slots, plans, strict=True):
             if other is not slot:
                 self._open(other, plan, everywhere, opened)
@@ -73,9 +71,8 @@ class OutcomeTables:
         table[:, -1] = np.where(faults > 0, BARRED, passed)
         for column, unit in enumerate(slot.units):
             pairs, more = self._route(self._flows[key], opened | {g.blank: everywhere for g in unit.gates})
-            fails = (
-                (pairs == passed) & (more == faults) & ((pairs != BARRED) | ~unit.acts[self._process.state])
-            )
+            is_unchanged = (pairs == passed) & (more == faults)
+            fails = is_unchanged & ((pairs != BARRED) | ~unit.acts[self._process.state])
             table[:, column] = np.where(fails, FAILS, np.where(more > 0, BARRED, pairs))
         return table
 
@@ -85,7 +82,7 @@ class OutcomeTables:
             for gate in slot.units[plan].gates:
                 opened[gate.blank] = arriving | opened[gate.blank]
             return arriving & ~slot.units[plan].acts if slot.is_free else arriving
-        for guard, body in map(guard_and_body, options(plan)):
+        for guard, body in map(guard_and_body, branches_of(plan)):
             holds = self._features.holds(guard)
             arriving = (arriving & ~holds) | self._open(slot, body, arriving & holds, opened)
         return arriving
@@ -93,9 +90,9 @@ class OutcomeTables:
     def _route(self, flow: Flow, opened: dict[Expression | None, Mask]) -> tuple[Codes, Codes]:
         """Each decision's pair, and how many failures it relies on that the input did not."""
         process = self._process
-        found, faults = self._stuck.copy(), np.zeros(len(self._stuck), np.int32)
-        for rank, (place, offer) in enumerate(process.offers.items()):
-            here = slice(self._bounds[rank], self._bounds[rank + 1])
+        found = self._stuck.copy()
+        faults = np.zeros(len(self._stuck), np.int32)
+        for place, here in process.decisions_at.items():
             routing = route(flow.routes(place), process.facts, process.world.possible, opened)
             self.work += len(routing.arrivals) + tuning.ROUTING_VERTICES
             for choice, where in routing.choices.items():
@@ -103,7 +100,7 @@ class OutcomeTables:
                     pairs, owners, states = self._pairs[place][choice]
                     taken = where[states]
                     found[owners[taken]] = pairs[taken]
-            for key, where in routing.failures.items():
+            for key, where in process.offers[place].new_failures(routing.failures).items():
                 if key not in self._merged:
-                    faults[here] += (where & ~offer.failures.get(key, np.False_))[process.state[here]]
+                    faults[here] += where[process.state[here]]
         return found, faults

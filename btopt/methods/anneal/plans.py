@@ -79,7 +79,7 @@ def acts(plan: Plan) -> bool:
     return type(plan) is int
 
 
-def options(plan: Plan) -> tuple[Plan, ...]:
+def branches_of(plan: Plan) -> tuple[Plan, ...]:
     """The branches that an acting plan tries in turn."""
     return plan.parts if isinstance(plan, Join) and not plan.needs_all else (plan,)
 
@@ -136,7 +136,8 @@ def program(
 
     Row 0 is the unit `fallback`, for when the whole plan fails. A hole counts for nothing.
     """
-    rows, size = [UNIT, fallback, 0, 0, 0], 0
+    rows = [UNIT, fallback, 0, 0, 0]
+    size = 0
 
     def emit(part: Plan, yes: int, no: int) -> int:
         nonlocal size

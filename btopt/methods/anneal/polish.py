@@ -1,7 +1,5 @@
 """The last stage of the search: among plans that are as good and as small, those that read best."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from itertools import combinations
@@ -17,12 +15,11 @@ from btopt.methods.anneal.plans import (
     FeatureTest,
     Plan,
     both,
+    branches_of,
     either,
     guard_and_body,
     leaves,
     opposite,
-    options,
-    program,
     replaced,
     units,
     without,
@@ -57,7 +54,8 @@ def polished(problem: Problem, annealer: Annealer, solution: Solution, work: flo
 
 class _ReadabilityCost:
     def __init__(self, problem: Problem, features: Features, slot: Slot) -> None:
-        self.features, self.slot = features, slot
+        self.features = features
+        self.slot = slot
         self.values = [problem.max_q.get(unit.gate.owner, -math.inf) for unit in slot.units]
         self.written = [features.written[unit.gate] for unit in slot.units]
         traits = features.traits_in(slot.units[0].gate)
@@ -66,10 +64,10 @@ class _ReadabilityCost:
 
     def flaws(self, plan: Plan) -> tuple[float, ...]:
         """Tests, branches, pairs out of max-Q order, changed guards, and the digits of new tests."""
-        listed = [] if self.slot.is_free else [guard_and_body(branch) for branch in options(plan)]
+        listed = [] if self.slot.is_free else [guard_and_body(branch) for branch in branches_of(plan)]
         values = [self.values[unit] for unit in units(plan)] if listed else []
         return (
-            program(plan, 0, self.features.sizes, self.slot.sizes)[1],
+            self.slot.size(plan, self.features.sizes),
             len(units(plan)),
             sum(above < below for above, below in combinations(values, 2)),
             sum(guard != self.written[unit] for guard, unit in listed if isinstance(unit, int)),
@@ -78,12 +76,8 @@ class _ReadabilityCost:
 
     def cost(self, test: FeatureTest) -> float:
         if test not in self.costs:
-            literals = (
-                part.value for part in walk(self.features.expression(test)) if isinstance(part, Literal)
-            )
-            self.costs[test] = max(
-                (digits(value) for value in literals if not isinstance(value, str)), default=1
-            )
+            values = (p.value for p in walk(self.features.expression(test)) if isinstance(p, Literal))
+            self.costs[test] = max((digits(v) for v in values if not isinstance(v, str)), default=1)
         return self.costs[test]
 
     def variants(self, plan: Plan) -> Iterator[tuple[object, Plan]]:
@@ -92,7 +86,7 @@ class _ReadabilityCost:
         for path, leaf in found:
             yield (path, leaf), without(plan, path)
         if not self.slot.is_free:
-            yield from ((variant, variant) for variant in self.relisted(options(plan)))
+            yield from ((variant, variant) for variant in self.relisted(branches_of(plan)))
         for path, leaf in found:
             for test in [*self.own, *self.rounded(leaf)] if isinstance(leaf, FeatureTest) else ():
                 yield (path, leaf, test), replaced(plan, path, test)

@@ -1,7 +1,5 @@
 """How the search spends its effort: it grows plans until they are good enough, and then shrinks them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from btopt.methods.anneal import tuning
@@ -32,7 +30,8 @@ def search(annealer: Annealer, start: Solution, most: int | None, effort: Effort
         progress("Searching for a small tree", min(share, 1))
         return share
 
-    now, temperature = start, COLD
+    now = start
+    temperature = COLD
     size = min(start.size, tuning.LARGE_FIRST_SIZE) if annealer.is_large else 0
     growth = tuning.LARGE_GROWTH if annealer.is_large else tuning.GROWTH
     growing_share = 1 if annealer.is_large else tuning.GROWING_SHARE
@@ -40,7 +39,8 @@ def search(annealer: Annealer, start: Solution, most: int | None, effort: Effort
         if size > 2 * now.size + tuning.IDLE_TESTS:  # More tests are of no use to these plans: cut them back.
             if goal is None:
                 break
-            size, temperature = now.size // 3, HOT / 2
+            size = now.size // 3
+            temperature = HOT / 2
         now = annealer.walk(now, size, temperature)
         size += 1 + int(size * growth)
     grown = now.size

@@ -3,9 +3,7 @@
 A slot is a run of sibling branches that may change places, or else one gate that stays where it is.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -17,7 +15,7 @@ from btopt.decisions.process import Process
 from btopt.decisions.routing import route
 from btopt.domain.arrays import Mask
 from btopt.expressions.syntax import TRUE
-from btopt.methods.anneal.plans import Plan, both, either, guard_and_body, options, units
+from btopt.methods.anneal.plans import Plan, both, branches_of, either, guard_and_body, program, units
 from btopt.methods.order import order_constraints
 from btopt.tree.branches import NODE, branch_indices, guard_parts, is_brief, is_within
 from btopt.tree.flow import Flow
@@ -40,7 +38,6 @@ class Unit:
 
     @property
     def gate(self) -> Gate:
-        """The unit's own gate."""
         return self.gates[-1]
 
 
@@ -54,23 +51,25 @@ class Slot:
 
     @cached_property
     def sizes(self) -> list[int]:
-        """The size of each unit."""
         return [unit.size for unit in self.units]
 
     @cached_property
     def uninterruptible(self) -> frozenset[int]:
-        """The indices of the uninterruptible units."""
         return frozenset(index for index, unit in enumerate(self.units) if unit.is_uninterruptible)
+
+    def size(self, plan: Plan, test_sizes: Sequence[int]) -> int:
+        """The number of tests in a plan, given that in each feature."""
+        return program(plan, 0, test_sizes, self.sizes)[1]
 
     def permits(self, plan: Plan) -> bool:
         """Whether every uninterruptible unit is at the top level, and below all that were above it."""
         latest = -1
-        for branch in options(plan) if self.uninterruptible else ():
-            inside, body = units(branch), guard_and_body(branch)[1]
+        for branch in branches_of(plan) if self.uninterruptible else ():
+            inside = units(branch)
             if min(inside, default=latest) < latest:
                 return False
             if not self.uninterruptible.isdisjoint(inside):
-                if not isinstance(body, int):
+                if not isinstance(body := guard_and_body(branch)[1], int):
                     return False
                 latest = body
         return True
@@ -91,22 +90,23 @@ class Slot:
 
 def slots_of(process: Process, rebuilds: bool) -> list[Slot]:
     """The slots that hold a tree's gates. With `rebuilds` they are free, and merge nested selectors."""
-    return list(_Finder(process, rebuilds).slots())
+    return list(_SlotFinder(process, rebuilds).slots())
 
 
-class _Finder:
+class _SlotFinder:
     def __init__(self, process: Process, rebuilds: bool) -> None:
-        self.process, self.rebuilds = process, rebuilds
+        self.process = process
+        self.rebuilds = rebuilds
         self.gated = process.gated
         self.root = self.gated.source.root
         self.constraints = order_constraints(self.gated, long_branches_move=rebuilds)
-        self.gates = self.gated.by_owner
 
     def slots(self) -> Iterator[Slot]:
         left = dict.fromkeys(self.gated.gates)
         for selector in self.constraints.values():
             paths = [
-                self.paths(child) if self.gates.get(child) in left else [] for child in selector.children
+                self.paths(child) if self.gated.by_owner.get(child) in left else []
+                for child in selector.children
             ]
             for _, group in groupby(paths, lambda found: found[0][0].unreadable if found else None):
                 run = [path for found in group for path in found]
@@ -117,7 +117,7 @@ class _Finder:
 
     def paths(self, branch: Position) -> list[tuple[Gate, ...]]:
         """The gates to each unit that the branch is made of. Empty if it must stay where it is."""
-        if branch in self.constraints[branch[:-1]].pinned or not (gate := self.gates.get(branch)):
+        if branch in self.constraints[branch[:-1]].pinned or not (gate := self.gated.by_owner.get(branch)):
             return []
         if self.rebuilds and gate.follows_sensor:
             return []
@@ -133,7 +133,8 @@ class _Finder:
 
     def nested(self, gate: Gate) -> Position | None:
         """The selector that is all of a branch but its gate, if it can be merged into the one above."""
-        position, node = gate.owner, self.root.at(gate.owner)
+        position = gate.owner
+        node = self.root.at(gate.owner)
         if (
             node.guards
             or node.writes
@@ -146,13 +147,15 @@ class _Finder:
         return position if is_alike and branch_indices(node) and position in self.constraints else None
 
     def unit(self, gates: tuple[Gate, ...], is_free: bool) -> Unit:
-        gate, possible = gates[-1], self.process.world.possible
+        gate = gates[-1]
+        possible = self.process.world.possible
         branch = self.gated.filled({gate: TRUE}).at(gate.owner)
         acts = np.zeros_like(possible)
         if not self.holds_gates(gate):
             flow = Flow(self.gated.source.with_root(branch))
-            for choice, where in route(flow.routes(flow.start), self.process.facts, possible).choices.items():
-                acts |= where & (choice.leaf is not None)
+            for leaf, where in route(flow.routes(flow.start), self.process.facts, possible).by_leaf().items():
+                if leaf is not None:
+                    acts |= where
         selector = self.constraints.get(gate.owner[:-1])
         stays = selector is not None and gate.owner in selector.uninterruptible
         if is_free:  # A new guard above it would cut a long body short, and would misread a skip.

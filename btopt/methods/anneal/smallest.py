@@ -1,7 +1,5 @@
 """The smallest tree that is good enough, or the best one within a budget."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -36,15 +34,16 @@ def smallest_trees(
     if not problem.process.gated.gates:
         return [Candidate(problem.tree.root, protects)]
     with announcing(problem.progress):
-        return _Run(problem, rebuilds, protects).candidates(work, moves)
+        return _SizeSearch(problem, rebuilds, protects).candidates(work, moves)
 
 
-class _Run:
+class _SizeSearch:
     def __init__(self, problem: Problem, rebuilds: bool, protects: bool) -> None:
-        self.problem, self.protects = problem, protects
+        self.problem = problem
+        self.protects = protects
         self.features = Features(problem.process)
         self.slots = slots_of(problem.process, rebuilds)
-        self.writer = PlanWriter(problem.process, self.features, self.slots)
+        self.writer = PlanWriter(problem.process.gated, self.features, self.slots)
         self.finisher = Finisher(problem)
         self.budget = problem.options.max_tests
         wants_the_best = rebuilds and self.budget is not None
@@ -55,7 +54,8 @@ class _Run:
         """The tests outside the plans."""
 
     def candidates(self, work: float, moves: float) -> list[Candidate]:
-        problem, annealer = self.problem, self.annealer
+        problem = self.problem
+        annealer = self.annealer
         most = None if self.budget is None else self.budget - self.fixed
         if most is not None and most < 0:
             remark = f"--max-tests is too low: {self.fixed} tests are pinned, kept, or not part of a guard."
@@ -104,23 +104,22 @@ class _Run:
 
     def verified(self, solution: Solution, front: list[Solution]) -> list[Candidate] | None:
         """The solution and its alternatives as candidates, if its tree is what the search took it for."""
-        problem, loss = self.problem, solution.loss.value
+        problem = self.problem
+        loss = solution.loss.value
         if not (candidate := self.to_candidate(solution)):
             return None
-        worth = problem.value_of(candidate.root)
+        exact = problem.value_of(candidate.root)
         enough = problem.best - max(loss + _LOSS_ERROR * abs(loss), self.objective.allowed)
-        if worth.stuck_state is not None or worth.value < enough - _NOISE_MARGIN * problem.noise:
+        if exact.stuck_state is not None or exact.value < enough - _NOISE_MARGIN * problem.noise:
             return None
-        if (
-            self.protects
-            and (problem.before.by_state - worth.by_state).max() > problem.allowance + problem.noise
-        ):
+        worst_loss = (problem.before.by_state - exact.by_state).max()
+        if self.protects and worst_loss > problem.allowance + problem.noise:
             return None
         smaller = [s for s in front if s.size < solution.size and s.loss.value < self.start.loss.value]
         spread = [*smaller[:: -max(len(smaller) // _ALTERNATIVES, 1)][:_ALTERNATIVES], *front[-1:]]
         others = filter(None, (self.to_candidate(other) for other in spread if other.size != solution.size))
         distinct = {identity(found.root): found for found in (candidate, *others)}
-        curve = tuple(self.curve(tests_in(candidate.root), worth.value))
+        curve = tuple(self.curve(tests_in(candidate.root), exact.value))
         return [replace(found, curve=curve) for found in distinct.values()]
 
     def to_candidate(self, solution: Solution) -> Candidate | None:

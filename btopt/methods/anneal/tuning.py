@@ -45,6 +45,7 @@ IDEAL_OCCUPANCY, UNIFORM_OCCUPANCY = 0.02, 1e-4  # Added to a policy's own, so t
 
 # Moves. Each number is a chance, unless its name says otherwise.
 AIM_GROWING, AIM_SHRINKING = 0.5, 0.15  # That a move is aimed at a decision, and not blind.
+BLIND_WEIGHTS = (5, 4, 1, 1, 1, 2)  # Of the blind moves: drop, retest, nudge, flip, relabel and move.
 MOST_MENDS, MEND_HARM = 3, 0.3  # Mending follows a move that bars a decision, and sometimes one that harms.
 NEW_BRANCH, OR_NEW_UNIT, OR_RETEST = 0.45, 0.55, 0.7  # Cumulative. Otherwise a mend adds a test.
 FOCUS = 0.5  # That the new test must mend the very decision that was aimed at.

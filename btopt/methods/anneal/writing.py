@@ -1,41 +1,43 @@
 """From the slots' plans back to a tree."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import replace
 
-from btopt.decisions.gates import Gate
-from btopt.decisions.process import Process
+from btopt.decisions.gates import Gate, GatedTree
 from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, all_of, any_of, split, transform, walk
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.outcomes import order_of
-from btopt.methods.anneal.plans import ALWAYS, NEVER, Plan, guard_and_body, options
+from btopt.methods.anneal.plans import ALWAYS, NEVER, Plan, branches_of, guard_and_body
 from btopt.methods.anneal.slots import Slot
 from btopt.methods.order import interruptible, order_constraints, written_order
 from btopt.tree.branches import is_brief
-from btopt.tree.edit import rechecked
+from btopt.tree.edit import rechecked, spliced, with_tests_changed
 from btopt.tree.nodes import Kind, Node, check, selector, sequence
+
+_INVERTER = Node(Kind.DECORATOR, "Inverter", builtin="Inverter")
 
 
 class PlanWriter:
     """Writes plans as trees."""
 
-    def __init__(self, process: Process, features: Features, slots: Sequence[Slot]) -> None:
-        self._process, self._features, self._slots = process, features, slots
-        self._gated, self._engine = process.gated, process.gated.source.engine
+    def __init__(self, gated: GatedTree, features: Features, slots: Sequence[Slot]) -> None:
+        self._gated = gated
+        self._engine = gated.source.engine
+        self._features = features
+        self._slots = slots
         self._as_written = written_order(order_constraints(self._gated, long_branches_move=False))
 
     def tree(self, plans: Sequence[Plan]) -> Node:
         """The input with each slot as its plan says."""
         guards: dict[Gate, Plan] = {}
         for slot, plan in zip(self._slots, plans, strict=True):
-            guards |= {} if slot.is_free else _listed_guards(slot, plan)
-        order = {**self._as_written, **order_of(self._process, self._slots, plans)}
+            if not slot.is_free:
+                guards |= _listed_guards(slot, plan)
+        order = {**self._as_written, **order_of(self._gated.source.root, self._slots, plans)}
         guarded = frozenset(gate.owner for gate, guard in guards.items() if guard not in (ALWAYS, NEVER))
         root = interruptible(self._gated, self._filled(guards), order, guarded)
         for slot, plan in reversed(list(zip(self._slots, plans, strict=True))):
-            root = self._grafted(root, slot, plan) if slot.is_free else root
+            if slot.is_free:
+                root = self._grafted(root, slot, plan)
         return root.transformed(self._with_conditions)
 
     def _filled(self, guards: dict[Gate, Plan]) -> Node:
@@ -48,12 +50,11 @@ class PlanWriter:
         position, parent = next(found for found in root.walk() if found[1].origin == first[:-1])
         # A selector cannot be empty, so a run that is never taken leaves one shut branch.
         new = self._branches(slot, plan, parent.memory) or [self._unit(slot, 0, NEVER, parent.memory)]
-        children = (*parent.children[: first[-1]], *new, *parent.children[last[-1] + 1 :])
-        return root.replaced(position, parent.with_children(children))
+        return spliced(root, (*position, first[-1]), last[-1] + 1 - first[-1], new)
 
     def _branches(self, slot: Slot, plan: Plan, memory: bool) -> list[Node]:
         found = []
-        for guard, body in map(guard_and_body, options(plan)):
+        for guard, body in map(guard_and_body, branches_of(plan)):
             if isinstance(body, int):
                 found.append(self._unit(slot, body, guard, memory))
             else:
@@ -79,25 +80,20 @@ class PlanWriter:
                 children += nodes.children
             else:
                 children.append(nodes)
-        guards = tuple((form, self._spelt_out(test)) for form, test in node.guards)
-        return replace(
-            node, children=tuple(children), guards=guards, test=node.test and self._spelt_out(node.test)
-        )
+        return with_tests_changed(node.with_children(children), self._spelt_out)
 
     def _names_condition(self, test: Expression) -> bool:
         return any(part in self._features.named for part in walk(test))
 
     def _spelt_out(self, test: Expression) -> Expression:
-        named, meaning = self._features.named, self._features.meaning
-        return transform(test, lambda part: meaning(part) if part in named else part)
+        features = self._features
+        return transform(test, lambda part: features.meaning(part) if part in features.named else part)
 
     def _nodes(self, test: Expression) -> Node:
         if not isinstance(test, Apply) or not self._names_condition(test):
             return self._features.named.get(test) or check(self._engine, test)
         if test.operator == "!":
-            return Node(
-                Kind.DECORATOR, "Inverter", children=(self._nodes(test.operands[0]),), builtin="Inverter"
-            )
+            return _INVERTER.with_children(map(self._nodes, test.operands))
         terms = split(test, test.operator)
         joined, composite = (all_of, sequence) if test.operator == "&&" else (any_of, selector)
         script = joined(term for term in terms if not self._names_condition(term))
@@ -107,7 +103,7 @@ class PlanWriter:
 
 def _listed_guards(slot: Slot, plan: Plan) -> dict[Gate, Plan]:
     """Each gate's guard. One that is never taken is shut, unless it had no guard and nothing gets as far."""
-    taken = {body: guard for guard, body in map(guard_and_body, options(plan))}
+    taken = {body: guard for guard, body in map(guard_and_body, branches_of(plan))}
     is_closed = any(slot.units[i].is_sure for i in range(len(slot.units)) if taken.get(i) == ALWAYS)
     return {
         unit.gate: taken.get(index, ALWAYS if is_closed and not unit.gate.parts else NEVER)

@@ -1,7 +1,5 @@
 """The tests that are most worth adding to a guard, chosen by the annealer's own scan."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from random import Random
@@ -9,19 +7,18 @@ from random import Random
 import numpy as np
 
 from btopt.domain.arrays import Floats
-from btopt.evaluate.exact import PolicyValue
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import FALSE, Expression, any_of
 from btopt.methods.anneal import kernels
 from btopt.methods.anneal.features import Features
-from btopt.methods.anneal.kernels import SEED_BITS, Codes
+from btopt.methods.anneal.kernels import NOWHERE, SEED_BITS, Codes
 from btopt.methods.anneal.plans import BLANK, HOLE, FeatureTest, both, program
 from btopt.methods.edits.steps import EditStep, next_steps
 from btopt.methods.edits.tweaks import loose_parts
 from btopt.methods.problem import Problem
-from btopt.tree.branches import NODE, GuardPart, branch_name, branch_origin, branches
-from btopt.tree.edit import part_test, with_guard, with_part, without_part
-from btopt.tree.nodes import Kind, Position, check, selector
+from btopt.tree.branches import GuardPart, branch_name, branch_origin, branches
+from btopt.tree.edit import part_test, with_guard, with_part_widened, without_part
+from btopt.tree.nodes import Position
 
 _DRAWS = 3
 """Each draw looks at a random share of the variables."""
@@ -35,10 +32,10 @@ class Additions:
     """Proposes the edits that narrow or widen a guard by one test."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._gated = problem, problem.process.gated
+        self._problem = problem
+        self._gated = problem.process.gated
         self._features = Features(problem.process)
         self._random = Random(problem.options.seed)
-        self._is_simple = [feature.tests_one_variable for feature in self._features.all]
         rows = problem.process.world.rows
         self._unproven = np.zeros(len(problem.process.world.rewards), bool)
         self._unproven[rows[problem.unproven & (rows >= 0)]] = True
@@ -50,30 +47,26 @@ class Additions:
         """The program that takes outcome 0 where its hole holds, and else outcome 1."""
 
     def ranked(
-        self, last: EditStep, worth: PolicyValue, moves: Iterable[EditStep], focus: Container[Position]
+        self, last: EditStep, moves: Iterable[EditStep], focus: Container[Position]
     ) -> list[EditSteps]:
         """The edits to follow `last`, the most promising first. Each move comes with a test on its branch."""
-        problem, process = self._problem, worth.process
-        visits = np.bincount(process.state, worth.visits, len(process.world.states))[self._states]
+        problem = self._problem
+        value = problem.value_of(last.tree(problem))
+        visits = np.bincount(value.process.state, value.visits, len(self._features.codes))[self._states]
         self._occupancy = visits / visits.sum() + _UNIFORM_OCCUPANCY / len(visits)
-        self._qs = [self._q(worth.by_state), self._q(problem.target[1][problem.process.fresh])]
+        self._qs = [self._q(value.by_state), self._q(problem.target[1][problem.process.fresh])]
         now = self._rows(last)
         found: list[tuple[float, EditSteps]] = []
         positions = {branch_origin(branch): position for position, branch in branches(last.root)}
-        gated = {
-            origin: at
-            for origin, at in positions.items()
-            if origin in self._gated.by_owner and origin in focus
-        }
+        gated = {key: at for key, at in positions.items() if key in self._gated.by_owner and key in focus}
         for origin, position in gated.items():
             narrowed = partial(self._narrowed, last, position, None)
             found += self._fitted(origin, now, self._rows(narrowed(FALSE)[-1]), narrowed)
             branch = last.root.at(position)
             for part in loose_parts(problem, branch):
                 opened = last._replace(root=last.root.replaced(position, without_part(branch, part)))
-                found += self._fitted(
-                    origin, self._rows(opened), now, partial(self._widened, last, position, part)
-                )
+                widened = partial(self._widened, last, position, part)
+                found += self._fitted(origin, self._rows(opened), now, widened)
         for move in moves:
             if isinstance(move.site, tuple) and move.site in gated:
                 narrowed = partial(self._narrowed, last, gated[move.site], move)
@@ -92,14 +85,12 @@ class Additions:
         return (step, step.then(move.sentence, move.site, order=move.order)) if move else (step,)
 
     def _widened(self, last: EditStep, position: Position, part: GuardPart, test: Expression) -> EditSteps:
-        branch, engine = last.root.at(position), self._problem.tree.engine
-        node, old = branch.at(part.position), part_test(branch, part)
-        if part.form == NODE and (node.kind is not Kind.CHECK or node.test is None):
-            new = branch.replaced(part.position, selector(engine, (node, check(engine, test)), memory=True))
-        else:
-            new = with_part(branch, part, any_of([old, test]), engine)
+        branch = last.root.at(position)
+        old = part_test(branch, part)
+        new = with_part_widened(branch, part, test, self._problem.tree.engine)
         sentence = f"Widen {to_text(old)} to {to_text(any_of([old, test]))} in {branch_name(branch)}"
-        return (last.then(sentence, (node.origin, test), last.root.replaced(position, new)),)
+        site = (branch.at(part.position).origin, test)
+        return (last.then(sentence, site, last.root.replaced(position, new)),)
 
     def _q(self, values: Floats) -> Floats:
         world = self._problem.process.world
@@ -117,20 +108,20 @@ class Additions:
     def _fitted(
         self, branch: Position, yes: Codes, no: Codes, edits: Callable[[Expression], EditSteps]
     ) -> Iterator[tuple[float, EditSteps]]:
-        """The edits for the tests that choose best between two outcomes, each with a guess at its worth."""
-        features, seen = self._features, set()
-        traits = features.traits_in(self._gated.by_owner[branch]) * self._is_simple
+        """The edits for the tests that choose best between two outcomes, each with a guess at its gain."""
+        features = self._features
+        is_simple = [feature.tests_one_variable for feature in features.all]
+        traits = np.where(is_simple, features.traits_in(self._gated.by_owner[branch]), 0)
+        seen = set()
         outcomes = np.stack([yes, no], axis=1)
-        for q in self._qs * _DRAWS if (yes != no).any() else ():
+        if (yes == no).all():
+            return
+        for q in self._qs * _DRAWS:
             view = self._choice.copy(), self._codes, outcomes, self._occupancy, -q
             seed = self._random.getrandbits(SEED_BITS)
-            test = FeatureTest(
-                *kernels.fit(*view, features.offsets, traits, self._bins, kernels.NOWHERE, seed)
-            )
+            test = FeatureTest(*kernels.fit(*view, features.offsets, traits, self._bins, NOWHERE, seed))
             if test.feature != BLANK and test not in seen:
                 seen.add(test)
                 new = np.where(features.holds(test)[self._states], yes, no)
-                gain = self._occupancy @ np.where(
-                    new < 0, -1, (self._qs[0] + self._qs[1])[np.maximum(new, 0)]
-                )
-                yield float(gain), edits(features.expression(test))
+                gains = np.where(new < 0, -1, np.add(*self._qs)[np.maximum(new, 0)])
+                yield float(self._occupancy @ gains), edits(features.expression(test))

@@ -1,7 +1,5 @@
 """A beam search over edits. Every tree that it considers is evaluated exactly."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Hashable
@@ -44,7 +42,8 @@ def edits(task: Task) -> list[Candidate]:
 def _search(problem: Problem) -> list[Candidate]:
     most = DEFAULT_EDITS if problem.options.max_edits is None else problem.options.max_edits
     beam = _Beam(problem, most)
-    front, fruitless = [beam.levels[0][0]], 0
+    front = [beam.levels[0][0]]
+    fruitless = 0
     # Another port is another choice, so with one the best return that the learner knows is no bound.
     enough = math.inf if any(with_other_ports(problem, front[0])) else problem.best - problem.allowance
     for count in range(most):
@@ -65,12 +64,12 @@ def _search(problem: Problem) -> list[Candidate]:
 
 def _costliest(problem: Problem, count: int) -> set[Position]:
     """The `count` actions whose running, or not running, loses most, and all the nodes above them."""
-    process, (best, _) = problem.process, problem.target
+    process = problem.process
     leaves = [position for position, _ in actions(problem.tree.root)]
     if len(leaves) > count:
         regrets = occupancy(process.mdp, process.written) * problem.regret[process.written]
         losses = dict.fromkeys([None, *leaves], 0.0)
-        for policy in (process.written, best):
+        for policy in (process.written, problem.target[0]):
             sums = np.bincount(process.choice[policy] + 1, regrets, len(process.choices) + 1)
             for choice, loss in zip(process.choices, sums[1:], strict=True):
                 losses[choice.leaf] += loss
@@ -80,7 +79,8 @@ def _costliest(problem: Problem, count: int) -> set[Position]:
 
 class _Beam:
     def __init__(self, problem: Problem, most: int) -> None:
-        self.problem, self.most = problem, most
+        self.problem = problem
+        self.most = most
         self.finisher = Finisher(problem)
         self.constraints = order_constraints(problem.process.gated, long_branches_move=True)
         root = problem.tree.root
@@ -102,20 +102,19 @@ class _Beam:
 
     def value(self, step: EditStep) -> float:
         if (key := identity(root := step.tree(self.problem))) not in self.values:
-            worth = self.problem.value_of(root)
-            self.values[key] = worth.value if worth.stuck_state is None else -math.inf
+            self.values[key] = self.problem.playable_value(root)
         return self.values[key]
 
     def to_candidate(self, found: EditSequence) -> Candidate:
-        worths = (after - before for before, after in pairwise(map(self.value, found.steps)))
+        gains = (after - before for before, after in pairwise(map(self.value, found.steps)))
         sentences = (step.sentence for step in found.steps[1:])
         root = self.finisher.spelt(found.last.tree(self.problem))
-        return Candidate(root, edits=tuple(zip(sentences, worths, strict=True)))
+        return Candidate(root, edits=tuple(zip(sentences, gains, strict=True)))
 
     def is_sound(self, found: EditSequence) -> bool:
         root = found.last.tree(self.problem)
         _, barred = next_steps(self.problem, root)
-        return not barred.any() and not self.problem.guesses(root) and self.finisher.keeps_interruptions(root)
+        return not barred.any() and self.finisher.is_sound(root)
 
     def ranked(self, count: int) -> list[EditSequence]:
         """The sequences of `count` edits, best first, and those that were found first among equals."""
@@ -151,10 +150,8 @@ class _Beam:
         if self.additions:
             retuned(problem, found, self.focus, consider)
             rising = [step for step, rises in moves if rises and len(found.steps) < self.most]
-            worth = problem.value_of(found.last.tree(problem))
-            additions = self.additions.ranked(found.last, worth, rising, self.focus)
+            additions = self.additions.ranked(found.last, rising, self.focus)
             for length in (1, 2):
-                for more in [more for more in additions if len(more) == length][
-                    : min(effort // 4, _MOST_ADDITIONS)
-                ]:
+                alike = (more for more in additions if len(more) == length)
+                for more in islice(alike, min(effort // 4, _MOST_ADDITIONS)):
                     consider(*more)

@@ -49,11 +49,9 @@ class EditSequence:
 
     @property
     def last(self) -> EditStep:
-        """The last edit, which holds the tree."""
         return self.steps[-1]
 
     def has_changed(self, site: Hashable) -> bool:
-        """Whether one of the edits has that site."""
         return any(step.site == site for step in self.steps)
 
 
@@ -63,28 +61,26 @@ def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
     It may not rely on a failure where the input did not, nor pass over a pinned branch. Its places are
     matched to the input's by the leaves that lead to them. Where it takes no step, the row is -1.
     """
-    process, world = problem.process, problem.process.world
+    process = problem.process
     flow = process.gated.flow(root)
-    ranks = {place: rank for rank, place in enumerate(process.offers)}
-    rows, barred = np.full(len(process.mdp), -1), np.zeros(len(process.mdp), bool)
-    matches = [(flow.start, next(iter(ranks)))]
+    rows = np.full(len(process.mdp), -1)
+    barred = np.zeros(len(process.mdp), bool)
+    matches = [(flow.start, process.gated.open_flow.start)]
     for place, original in matches:
         offer = process.offers[original]
-        here = np.flatnonzero(process.place == ranks[original])
+        here = process.decisions_at[original]
         states = process.state[here]
-        routing = route(flow.routes(place), process.facts, world.possible)
+        routing = route(flow.routes(place), process.facts, process.world.possible)
         onwards = {choice.leaf: choice.then for choice in offer.allowed}
-        taken: dict[Position | None, Mask] = {}
         for choice, where in routing.choices.items():
-            rows[here] = np.where(where[states], world.rows[choice.action, states], rows[here])
-            taken[choice.leaf] = taken.get(choice.leaf, np.False_) | where
+            rows[here] = np.where(where[states], process.world.rows[choice.action, states], rows[here])
             if choice.leaf in onwards and all(onwards[choice.leaf] != seen for _, seen in matches):
                 matches.append((choice.then, onwards[choice.leaf]))
-        for key, where in routing.failures.items():
-            barred[here] |= (where & ~offer.failures.get(key, np.False_))[states]
+        for where in offer.new_failures(routing.failures).values():
+            barred[here] |= where[states]
         for choice, where in offer.written.items():
             if process.gated.scope.pins(choice.leaf):
-                barred[here] |= (where & ~taken.get(choice.leaf, np.False_))[states]
+                barred[here] |= (where & ~routing.by_leaf().get(choice.leaf, np.False_))[states]
     return rows, barred
 
 

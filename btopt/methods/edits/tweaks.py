@@ -1,9 +1,9 @@
 """The edits that can simply be listed: moves, thresholds, ports and dropped tests."""
 
-from __future__ import annotations
-
+import math
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -39,8 +39,8 @@ from btopt.tree.branches import (
     is_within,
     nodes_in,
 )
-from btopt.tree.edit import part_test, with_part, without_part
-from btopt.tree.nodes import Kind, Node, Position
+from btopt.tree.edit import part_test, with_part, with_tests_changed, without_part
+from btopt.tree.nodes import Engine, Kind, Node, Position
 
 _TRIES = 8
 """The values of a threshold that are tried at a time, before closing in on the best."""
@@ -64,7 +64,7 @@ def moved(
 
 def with_other_ports(problem: Problem, edits: EditSequence) -> Iterator[EditStep]:
     """Each change of one port to a value under which the world describes the leaf anew."""
-    vocabulary, written = problem.process.world.vocabulary, problem.process.gated.written_keys
+    vocabulary = problem.process.world.vocabulary
     for position, node in open_nodes(problem, edits.last.root):
         entries = {Kind.ACTION: vocabulary.actions, Kind.CONDITION: vocabulary.conditions}.get(node.kind, ())
         ports = dict(node.ports)
@@ -75,7 +75,7 @@ def with_other_ports(problem: Problem, edits: EditSequence) -> Iterator[EditStep
                     continue
                 spelt = tuple(port for port in node.written_ports if port[0] != key)
                 new = replace(node, ports=tuple((ports | {key: value}).items()), written_ports=spelt)
-                rewires = written & (port_keys(node) ^ port_keys(new))
+                rewires = problem.process.gated.written_keys & (port_keys(node) ^ port_keys(new))
                 if entry_for(new, entries) == entry != entry_for(node, entries) and not rewires:
                     sentence = f"Change {key} of {node.name or node.type} from {ports[key]} to {value}"
                     yield edits.last.then(sentence, site, edits.last.root.replaced(position, new))
@@ -99,13 +99,14 @@ def retuned(
             site = (node.origin, variable.name, test.operator)
             marks = [] if edits.has_changed(site) else _marks(variable, test.operator)
             while marks:
-                step, values = -(-len(marks) // _TRIES), {}
+                step = math.ceil(len(marks) / _TRIES)
+                values = {}
                 for rank in range(0, len(marks), step):
                     operands = list(test.operands)
                     operands[side] = Literal(marks[rank])
                     new = Apply(test.operator, tuple(operands))
                     sentence = f"Change {to_text(test)} to {to_text(new)}{where}"
-                    changed = root.replaced(position, _with_test(node, test, new))
+                    changed = root.replaced(position, with_tests_changed(node, partial(_swapped, test, new)))
                     values[rank] = value(edits.last.then(sentence, site, changed))
                 best = max(values, key=values.__getitem__)
                 marks = marks[max(best - step + 1, 0) : best + step] if step > 1 else []
@@ -136,12 +137,8 @@ def _marks(variable: Variable, operator: str) -> list[float]:
     return [roundest(low, float(np.nextafter(high, low))) for low, high in pairwise(values)]
 
 
-def _with_test(node: Node, old: Expression, new: Expression) -> Node:
-    def changed(test: Expression) -> Expression:
-        return transform(test, lambda part: new if part == old else part)
-
-    guards = tuple((form, changed(test)) for form, test in node.guards)
-    return replace(node, test=node.test and changed(node.test), guards=guards)
+def _swapped(old: Expression, new: Expression, test: Expression) -> Expression:
+    return transform(test, lambda part: new if part == old else part)
 
 
 def loose_parts(problem: Problem, branch: Node) -> Iterator[GuardPart]:
@@ -155,19 +152,16 @@ def dropped(problem: Problem, edits: EditSequence) -> Iterator[EditStep]:
     """Each removal of one test from a guard."""
     for position, branch in branches(edits.last.root):
         for part in loose_parts(problem, branch):
-            for test, new in _without_a_test(problem, branch, part):
+            for test, new in _without_a_test(branch, part, problem.tree.engine):
                 sentence = f"Drop {to_text(test)} from {branch_name(branch)}"
                 site = (branch.at(part.position).origin, test)
                 yield edits.last.then(sentence, site, edits.last.root.replaced(position, new))
 
 
-def _without_a_test(problem: Problem, branch: Node, part: GuardPart) -> Iterator[tuple[Expression, Node]]:
+def _without_a_test(branch: Node, part: GuardPart, engine: Engine) -> Iterator[tuple[Expression, Node]]:
     if part.form != NODE or branch.at(part.position).kind is Kind.CHECK:
         for test, rest in _without_a_term(part_test(branch, part)):
-            yield (
-                test,
-                with_part(branch, part, rest, problem.tree.engine) if rest else without_part(branch, part),
-            )
+            yield test, with_part(branch, part, rest, engine) if rest else without_part(branch, part)
         return
     for position, node in nodes_in(branch.at(part.position), part.position):
         is_one_test = all(inner.kind in WHOLE or len(inner.children) < 2 for _, inner in nodes_in(node))
