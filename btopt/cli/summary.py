@@ -73,7 +73,7 @@ def _curve(result: Result) -> Iterator[str]:
         shown = [points[rank * (len(points) - 1) // (count - 1)] for rank in range(count)]
         yield f"The best return found for each size{_basis(result)} (pick one with --max-{unit}):"
         yield f"  {unit:6}" + "".join(f"{size:10}" for size, _ in shown)
-        yield "  return" + "".join(f"{value:10.4g}" for _, value in shown)
+        yield "  return" + "".join(f"{round(value, 9) + 0.0:10.4g}" for _, value in shown)
 
 
 def _basis(result: Result) -> str:

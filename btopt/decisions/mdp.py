@@ -14,7 +14,10 @@ from btopt.domain.arrays import Floats, Indices, Mask
 
 @dataclass(frozen=True, eq=False)
 class Mdp:
-    """Decision d offers the *pairs* `first[d]:first[d + 1]`, at least one. A policy is one pair for each."""
+    """A Markov decision process.
+
+    Decision d offers the *pairs* `first[d]:first[d + 1]`, at least one. A policy is one pair for each.
+    """
 
     first: Indices
     transitions: csr_array

@@ -113,7 +113,7 @@ def columns_of(sample: Sequence[Observation], tests: Iterable[Expression]) -> di
 
 
 class Discretizer:
-    """Gives each observation of a simulator its state, and numbers the states as they are met."""
+    """A map from a simulator's observations to states, which it numbers as they are met."""
 
     def __init__(
         self, example: Mapping[str, Value], edges: Mapping[str, Sequence[float]], tests: Iterable[Expression]

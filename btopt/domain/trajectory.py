@@ -40,7 +40,7 @@ class EpisodeSeed(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """A moment at which a tree could do one of several things. Its labels last from one run to the next."""
+    """A place in the tree and a state, with the choices there. Its labels last from one run to the next."""
 
     place: str
     state: StateKey

@@ -69,7 +69,7 @@ class Comparison:
 
 
 class Evaluator(ABC):
-    """Judges trees against one input, in one world."""
+    """A judge of trees against one input, in one world."""
 
     @abstractmethod
     def score(self) -> Score:

@@ -77,7 +77,7 @@ def rounding_error(values: Floats) -> float:
 
 
 class ExactEvaluator(Evaluator):
-    """Solves for each tree's return in the world's own table."""
+    """An evaluator that solves for each tree's return in the world's own table."""
 
     def __init__(self, document: Document, table: TransitionTable, facts: Facts) -> None:
         self._document, self._table, self._facts = document, table, facts

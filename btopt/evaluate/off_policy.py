@@ -105,7 +105,7 @@ class OffPolicyEstimate:
 
 
 class OffPolicyEvaluator(Evaluator):
-    """Chooses on the training episodes, and verifies on those that are held out."""
+    """An evaluator on logs. It chooses on the training episodes, and verifies on those that are held out."""
 
     def __init__(
         self, document: Document, binding: Binding, dataset: OfflineDataset, options: Options

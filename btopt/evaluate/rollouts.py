@@ -33,7 +33,7 @@ _RETURN, _TOTAL, _LENGTH = range(3)
 
 
 class RolloutEvaluator(Evaluator):
-    """Chooses on one stream of seeds, and verifies on another."""
+    """An evaluator by paired episodes. It chooses on one stream of seeds, and verifies on another."""
 
     def __init__(
         self, document: Document, play: Play, discount: float, options: Options, trial_steps: int

@@ -42,7 +42,7 @@ class Advice:
 
 
 class Model:
-    """A model whose tree is the user's own. Each kind of world overrides what differs in its own."""
+    """A tree's decisions in a world, with their Q values. Each kind of world overrides what differs."""
 
     is_trusted = False
     """Whether a method's first candidate stands unless the evaluator refutes it."""

@@ -27,7 +27,7 @@ Rollouts = Callable[[Sequence[EpisodeSeed]], Iterable[Trajectory]]
 
 
 class Simulator(ABC):
-    """Two methods are enough to score and compare trees. `steering` lets btopt learn a model too."""
+    """A player of trees. `bind` and `rollouts` let it score them, and `steering` lets btopt learn a model."""
 
     discount: float
     vocabulary = Vocabulary(())
@@ -57,6 +57,10 @@ class Simulator(ABC):
     def steering(self, document: Document) -> Steering:
         """What lets a learner make that tree's choices."""
         raise InputError("this world only scores whole trees, and the method needs to learn from its steps.")
+
+    def close(self) -> None:
+        """Let go of what was held for the run."""
+        self.jobs.close()
 
     def notes(self) -> list[str]:
         """What the user should know of how it read the tree."""

@@ -22,7 +22,7 @@ from btopt.worlds.trial import trial
 
 
 class PlayedWorld(World):
-    """Judges trees by a simulator's episodes, and learns a model by steering them."""
+    """A world that judges trees by a simulator's episodes, and learns a model by steering them."""
 
     def __init__(self, simulator: Simulator) -> None:
         self._simulator, self._options = simulator, simulator.options
@@ -90,4 +90,4 @@ class PlayedWorld(World):
         return self._simulator.notes()
 
     def close(self) -> None:
-        self._simulator.jobs.close()
+        self._simulator.close()

@@ -1,4 +1,4 @@
-"""How much return each test buys, beside scikit-learn's CART and the published figures of other tools.
+"""How much return each test buys, beside scikit-learn's CART and figures from earlier runs of other tools.
 
 python -m tests.benchmarks.sizes [7] [15] [smallest] [guards] [sentry] [large] [--worlds NAME ...]
 

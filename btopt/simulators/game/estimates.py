@@ -18,7 +18,7 @@ _MOST_DOUBTS = 3
 
 
 class Neighbours:
-    """Finds the most similar state, within one of some `groups` that are unrelated."""
+    """A search for the most similar state, within one of some `groups` that are unrelated."""
 
     def __init__(self, states: States, groups: Indices) -> None:
         axes = [groups[:, None] * 1e6]

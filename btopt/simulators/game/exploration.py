@@ -67,7 +67,7 @@ def profiles(
 
 @dataclass(frozen=True, kw_only=True)
 class Explorer:
-    """Plays episodes from a snapshot of the learner's policy. The groups take turns, an episode each."""
+    """A player of episodes from a snapshot of the learner's policy. The groups take turns at being steered."""
 
     source: GameSource
     root: Node

@@ -12,7 +12,7 @@ from py_trees.trees import BehaviourTree
 
 
 class Game(ABC):
-    """Three methods around a game's own loop. btopt makes a new instance for each episode."""
+    """An adapter of three methods around a game's own loop. btopt makes a new instance for each episode."""
 
     discount: float = 0.99
     """What a reward is worth one step earlier."""

@@ -49,7 +49,7 @@ class TransitionStart(NamedTuple):
 
 
 class BranchOverride:
-    """Wraps the ticks of one group's nodes, for one episode, and records where transitions start."""
+    """A wrapper of one group's ticks for one episode, which also records where transitions start."""
 
     def __init__(
         self,

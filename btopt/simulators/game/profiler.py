@@ -152,7 +152,7 @@ def inferred_kinds(bound: Node, written: Node, declared: Mapping[str, str]) -> l
 
 
 class LeafProfiler:
-    """Fills a profile as an episode is played, and changes nothing in it."""
+    """A watcher that fills a profile as an episode is played, and changes nothing in it."""
 
     def __init__(self, episode: GameEpisode, root: Node) -> None:
         self.profile, self._game = LeafProfile(), episode.game

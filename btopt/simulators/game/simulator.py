@@ -39,7 +39,7 @@ _STRAYING_EPISODES = 1 << 20
 
 
 class GameSimulator(Simulator):
-    """Plays a `Game`. The game builds its own tree, and a rewrite is grafted on as an overlay."""
+    """The simulator of a `Game`. The game builds its own tree, and a rewrite is grafted on as an overlay."""
 
     most_integers = 12
     scales_with_steps = True

@@ -68,7 +68,7 @@ class EnvironmentSpec:
 
 
 class Environment:
-    """Plays episodes, and keeps the rewards of the current one."""
+    """A running environment, with the trajectory of its current episode."""
 
     def __init__(self, spec: EnvironmentSpec, env: Any) -> None:
         self._spec, self._env = spec, env

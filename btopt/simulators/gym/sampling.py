@@ -26,7 +26,7 @@ BEST_RULES = 3
 
 
 class Sampler:
-    """Plays simple policies, for at most a fifth of `--steps`."""
+    """A player of simple policies, for at most a fifth of `--steps`."""
 
     def __init__(self, needs: Sequence[Expression], discount: float, options: Options) -> None:
         self.steps = 0

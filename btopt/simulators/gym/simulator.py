@@ -91,7 +91,7 @@ class GymWorld:
 
 
 class GymSimulator(Simulator):
-    """Plays a `GymWorld`."""
+    """The simulator of a `GymWorld`."""
 
     def __init__(self, world: GymWorld, options: Options) -> None:
         super().__init__(options)

@@ -38,7 +38,7 @@ SMALLER_SIZES = (3, 10)
 
 
 class GymSteering:
-    """Asks the learner at every decision."""
+    """The steering of an environment, which asks the learner at every decision."""
 
     is_stepwise = has_choices = True
 
