@@ -159,12 +159,11 @@ def _py_trees_node(node: Node) -> Node:
             return _as(node, twin)
         if spec.counts is SUCCESS and (cycles := _whole(node, "num_cycles")):
             return _as(node, twin, num_success=cycles)
-        if spec.counts is FAILURE and (attempts := _whole(node, "num_attempts")):
-            return (
-                _as(node, "FailureIsRunning")
-                if attempts == _ENDLESS
-                else _as(node, twin, num_failures=attempts)
-            )
+        attempts = _whole(node, "num_attempts") if spec.counts is FAILURE else 0
+        if attempts == _ENDLESS:
+            return _as(node, "FailureIsRunning")
+        if attempts:
+            return _as(node, twin, num_failures=attempts)
         if spec.uses_clock and (milliseconds := _whole(node, "msec")) > 0:
             return _as(node, twin, duration=milliseconds / 1000)
         if spec.runs_once and node.port("then_skip").lower() in ("false", "0"):

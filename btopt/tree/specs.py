@@ -128,6 +128,14 @@ class NodeSpec:
         return self.kind is Kind.CONDITIONAL and bool(self.compared_ports)
 
     @property
+    def is_reactive_sequence(self) -> bool:
+        return self.kind is Kind.SEQUENCE and self.rechecks
+
+    @property
+    def is_async_sequence(self) -> bool:
+        return self.kind is Kind.SEQUENCE and self.pauses and not self.keeps_place
+
+    @property
     def repeats(self) -> bool:
         """Whether it runs its child again after a success."""
         return self.counts is SUCCESS or (self.relabels or {}).get(SUCCESS) is RUNNING

@@ -9,7 +9,7 @@ from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
 from btopt.formats.document import MAX_DEPTH
 from btopt.formats.xml.blackboard import BlackboardScope, key_in
-from btopt.formats.xml.dialects import CALL_TAG, FORMAT_3_CALL_TAG, id_of
+from btopt.formats.xml.dialects import CALL_TAG, FORMAT_3_CALL_TAG
 from btopt.formats.xml.library import Library
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.registry import XmlNode, port_defaults
@@ -34,7 +34,7 @@ class SubtreeCalls:
     def extent(self, tree: Element, callers: tuple[Element, ...] = (), above: int = 0) -> tuple[int, int]:
         """A tree's size and depth once expanded, found without expanding it."""
         if tree in callers:
-            cycle = " -> ".join(map(id_of, (*callers[callers.index(tree) :], tree)))
+            cycle = " -> ".join(link.id for link in (*callers[callers.index(tree) :], tree))
             raise InputError(f"subtrees call each other: {cycle}. Remove one call.", callers[-1].location)
         size, depth = self._extents.get(tree, (0, 0))
         stack = [] if size or above > MAX_DEPTH else [(child, 1) for child in tree.children]
@@ -99,17 +99,12 @@ class SubtreeCalls:
 
         There are none if any call has braces, which only format 4 reads there.
         """
-        if not self.library.is_unversioned:
+        nodes = self._nodes if self.library.is_unversioned else []
+        calls = [node for node in nodes if node.element.tag == CALL_TAG]
+        if any(key_in(*port) for call in calls for port in call.attributes.items()):
             return {}
-        calls = [node for node in self._nodes if node.element.tag == CALL_TAG]
-        ports = [(call, port, value) for call in calls for port, value in call.attributes.items()]
-        if any(key_in(port, value) for _, port, value in ports):
-            return {}
-        return {
-            (call, port): word
-            for call, port, word in ports
-            if port not in ("ID", "name") and _KEY.fullmatch(word)
-        }
+        ports = [(call, port) for call in calls for port in call.attributes if port not in ("ID", "name")]
+        return {(call, port): word for call, port in ports if _KEY.fullmatch(word := call.attributes[port])}
 
     @cached_property
     def words_are_keys(self) -> bool:

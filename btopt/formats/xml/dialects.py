@@ -9,9 +9,8 @@ from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind
 from btopt.tree.specs import CUSTOM, NodeSpec, specs_in
 
 BTCPP_SPECS = specs_in(Dialect.BTCPP_3, Dialect.BTCPP_4)
-PY_TREES_SPECS = {name.lower(): spec for name, spec in specs_in(Dialect.PY_TREES).items()}
-"""By their tags in lower case, since py_trees ignores case."""
-PY_TREES_SPECS["fallback"] = PY_TREES_SPECS["selector"]
+_PY_TREES_SPECS = {name.lower(): spec for name, spec in specs_in(Dialect.PY_TREES).items()}
+_PY_TREES_SPECS["fallback"] = _PY_TREES_SPECS["selector"]
 LONG_FORMS = {
     "Action": Kind.ACTION,
     "Condition": Kind.CONDITION,
@@ -33,9 +32,6 @@ MAIN_ATTRIBUTE = "main_tree_to_execute"
 CALL_TAG = "SubTree"
 FORMAT_3_CALL_TAG = "SubTreePlus"
 CALL_TAGS = (CALL_TAG, FORMAT_3_CALL_TAG)
-INPUT_TAGS = ("input_port", "inout_port")
-OUTPUT_TAGS = ("output_port", "inout_port")
-PORT_TAGS = INPUT_TAGS + OUTPUT_TAGS
 SHARING_ATTRIBUTES = {
     (Dialect.BTCPP_4, CALL_TAG): "_autoremap",
     (Dialect.BTCPP_4, FORMAT_3_CALL_TAG): "__autoremap",
@@ -53,11 +49,6 @@ _FORMAT_3_WORDS = {FORMAT_3_CALL_TAG, "__autoremap", "__shared_blackboard", *FOR
 _CONTROLS = (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL)
 
 
-def id_of(element: Element) -> str:
-    """The ID of a <BehaviorTree>, a call or a node model, which may be empty."""
-    return element.attributes.get("ID", "")
-
-
 def type_of(element: Element) -> str:
     """A BehaviorTree.CPP node's type, in the long form or the short."""
     return element.attributes.get("ID", element.tag) if element.tag in LONG_FORMS else element.tag
@@ -67,6 +58,11 @@ def btcpp_spec(element: Element) -> NodeSpec:
     """The spec of the BehaviorTree.CPP node that has the element's type, in either format."""
     node_type = type_of(element)
     return BTCPP_SPECS.get(FORMAT_3_SPELLINGS.get(node_type, node_type), CUSTOM)
+
+
+def py_trees_spec(element: Element) -> NodeSpec:
+    """The spec of py_trees' node that has the element's tag, in any case of letters."""
+    return _PY_TREES_SPECS.get(element.tag.lower(), CUSTOM)
 
 
 def is_include(element: Element) -> bool:
@@ -83,16 +79,6 @@ def is_short_form(node_type: str) -> bool:
     """Whether every version of BehaviorTree.CPP takes a node's type as its tag."""
     is_refused = FORBIDDEN_IN_NAMES.search(node_type) or node_type in _STRUCTURAL_TAGS
     return re.fullmatch(NAME, node_type) is not None and not is_refused
-
-
-def is_reactive_sequence(spec: NodeSpec) -> bool:
-    """Whether a node is one whose children format 4 restricts: no long forms, and one AsyncSequence."""
-    return spec.kind is Kind.SEQUENCE and spec.rechecks
-
-
-def is_async_sequence(spec: NodeSpec) -> bool:
-    """Whether a node is one of which a ReactiveSequence may have only one as a child."""
-    return spec.kind is Kind.SEQUENCE and spec.pauses and not spec.keeps_place
 
 
 def dialect_of(roots: Sequence[Element]) -> Dialect | None:
@@ -113,19 +99,18 @@ def dialect_of(roots: Sequence[Element]) -> Dialect | None:
 
 
 def _is_py_trees(element: Element, has_format: bool) -> bool:
-    spec = PY_TREES_SPECS.get(element.tag.lower())
-    if spec is None or not (element.children or spec.kind is not Kind.DECORATOR):
+    spec = py_trees_spec(element)
+    if spec is CUSTOM or (spec.kind is Kind.DECORATOR and not element.children):
         return False
     is_foreign = not has_format and bool(element.children) and element.tag not in BTCPP_SPECS
     return is_foreign or not spec.ports_in(Dialect.PY_TREES).keys().isdisjoint(element.attributes)
 
 
 def _is_btcpp(element: Element) -> bool:
-    if element.tag in LONG_FORMS and "ID" in element.attributes:
-        return True
     spec = btcpp_spec(element)
+    is_long = element.tag in LONG_FORMS and "ID" in element.attributes
     is_builtin = spec is not CUSTOM and bool(element.children or spec.script_port)
-    return is_builtin and element.tag.lower() not in PY_TREES_SPECS
+    return is_long or (is_builtin and py_trees_spec(element) is CUSTOM)
 
 
 def _format_shown(element: Element) -> Dialect | None:

@@ -10,7 +10,7 @@ from btopt.errors import InputError, Location, suggest
 from btopt.formats.document import MAX_NODES, Defect, Document, LoadOptions
 from btopt.formats.xml.calls import SubtreeCalls
 from btopt.formats.xml.checks.defects import defects_in, faults_in
-from btopt.formats.xml.dialects import MAIN_ATTRIBUTE, id_of
+from btopt.formats.xml.dialects import MAIN_ATTRIBUTE
 from btopt.formats.xml.library import Library, included_path
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import ExpandedTree, read_tree
@@ -146,7 +146,7 @@ class XmlDocument(Document):
             return Defect("no-main-tree", message, root.location)
         called = {node.called for each in self._expanded for node in each.nodes()}
         own = self._library.main_file.trees
-        likely = id_of(next((tree for tree in own if tree not in called), own[0]))
+        likely = next((tree for tree in own if tree not in called), own[0]).id
         cause = f"has several trees ({', '.join(names[:_MOST_NAMES])}) and no main_tree_to_execute"
         fix = "The game must then name one." if self.main else f"Pick one, as in {self.path}:{likely}."
         return Defect("no-main-tree", f"{cause}. {fix}", root.location, is_error=False)

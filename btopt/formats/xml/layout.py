@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,20 +27,20 @@ class Layout(NamedTuple):
     """What follows the line of its last child."""
 
 
-@dataclass(frozen=True)
-class Style:
+Layouts = dict[Element, Layout]
+
+
+class Style(NamedTuple):
     """How a file lays out its lines."""
 
     newline: str
     step: str
 
     @classmethod
-    def of(cls, definition: Element, layouts: dict[Element, Layout]) -> "Style":
+    def of(cls, definition: Element, layouts: Layouts) -> "Style":
         """The style of one tree's definition."""
         parents = (element for element in (*definition.descendants(), definition) if element.children)
-        steps = (
-            layouts[parent.children[0]].indent.removeprefix(layouts[parent].indent) for parent in parents
-        )
+        steps = (layouts[p.children[0]].indent.removeprefix(layouts[p].indent) for p in parents)
         return cls("\r\n" if "\r\n" in definition.text else "\n", next(filter(None, steps), "  "))
 
     def shifted(self, text: str, old: str, new: str) -> str:
@@ -57,7 +56,7 @@ class Style:
         return "".join(pieces)
 
 
-def layouts_in(roots: Iterable[Element]) -> dict[Element, Layout]:
+def layouts_in(roots: Iterable[Element]) -> Layouts:
     """The layout of every element in some files."""
     layouts = {}
     stack = [(root, Layout("", "", "", "")) for root in roots]

@@ -12,7 +12,7 @@ from btopt.files import decode, read_bytes
 from btopt.formats.document import LoadOptions
 from btopt.formats.xml import markup
 from btopt.formats.xml.checks.objections import Objection
-from btopt.formats.xml.dialects import MODELS_TAG, TREE_TAG, dialect_of, id_of, is_call_tag, is_include
+from btopt.formats.xml.dialects import MODELS_TAG, TREE_TAG, dialect_of, is_call_tag, is_include
 from btopt.formats.xml.markup import Element, TextEdit
 from btopt.formats.xml.registry import Registry
 from btopt.tree.declared import declared_kinds
@@ -161,13 +161,13 @@ class Library:
     def _register(self, depths: dict[XmlFile, int]) -> dict[str, Element]:
         """Load the offered trees that are called and not included, each from its least deep file."""
         chosen = {}
-        settled = set(map(id_of, _trees_in(self._loaded)))
+        settled = set(_by_id(_trees_in(self._loaded)))
         # More nodes come as files are loaded.
         for node in (node for file in self._loaded for tree in file.trees for node in tree.descendants()):
-            if not is_call_tag(node.tag) or (name := id_of(node)) in settled:
+            if not is_call_tag(node.tag) or (name := node.id) in settled:
                 continue
             settled.add(name)
-            found = {tree: file for file in depths for tree in file.trees if id_of(tree) == name}
+            found = {tree: file for file in depths for tree in file.trees if tree.id == name}
             if not found:
                 continue
             chosen[name] = best = min(found, key=lambda tree: depths[found[tree]])
@@ -206,4 +206,4 @@ def _models_in(files: Iterable[XmlFile]) -> dict[str, Element]:
 
 
 def _by_id(elements: Iterable[Element]) -> dict[str, Element]:
-    return {id_of(element): element for element in elements}
+    return {element.id: element for element in elements}

@@ -48,6 +48,10 @@ class Element:
     children: list[Element] = field(default_factory=list)
 
     @property
+    def id(self) -> str:
+        return self.attributes.get("ID", "")
+
+    @property
     def start_tag(self) -> str:
         return self.text[self.start : self.content_start]
 
@@ -84,9 +88,8 @@ def parse(text: str, file: str) -> tuple[Element, list[Objection]]:
         location = Location(file, line)
         if not (match := _TAG.match(text, start)):
             if text.startswith("<?", start) and start >= header_end:
-                misplaced.append(
-                    Objection("<?xml ...?> must come first in the file. Move it up.", location=location)
-                )
+                cause = "<?xml ...?> must come first in the file. Move it up."
+                misplaced.append(Objection(cause, location=location))
             end = _skip(text, start, location)
             continue
         closing, tag, attributes, empty = match.groups()
@@ -96,7 +99,7 @@ def parse(text: str, file: str) -> tuple[Element, list[Objection]]:
         if closing:
             element = stack.pop()
             if element.tag != tag:
-                raise _mismatch(element, tag, location)
+                raise InputError(_mismatch(element, tag), location)
             element.content_end, element.end = start, end
             continue
         element = Element(tag, _attributes(attributes, location), location, text, start, end, end, end)
@@ -159,11 +162,11 @@ def _skip(text: str, start: int, location: Location) -> int:
     raise InputError(f"cannot read the tag that starts with {shown!r}. {fix}", location)
 
 
-def _mismatch(element: Element, tag: str, location: Location) -> InputError:
+def _mismatch(element: Element, tag: str) -> str:
     if not element.tag:
-        return InputError(f"</{tag}> closes nothing. Remove it.", location)
+        return f"</{tag}> closes nothing. Remove it."
     cause = f"found </{tag}> while <{element.tag}> of line {element.location.line} is still open"
-    return InputError(f"{cause}. Close that with </{element.tag}>, or end it with '/>'.", location)
+    return f"{cause}. Close that with </{element.tag}>, or end it with '/>'."
 
 
 def _attributes(text: str, location: Location) -> dict[str, str]:

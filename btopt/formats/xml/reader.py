@@ -5,7 +5,7 @@ from typing import NamedTuple
 from btopt.expressions.syntax import Name
 from btopt.formats.xml.blackboard import BlackboardScope, key_in
 from btopt.formats.xml.calls import SubtreeCalls
-from btopt.formats.xml.dialects import FORMAT_3_SPELLINGS, LONG_FORMS, id_of
+from btopt.formats.xml.dialects import FORMAT_3_SPELLINGS, LONG_FORMS
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.registry import XmlNode, port_defaults
 from btopt.tree.kinds import Dialect
@@ -45,7 +45,7 @@ def read_tree(definition: Element, calls: SubtreeCalls) -> ExpandedTree:
         return call.with_children([expand(_top_of(node.called), inside, (*position, 0))])
 
     root = expand(_top_of(definition), BlackboardScope(), ())
-    return ExpandedTree(definition, Tree(root, calls.dialect.engine, id_of(definition)), instances)
+    return ExpandedTree(definition, Tree(root, calls.dialect.engine, definition.id), instances)
 
 
 def read_node(

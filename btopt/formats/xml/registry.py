@@ -6,27 +6,16 @@ from functools import cache, lru_cache
 
 from btopt.errors import InputError
 from btopt.expressions.parser import Script, parse_script
+from btopt.formats.xml import dialects
 from btopt.formats.xml.blackboard import key_in
-from btopt.formats.xml.dialects import (
-    CALL_TAG,
-    CALL_TAGS,
-    INPUT_TAGS,
-    LONG_FORMS,
-    OUTPUT_TAGS,
-    PORT_TAGS,
-    PY_TREES_SPECS,
-    SCRIPT_ATTRIBUTES,
-    SHARING_ATTRIBUTES,
-    TREE_TAG,
-    btcpp_spec,
-    id_of,
-    is_call_tag,
-    type_of,
-)
 from btopt.formats.xml.markup import Element
 from btopt.tree.kinds import Dialect, Kind
 from btopt.tree.nodes import TRUE_WORDS
 from btopt.tree.specs import CUSTOM, SPECS, NodeSpec
+
+_INPUT_TAGS = ("input_port", "inout_port")
+_OUTPUT_TAGS = ("output_port", "inout_port")
+_PORT_TAGS = _INPUT_TAGS + _OUTPUT_TAGS
 
 
 @dataclass(slots=True, eq=False)
@@ -51,7 +40,7 @@ class XmlNode:
     @property
     def shares_keys(self) -> bool:
         """Whether it is a call that gives its subtree all the keys of the caller."""
-        attribute = SHARING_ATTRIBUTES.get((self.dialect, self.element.tag), "")
+        attribute = dialects.SHARING_ATTRIBUTES.get((self.dialect, self.element.tag), "")
         return self.attributes.get(attribute, "").lower() in TRUE_WORDS
 
     def written_keys(self) -> list[str]:
@@ -60,7 +49,7 @@ class XmlNode:
         if value := self.attributes.get(port := self.spec.written_port):
             # py_trees remaps no key that stands without braces.
             keys.append(key_in(port, value) or (f"@{value}" if self.dialect is Dialect.PY_TREES else value))
-        for port, value in self._declared(OUTPUT_TAGS).items():
+        for port, value in self._declared(_OUTPUT_TAGS).items():
             # Format 3 takes an output port's value for a key even without braces.
             if key := key_in(port, value) or (value if self.dialect is Dialect.BTCPP_3 else None):
                 keys.append(key)
@@ -68,19 +57,15 @@ class XmlNode:
 
     def input_keys(self) -> list[str]:
         """The keys that its model declares it to read."""
-        return [key for port, value in self._declared(INPUT_TAGS).items() if (key := key_in(port, value))]
+        return [key for port, value in self._declared(_INPUT_TAGS).items() if (key := key_in(port, value))]
 
     def former_ports(self) -> dict[str, str]:
         """The ports that it did not always have, each with the value that gives its earlier behaviour."""
         if not self.spec.provider:
             return {}
-        known = [
-            *self.attributes,
-            *(port_defaults(self.model) if self.model else self.spec.ports_in(self.dialect)),
-        ]
-        return {
-            port.name: port.formerly for port in self.spec.ports if port.formerly and port.name not in known
-        }
+        newer = [port for port in self.spec.ports if port.formerly and port.name not in self.attributes]
+        known = port_defaults(self.model) if self.model else self.spec.ports_in(self.dialect)
+        return {port.name: port.formerly for port in newer if port.name not in known}
 
     def _declared(self, tags: tuple[str, ...]) -> dict[str, str]:
         """The values of the ports that its model declares with these tags."""
@@ -110,9 +95,10 @@ class Registry:
     def _identify(self, element: Element) -> XmlNode:
         kind, node_type, spec = self._classify(element)
         attributes = element.attributes
-        common = () if self.dialect is Dialect.PY_TREES else SCRIPT_ATTRIBUTES
+        common = () if self.dialect is Dialect.PY_TREES else dialects.SCRIPT_ATTRIBUTES
         keys = (spec.script_port, *common) if attributes else ()
         texts = {key: attributes[key] for key in keys if key in attributes}
+        scripts = {key: script for key in texts if isinstance(script := parsed(texts[key]), Script)}
         return XmlNode(
             element,
             attributes,
@@ -123,27 +109,25 @@ class Registry:
             model=self.models.get(node_type),
             called=self.trees.get(node_type) if kind is Kind.SUBTREE else None,
             script_texts=texts,
-            scripts={
-                key: script for key, text in texts.items() if isinstance(script := parsed(text), Script)
-            },
+            scripts=scripts,
         )
 
     def _classify(self, element: Element) -> tuple[Kind, str, NodeSpec]:
         tag = element.tag
         is_py_trees = self.dialect is Dialect.PY_TREES
-        if tag in CALL_TAGS or (is_py_trees and is_call_tag(tag)):
-            return Kind.SUBTREE, id_of(element), SPECS[CALL_TAG]
-        node_type = tag if is_py_trees else type_of(element)
+        if tag in dialects.CALL_TAGS or (is_py_trees and dialects.is_call_tag(tag)):
+            return Kind.SUBTREE, element.id, SPECS[dialects.CALL_TAG]
+        node_type = tag if is_py_trees else dialects.type_of(element)
         declared = model.tag if node_type == tag and (model := self.models.get(tag)) else None
-        if declared == CALL_TAG and not element.children:
-            return Kind.SUBTREE, tag, SPECS[CALL_TAG]
-        spec = PY_TREES_SPECS.get(tag.lower(), CUSTOM) if is_py_trees else btcpp_spec(element)
+        if declared == dialects.CALL_TAG and not element.children:
+            return Kind.SUBTREE, tag, SPECS[dialects.CALL_TAG]
+        spec = dialects.py_trees_spec(element) if is_py_trees else dialects.btcpp_spec(element)
         if spec is not CUSTOM and not self._is_namesake(element, node_type, spec):
             return spec.kind, node_type, spec
-        if element.children or tag == TREE_TAG:
+        if element.children or tag == dialects.TREE_TAG:
             kind = Kind.UNKNOWN
         else:
-            kind = LONG_FORMS.get(tag if node_type != tag else declared or "", Kind.LEAF)
+            kind = dialects.LONG_FORMS.get(tag if node_type != tag else declared or "", Kind.LEAF)
         return self.kinds.get(node_type, kind), node_type, CUSTOM
 
     def _is_namesake(self, element: Element, node_type: str, spec: NodeSpec) -> bool:
@@ -160,9 +144,14 @@ class Registry:
         return any(port.required and port.name not in element.attributes for port in spec.ports)
 
 
-def port_defaults(model: Element | None, tags: tuple[str, ...] = PORT_TAGS) -> dict[str, str]:
+def model_ports(model: Element | None, tags: tuple[str, ...] = _PORT_TAGS) -> list[Element]:
+    """The ports that a node model declares."""
+    return [port for port in model.children if port.tag in tags] if model else []
+
+
+def port_defaults(model: Element | None, tags: tuple[str, ...] = _PORT_TAGS) -> dict[str, str]:
     """The ports of a node model, each with its default, which is empty if it has none."""
-    ports = [port.attributes for port in model.children if port.tag in tags] if model else []
+    ports = (port.attributes for port in model_ports(model, tags))
     return {port["name"]: port.get("default", "") for port in ports if "name" in port}
 
 

@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from btopt.formats.xml import markup
-from btopt.formats.xml.dialects import MAIN_ATTRIBUTE, MODELS_TAG, id_of
-from btopt.formats.xml.layout import Layout, Style
+from btopt.formats.xml.dialects import MAIN_ATTRIBUTE, MODELS_TAG
+from btopt.formats.xml.layout import Layouts, Style
 from btopt.formats.xml.library import Library, XmlFile
 from btopt.formats.xml.markup import Element, TextEdit
 from btopt.tree.kinds import Dialect
@@ -26,9 +26,7 @@ def numbered(stem: str) -> Iterator[str]:
 class Revision:
     """The new contents of a library's trees. A changed subtree is cloned, unless it is `editable`."""
 
-    def __init__(
-        self, library: Library, layouts: dict[Element, Layout], main: Element, editable: set[Element]
-    ) -> None:
+    def __init__(self, library: Library, layouts: Layouts, main: Element, editable: set[Element]) -> None:
         self._library = library
         self._registry = registry = library.registry
         self._layouts = layouts
@@ -36,7 +34,8 @@ class Revision:
         self._editable = {main, *editable}
         self._versions: dict[Element, dict[str, str]] = defaultdict(dict)
         """For each tree, the ID of each content that it now has."""
-        self._undeclared: dict[str, Kind] = {}
+        self._undeclared: dict[str, str] = {}
+        """The new entries of the TreeNodesModel, by type."""
         self.taken = {word for element in layouts for word in (element.tag, *element.attributes.values())}
         """Every type, ID and name in use. A clone's ID and a new name must be none of these."""
         self.taken.update(registry.trees, registry.models, registry.kinds)
@@ -46,20 +45,17 @@ class Revision:
         versions = self._versions[tree]
         if content not in versions:
             keeps_id = not versions if tree in self._editable else content == tree.content
-            clones = (name for name in numbered(id_of(tree)) if name not in self.taken)
-            versions[content] = id_of(tree) if keeps_id else next(clones)
+            clones = (name for name in numbered(tree.id) if name not in self.taken)
+            versions[content] = tree.id if keeps_id else next(clones)
             self.taken.add(versions[content])
         return versions[content]
 
     def declare(self, node: Node, kind: Kind) -> None:
         """Record the kind of a leaf whose tag does not give it."""
         is_known = node.builtin or node.type in self._registry.models
-        if (
-            kind in (Kind.ACTION, Kind.CONDITION)
-            and not is_known
-            and self._library.dialect is not Dialect.PY_TREES
-        ):
-            self._undeclared[node.type] = kind
+        has_models = self._library.dialect is not Dialect.PY_TREES
+        if kind in (Kind.ACTION, Kind.CONDITION) and has_models and not is_known:
+            self._undeclared[node.type] = f"<{kind.value.title()} ID={markup.quoted(node.type)}/>"
 
     def unneeded(self, called: set[Element]) -> set[Element]:
         """Those of the trees once `called` that nothing needs in their old form, here or in another tree."""
@@ -85,9 +81,9 @@ class Revision:
             # A registered file stays as it is, so the clones of its trees go to the main file.
             before = last if tree in self._library.registered else tree
             for content, name in versions.items():
-                if name == id_of(tree) and tree in parts:
+                if name == tree.id and tree in parts:
                     yield tree.content_start, tree.content_end, content
-                elif name != id_of(tree) and before in parts:
+                elif name != tree.id and before in parts:
                     clone = markup.with_attributes(tree.start_tag, {"ID": name}) + content + tree.end_tag
                     yield self._after(before, self._layouts[before].gap + clone)
                     has_clones = True
@@ -95,8 +91,8 @@ class Revision:
             yield self._declarations(file)
         if file is main_file and file.trees == [self._main]:
             # A tree that is no longer alone in its file needs an ID, and must be named as the main one.
-            main_id = id_of(self._main) or _DEFAULT_ID
-            if (has_clones or self._undeclared) and not id_of(self._main):
+            main_id = self._main.id or _DEFAULT_ID
+            if (has_clones or self._undeclared) and not self._main.id:
                 yield self._main.with_attribute("ID", main_id)
             if has_clones and MAIN_ATTRIBUTE not in file.root.attributes:
                 yield file.root.with_attribute(MAIN_ATTRIBUTE, main_id)
@@ -105,10 +101,7 @@ class Revision:
         style = Style.of(self._main, self._layouts)
         last = file.root.children[-1]
         line = style.newline + self._layouts[last].indent
-        tags = [
-            f"<{kind.value.title()} ID={markup.quoted(name)}/>" for name, kind in self._undeclared.items()
-        ]
-        entries = "".join(line + style.step + tag for tag in tags)
+        entries = "".join(line + style.step + tag for tag in self._undeclared.values())
         if (model := next(iter(file.parts(MODELS_TAG)), None)) is None:
             return self._after(last, f"{line}<{MODELS_TAG}>{entries}{line}</{MODELS_TAG}>")
         if not model.end_tag:

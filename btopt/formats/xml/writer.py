@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,29 +12,15 @@ from btopt.expressions.syntax import Literal
 from btopt.formats.xml import markup
 from btopt.formats.xml.blackboard import BlackboardScope
 from btopt.formats.xml.calls import SubtreeCalls
-from btopt.formats.xml.dialects import (
-    CALL_TAG,
-    LONG_FORMS,
-    is_async_sequence,
-    is_reactive_sequence,
-    is_short_form,
-    type_of,
-)
+from btopt.formats.xml.dialects import CALL_TAG, LONG_FORMS, is_short_form, type_of
 from btopt.formats.xml.layout import Style, comments_in, indent_after, layouts_in, one_break
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import ExpandedTree, read_node
-from btopt.formats.xml.registry import XmlNode
 from btopt.formats.xml.revision import Revision, numbered
 from btopt.formats.xml.tags import AttributeWriter, moved_scripts, type_for
 from btopt.tree.kinds import SUCCESS, Dialect
 from btopt.tree.nodes import Kind, Node, Position, check, sequence
 from btopt.tree.specs import CUSTOM, SPECS, specs_in
-
-
-class _ReadNode(NamedTuple):
-    node: Node
-    xml: XmlNode
-    scope: BlackboardScope
 
 
 class _Site(NamedTuple):
@@ -73,7 +60,8 @@ class _XmlWriter:
         trees = {original.definition, *(node.called for node in original.nodes() if node.called)}
         self.styles = {tree: Style.of(tree, self.layouts) for tree in trees}
         read = zip(original.tree.root.walk(), original.instances, strict=True)
-        self.sources = {node.origin: _ReadNode(node, *instance) for (_, node), instance in read}
+        self.sources = {node.origin: (node, xml, scope) for (_, node), (xml, scope) in read}
+        """For each node of the original: the node, what it was read from, and its scope."""
         self.attributes = AttributeWriter(calls, original.nodes())
         self.kept = {node.origin for _, node in root.walk()}
         self.inherited: dict[Position | None, list[str]] = defaultdict(list)
@@ -88,7 +76,8 @@ class _XmlWriter:
             self._find_orphans(child)
         if node.origin in self.kept:
             return
-        layout = self.layouts[self.sources[node.origin].xml.element]
+        _, xml, _ = self.sources[node.origin]
+        layout = self.layouts[xml.element]
         inner = [] if node.kind is Kind.SUBTREE else [self.orphans.get(c.origin, []) for c in node.children]
         comments = comments_in(layout.above, layout.head, *map("".join, inner), layout.tail, layout.beside)
         heirs = (below.origin for _, below in node.walk() if below.origin in self.kept)
@@ -219,14 +208,13 @@ class _XmlWriter:
             spare[name] = spare.get(name, 1) - 1
         return node if name == node.name else replace(node, name=name)
 
-    def _children_of(
-        self, node: Node, node_type: str, element: Element | None, old: Node, place: _Site
-    ) -> str:
-        place = place._replace(short_form=is_reactive_sequence(SPECS.get(node_type, CUSTOM)))
+    def _children_of(self, node: Node, tag: str, element: Element | None, old: Node, place: _Site) -> str:
+        place = place._replace(short_form=SPECS.get(tag, CUSTOM).is_reactive_sequence)
         # The engine refuses a ReactiveSequence with two children that are an AsyncSequence.
-        allowed = max(1, sum(map(_is_async, old.children)) if element and not old.memory else 0)
-        if place.short_form and sum(map(_is_async, node.children)) > allowed:
-            node = node.with_children(self._wrapped(c) if _is_async(c) else c for c in node.children)
+        before = sum(c.spec.is_async_sequence for c in old.children) if element and not old.memory else 0
+        if place.short_form and sum(c.spec.is_async_sequence for c in node.children) > max(1, before):
+            children = (self._wrapped(c) if c.spec.is_async_sequence else c for c in node.children)
+            node = node.with_children(children)
         if node.name:
             place = place._replace(ancestors=(*place.ancestors, node.name))
         if element is not None and (old.children or not node.children):
@@ -238,9 +226,8 @@ class _XmlWriter:
     def _content(self, parent: Element, old: Sequence[Node], new: Sequence[Node], place: _Site) -> str:
         """The content of `parent`, with `new` for its `old` children."""
         layout = self.layouts[parent]
-        gaps = [
-            place.style.shifted(self.layouts[c].gap, layout.indent, place.indent) for c in parent.children
-        ]
+        shifted = partial(place.style.shifted, old=layout.indent, new=place.indent)
+        gaps = [shifted(self.layouts[child].gap) for child in parent.children]
         ranks = {node.origin: rank for rank, node in enumerate(old)}
         anchors = [_rank_in(child, ranks) for child in new]
         # The comments of dropped children follow the sibling that they followed before.
@@ -253,7 +240,7 @@ class _XmlWriter:
         plain = one_break(gaps[-1]) if gaps else ""
         pieces = [layout.head]
         pending = orphans.pop(-1, [])
-        was_reactive = is_reactive_sequence(self.calls.registry.identify(parent).spec)
+        was_reactive = self.calls.registry.identify(parent).spec.is_reactive_sequence
         for index, (child, anchor) in enumerate(zip(new, anchors, strict=True)):
             if index == 0:
                 gap = gaps[0]
@@ -266,7 +253,7 @@ class _XmlWriter:
             pieces += [gap, *(comment + one_break(gap) for comment in pending), self._child(child, gap, here)]
             pending = orphans.pop(anchor, [])
         pieces += [plain + comment for comment in pending]
-        return "".join([*pieces, place.style.shifted(layout.tail, layout.indent, place.indent)])
+        return "".join([*pieces, shifted(layout.tail)])
 
     def _child(self, node: Node, gap: str, parent: _Site) -> str:
         """A node with its comments, to follow `gap`."""
@@ -275,14 +262,11 @@ class _XmlWriter:
         if node.origin is None:
             return self._new_element(node, place)
         element = self._element(node, place)
-        layout = self.layouts[self.sources[node.origin].xml.element]
+        _, xml, _ = self.sources[node.origin]
+        layout = self.layouts[xml.element]
         inherited = "".join(comment + one_break(gap) for comment in self.inherited.get(node.origin, ()))
         above = place.style.shifted(layout.above, layout.indent, place.indent)
         return inherited + above + element + layout.beside
-
-
-def _is_async(node: Node) -> bool:
-    return is_async_sequence(node.spec)
 
 
 def _rank_in(node: Node, ranks: dict[Position | None, int]) -> int | None:

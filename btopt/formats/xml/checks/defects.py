@@ -46,9 +46,8 @@ def defects_in(trees: Sequence[ExpandedTree], main: ExpandedTree | None, calls: 
     for tree in trees:
         if tree is main or tree.definition not in called:
             is_created = main is None or tree is main
-            objections += (
-                found if is_created else found._replace(is_sure=False) for found in _on_creation(tree, calls)
-            )
+            for found in _on_creation(tree, calls):
+                objections.append(found._replace(is_sure=found.is_sure and is_created))
             defects += [*_in_doubt(tree, calls), *scripts.ambiguous_in(tree.nodes())]
     possible = VERSIONS if library.is_unversioned else V3 if library.dialect is Dialect.BTCPP_3 else V4
     defects += filter(None, (found.as_defect(possible) for found in _merged(objections)))

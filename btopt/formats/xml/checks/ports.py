@@ -6,20 +6,11 @@ from difflib import get_close_matches
 
 from btopt.errors import suggest
 from btopt.expressions.syntax import Expression, Literal
+from btopt.formats.xml import dialects
 from btopt.formats.xml.blackboard import BlackboardScope, key_in
 from btopt.formats.xml.calls import SubtreeCalls
 from btopt.formats.xml.checks.objections import V3, V4, V4_8, V4_10, Objection
-from btopt.formats.xml.dialects import (
-    CALL_TAG,
-    CONTROL_CHARACTER,
-    FORBIDDEN_IN_NAMES,
-    FORMAT_3_SPELLINGS,
-    LONG_FORMS,
-    PORT_TAGS,
-    SHARING_ATTRIBUTES,
-    TREE_TAG,
-)
-from btopt.formats.xml.registry import XmlNode, port_defaults
+from btopt.formats.xml.registry import XmlNode, model_ports, port_defaults
 from btopt.tree.kinds import Dialect, Kind
 from btopt.tree.specs import CUSTOM, PortSpec, PortType
 
@@ -47,12 +38,12 @@ _NEARLY = 0.7
 def in_node(node: XmlNode, calls: SubtreeCalls) -> Iterator[Objection]:
     """The objections to a node's attributes, wherever it is called from."""
     tag = node.element.tag
-    if CONTROL_CHARACTER.search(node.attributes.get("name", "")):
+    if dialects.CONTROL_CHARACTER.search(node.attributes.get("name", "")):
         yield Objection("the node's name has a control character. Remove it.", V4_10)
     if node.kind is Kind.SUBTREE:
         yield from _in_call(node, calls)
         return
-    if "ID" in node.attributes and tag not in (*LONG_FORMS, TREE_TAG):
+    if "ID" in node.attributes and tag not in (*dialects.LONG_FORMS, dialects.TREE_TAG):
         yield Objection(f"<{tag}> takes no ID. To label it, write name= instead.", V4)
     for attribute in node.attributes:
         if attribute.startswith("_") and attribute != "_description":
@@ -108,7 +99,7 @@ def _ports_of(node: XmlNode, dialect: Dialect) -> dict[str, PortSpec]:
     """A node's ports, from its spec or else its model. Empty if they are not known."""
     if node.spec is not CUSTOM or node.model is None:
         return node.spec.ports_in(dialect) if dialect in node.spec.dialects else {}
-    ports = [port.attributes for port in node.model.children if port.tag in PORT_TAGS]
+    ports = [port.attributes for port in model_ports(node.model)]
     specs = (PortSpec(p.get("name", ""), _CPP_TYPES.get(p.get("type", ""), PortType.ANY)) for p in ports)
     return {port.name: port for port in specs}
 
@@ -150,8 +141,8 @@ def _in_built_in(node: XmlNode, ports: dict[str, PortSpec], versions: tuple[str,
     strays = _stray_attributes(node, ports)
     for name in strays:
         unset = [port for port in ports if port not in node.attributes]
-        fix = suggest(FORMAT_3_SPELLINGS.get(name, name), unset) or " Remove it."
-        is_ignored_later = versions == V4 and FORBIDDEN_IN_NAMES.search(name)
+        fix = suggest(dialects.FORMAT_3_SPELLINGS.get(name, name), unset) or " Remove it."
+        is_ignored_later = versions == V4 and dialects.FORBIDDEN_IN_NAMES.search(name)
         yield Objection(f"'{spec.name}' has no port '{name}'.{fix}", V4_8 if is_ignored_later else versions)
     for port in ports.values():
         if port.required and port.type is not PortType.SCRIPT and not strays:
@@ -162,7 +153,7 @@ def _in_built_in(node: XmlNode, ports: dict[str, PortSpec], versions: tuple[str,
 
 
 def _in_call(call: XmlNode, calls: SubtreeCalls) -> Iterator[Objection]:
-    for (dialect, tag), attribute in SHARING_ATTRIBUTES.items():
+    for (dialect, tag), attribute in dialects.SHARING_ATTRIBUTES.items():
         if tag == call.element.tag and not _takes(PortType.BOOLEAN, call.attributes.get(attribute, "false")):
             yield Objection(f"'{attribute}' takes true or false. Correct it.", _VERSIONS_OF[dialect])
     if call.shares_keys:
@@ -172,6 +163,6 @@ def _in_call(call: XmlNode, calls: SubtreeCalls) -> Iterator[Objection]:
             cause = f"the model of '{call.type}' has the port '{port}', which the call leaves out."
             yield Objection(f"{cause} Pass it, or give it a default.", V4)
     for port, value in call.attributes.items():
-        if call.element.tag == CALL_TAG and key_in(port, value) and calls.remaps_by_name(call, port):
+        if key_in(port, value) and calls.remaps_by_name(call, port):
             cause = f"the braces in '{port}' become part of the key's name. Drop them, or use <SubTreePlus>."
             yield Objection(cause, V3, on_tick=True, is_sure=False)

@@ -3,23 +3,12 @@
 from collections.abc import Iterator
 from math import inf
 
+from btopt.formats.xml import dialects
 from btopt.formats.xml.checks.objections import V3, V4, V4_8, V4_10, Objection, placed
-from btopt.formats.xml.dialects import (
-    CALL_TAG,
-    FORBIDDEN_IN_NAMES,
-    FORMAT_3_CALL_TAG,
-    FORMAT_3_SPELLINGS,
-    LONG_FORMS,
-    MODELS_TAG,
-    PORT_TAGS,
-    TREE_TAG,
-    id_of,
-    is_async_sequence,
-    is_reactive_sequence,
-)
+from btopt.formats.xml.dialects import CALL_TAG, FORBIDDEN_IN_NAMES, FORMAT_3_SPELLINGS, LONG_FORMS, TREE_TAG
 from btopt.formats.xml.library import XmlFile
 from btopt.formats.xml.markup import Element
-from btopt.formats.xml.registry import Registry, XmlNode
+from btopt.formats.xml.registry import Registry, XmlNode, model_ports
 from btopt.tree.kinds import Dialect, Kind
 from btopt.tree.specs import CUSTOM, NodeSpec, specs_in
 
@@ -32,16 +21,14 @@ _CUSTOM_SPECS = {kind: NodeSpec(kind) for kind in (Kind.ACTION, Kind.CONDITION, 
 def in_file(file: XmlFile, registry: Registry) -> Iterator[Objection]:
     """The objections to the shape of a file and of its trees."""
     yield from file.misplaced
-    models = file.parts(MODELS_TAG)
+    models = file.parts(dialects.MODELS_TAG)
     for part in file.root.children:
         yield from placed(part.location, _in_part(part, file.root, models))
     for model in (model for part in models for model in part.children if model.tag == CALL_TAG):
         yield from placed(model.location, _in_subtree_model(model))
     for tree in file.trees:
-        name = id_of(tree)
-        yield from placed(
-            tree.location, in_children(registry.identify(tree)), _in_name(name), _in_tree_id(name, registry)
-        )
+        yield from placed(tree.location, in_children(registry.identify(tree)))
+        yield from placed(tree.location, _in_name(tree.id), _in_tree_id(tree.id, registry))
         for node in registry.nodes_in(tree):
             yield from placed(node.element.location, _in_node(node, registry))
 
@@ -55,7 +42,7 @@ def in_children(node: XmlNode) -> Iterator[Objection]:
     what = f"'{node.type}'"
     if element.tag == TREE_TAG:
         least = most = 1
-        what = f"the tree '{id_of(element)}'"
+        what = f"the tree '{element.id}'"
     elif spec:
         least, most = spec.child_counts(node.dialect)
     elif declared in _DECLARED_COUNTS:
@@ -77,7 +64,7 @@ def _in_part(part: Element, root: Element, models: list[Element]) -> Iterator[Ob
         yield Objection("a file may have only one <TreeNodesModel>. Merge them.")
     if part.tag == "include" and "path" not in part.attributes:
         yield Objection('an <include> names its file with path="other.xml".')
-    if part.tag == TREE_TAG and not id_of(part) and len(root.children) > 1:
+    if part.tag == TREE_TAG and not part.id and len(root.children) > 1:
         yield Objection('a tree that is not alone in <root> needs an ID. Add ID="Main".', V4)
     if models and part.tag in _NEEDS_ID and "ID" not in part.attributes:
         yield Objection(f"<{part.tag}> stands outside every tree. Move it, or remove it.")
@@ -86,7 +73,7 @@ def _in_part(part: Element, root: Element, models: list[Element]) -> Iterator[Ob
 def _in_subtree_model(model: Element) -> Iterator[Objection]:
     if "ID" not in model.attributes:
         yield Objection("the model of a subtree needs an ID. Add one.", V4)
-    for port in (port for port in model.children if port.tag in PORT_TAGS):
+    for port in model_ports(model):
         if (name := port.attributes.get("name")) is None:
             yield Objection("the port has no name. Add one.", V4, location=port.location)
         elif name in ("", "name", "ID") or name[0].isdigit() or FORBIDDEN_IN_NAMES.search(name):
@@ -99,15 +86,14 @@ def _in_node(node: XmlNode, registry: Registry) -> Iterator[Objection]:
     yield from _in_tag(node, registry)
     if node.kind is Kind.SUBTREE and not node.called:
         yield from _in_tree_id(node.type, registry)
-    if is_reactive_sequence(node.spec):
+    if node.spec.is_reactive_sequence:
         children = node.element.children
         for child in (child for child in children if child.tag in LONG_FORMS):
             cause = f"<{child.tag} ID=...> cannot stand directly under a {node.type}, from 4.7 on."
-            yield Objection(f"{cause} Write <{id_of(child) or 'Name'}/>.", V4, location=child.location)
-        if sum(is_async_sequence(registry.identify(child).spec) for child in children) > 1:
-            yield Objection(
-                f"a {node.type} may have only one asynchronous child. Put them in a Sequence.", V4
-            )
+            yield Objection(f"{cause} Write <{child.id or 'Name'}/>.", V4, location=child.location)
+        if sum(registry.identify(child).spec.is_async_sequence for child in children) > 1:
+            cause = f"a {node.type} may have only one asynchronous child."
+            yield Objection(f"{cause} Put them in a Sequence.", V4)
 
 
 def _in_tree_id(name: str, registry: Registry) -> Iterator[Objection]:
@@ -126,18 +112,17 @@ def _in_name(name: str) -> Iterator[Objection]:
 def _in_tag(node: XmlNode, registry: Registry) -> Iterator[Objection]:
     tag = node.element.tag
     name = node.type
-    if tag in _NEEDS_ID and not id_of(node.element):
+    if tag in _NEEDS_ID and not node.element.id:
         yield Objection(f'<{tag}> does not say which node it is. Add ID="Name".')
     elif tag == TREE_TAG:
         yield Objection("a tree cannot stand inside another. Move it out, and call it with <SubTree>.")
-    elif tag == FORMAT_3_CALL_TAG:
+    elif tag == dialects.FORMAT_3_CALL_TAG:
         yield Objection(f"<{tag}> is of format 3. Write <{CALL_TAG}>, with _autoremap for __autoremap.", V4)
     elif node.kind is Kind.SUBTREE and tag != CALL_TAG:
         yield Objection(f"'{tag}' is a subtree. Call it as <{CALL_TAG} ID=\"{tag}\"/>.")
     elif node.spec is CUSTOM and name in registry.trees:
-        yield Objection(
-            f"'{name}' is the name of a tree. Call it as <SubTree ID=\"{name}\"/>, or rename it.", V4
-        )
+        fix = f'Call it as <{CALL_TAG} ID="{name}"/>, or rename it.'
+        yield Objection(f"'{name}' is the name of a tree. {fix}", V4)
     elif node.spec is CUSTOM or node.model or node.kind in (Kind.SUBTREE, Kind.ACTION):
         return  # The game may register a node of that name itself.
     elif name in FORMAT_3_SPELLINGS:
