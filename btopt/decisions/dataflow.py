@@ -12,7 +12,7 @@ from dataclasses import replace
 from btopt.domain.binding import Binding
 from btopt.errors import InputError
 from btopt.expressions.syntax import TRUE, names
-from btopt.tree.branches import WHOLE, guard_parts, has_action, is_brief, is_within, nodes_in
+from btopt.tree.branches import WHOLE, guard_parts, has_action, is_brief, is_within, nodes_in, rereads_tests
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.scope import EditScope
 
@@ -46,8 +46,7 @@ class Dataflow:
         if self.written:
             self._visit(root, (), frozenset())
             for position, node in nodes_in(root):
-                for writer in self._writers_for(node, position):
-                    self._protect(writer, position)
+                self._protect_reader(node, position)
         sensors = (
             position
             for position, node in nodes_in(root)
@@ -63,7 +62,23 @@ class Dataflow:
 
     def unreadable(self, position: Position) -> frozenset[str]:
         """The written keys that a new test may not read in front of this node."""
-        return self.written - {key for key, _ in self._fresh.get(position, ()) if key in self._variables}
+        fresh = (pair for pair in self._fresh.get(position, ()) if pair[0] in self._variables)
+        return self.written - {key for key, writer in fresh if not self._would_freeze(key, writer, position)}
+
+    def _would_freeze(self, key: str, writer: Position, position: Position) -> bool:
+        """Whether tests here are read again while an action runs, though the writer does not run again.
+
+        A new test of the key could then replace one that interrupts. Where the input tests it, it may stay.
+        """
+        depth = _shared_depth(writer, position)
+        if rereads_tests(self._root.at(position[:depth])):
+            return False
+        path = (self._root.at(position[:end]) for end in range(depth + 1, len(position)))
+        for node in filter(rereads_tests, path):
+            read = {key for _, part in nodes_in(node) for key in self.reads(part)} & self._variables
+            if read and key not in read:
+                return True
+        return False
 
     def reads(self, node: Node) -> set[str]:
         """The keys that the node itself may read, or that what it holds may if it is one leaf."""
@@ -151,36 +166,44 @@ class Dataflow:
             return self._binding.needs[self._binding.action(node)] != TRUE
         return node.kind is not Kind.SCRIPT or bool(node.guards)
 
-    def _writers_for(self, node: Node, position: Position) -> Iterator[Position]:
-        """The writers that the node relies on. Where a guard may go, it may read any fresh variable."""
+    def _protect_reader(self, node: Node, position: Position) -> None:
+        """Protect the writers that the node relies on. A new guard in it may read any fresh variable."""
         fresh = dict(self._fresh[position])
         keys = self.reads(node)
         if has_action(node):
             keys |= self._variables & fresh.keys()
         for key in keys:
-            if key in fresh:
-                yield fresh[key]
-                continue
-            for writer in (writer for writer, written in self._writes.items() if key in written):
+            writers = [fresh[key]] if key in fresh else [at for at in self._writes if key in self._writes[at]]
+            for writer in writers:
+                if is_within(writer, position) or is_within(position, writer):
+                    continue
                 if writer < position or _is_sensor(self._root.at(writer)):
-                    yield writer
+                    self._protect(writer, position)
+                elif node.kind is Kind.ACTION and key in port_keys(node) - self._variables:
+                    # Its guard may be all that holds it back until a later action has set the key.
+                    self._seal(position[: _shared_depth(writer, position) + 1], position)
 
     def _protect(self, writer: Position, reader: Position) -> None:
         """Fix all that decides whether the writer runs, below the node that holds the two."""
-        if is_within(writer, reader) or is_within(reader, writer):
-            return
-        depth = next(
-            depth for depth, pair in enumerate(zip(writer, reader, strict=False)) if len(set(pair)) > 1
-        )
+        depth = _shared_depth(writer, reader)
         self._anchored.update(writer[:end] for end in range(depth + 1, len(writer) + 1))
         in_selector = self._root.at(writer[:depth]).kind is Kind.SELECTOR
         if in_selector or len(writer) > depth + 1:
             self.needed.add(writer)
-        top = writer[:depth] if in_selector and reader < writer else writer[: depth + 1]
+        self._sealed.add(writer)
+        for index in range(0 if in_selector and reader < writer else writer[depth], writer[depth] + 1):
+            self._seal((*writer[:depth], index), writer)
+
+    def _seal(self, top: Position, end: Position) -> None:
+        """Seal the nodes under `top` that come before `end`, but not its parents that test nothing."""
         for position, node in nodes_in(self._root.at(top), top):
-            is_plain_parent = position != writer and is_within(writer, position) and not node.tests()
-            if position <= writer and len(position) > depth and not is_plain_parent:
+            if position < end and (node.tests() or not is_within(end, position)):
                 self._sealed.add(position)
+
+
+def _shared_depth(one: Position, other: Position) -> int:
+    """The depth of the lowest node that holds both."""
+    return next(depth for depth in range(len(one), -1, -1) if one[:depth] == other[:depth])
 
 
 def _parts(node: Node) -> list[Node]:

@@ -15,7 +15,7 @@ from btopt.decisions.gates import GatedTree
 from btopt.decisions.process import Process, offers_of
 from btopt.decisions.routing import route
 from btopt.domain.arrays import Mask
-from btopt.tree.branches import actions, branches, has_action, is_within, renumbered
+from btopt.tree.branches import actions, branches, has_action, is_within, renumbered, rereads_tests
 from btopt.tree.flow import Act
 from btopt.tree.nodes import Kind, Node, Position
 
@@ -124,8 +124,5 @@ def _starts_over(node: Node) -> bool:
 
 
 def _rereads_guard(node: Node) -> bool:
-    if node.kind is Kind.SELECTOR:
-        rereads = not node.memory and not all(map(has_action, node.children))
-    else:
-        rereads = node.spec.rechecks or (node.kind is Kind.SEQUENCE and not node.memory)
-    return rereads or "_while" in dict(node.guards)
+    only_chooses = node.kind is Kind.SELECTOR and all(map(has_action, node.children)) and not node.guards
+    return rereads_tests(node) and not only_chooses

@@ -139,6 +139,12 @@ def inner_branches(branch: Node) -> list[Position]:
     return [(*body, index) for body in bodies for index in branch_indices(branch.at(body))]
 
 
+def rereads_tests(node: Node) -> bool:
+    """Whether the node makes its tests again on each tick while an action below it is running."""
+    is_reactive = node.kind in (Kind.SELECTOR, Kind.SEQUENCE) and not node.memory
+    return is_reactive or node.spec.rechecks or "_while" in dict(node.guards)
+
+
 def is_brief(node: Node) -> bool:
     """Whether the node runs at most one action, succeeds if it has, and remembers nothing."""
     spec = node.spec

@@ -202,3 +202,24 @@ def test_a_condition_that_counts_is_not_ticked_again_while_its_action_runs(metho
     engine.board.set_int("starts", 0)
     assert [engine.tick(x=3, y=0) for _ in range(3)] == [["A1"], ["A1"], ["A1"]]
     assert engine.board.get_int("starts") == 1
+
+
+@pytest.mark.parametrize("method", ["guards", "edits", "rebuild", "paper"])
+def test_a_guard_that_interrupts_does_not_come_to_rest_on_a_sensor_that_ran_once(method, tmp_path):
+    body = f"{SCANS[0]}<ReactiveFallback>{branch('x < 2', 'A0', 'ReactiveSequence')}<A1/></ReactiveFallback>"
+    rewards = {"A0": "x < 3 ? y : -9", "A1": "0.5"}
+    result = rewritten(quiz(tmp_path, body, rewards, SMALL, 'instant = ["Scan"]', top="Sequence"), method)
+    engine = Engine(output_of(result), rewards, "RUNNING", sensors={"Scan": "y"})
+    assert engine.tick(x=0, y=2) == ["A0"]
+    for state in STATES:
+        fresh = Engine(output_of(result), rewards, "RUNNING", sensors={"Scan": "y"})
+        assert engine.tick(**state) == fresh.tick(**state)
+
+
+@pytest.mark.parametrize("method", ["guards", "edits", "rebuild", "paper"])
+def test_an_action_that_reads_what_a_later_one_writes_keeps_its_guard(method, tmp_path):
+    body = f'<Sequence>{script("x > 1")}<Follow out="{{path}}"/></Sequence><Plan out="{{path}}"/>'
+    rewards = {"Follow": "y", "Plan": "0.5"}
+    result = rewritten(quiz(tmp_path, body, rewards, SMALL, rest=MODEL.replace("Scan", "Plan")), method)
+    engine = Engine(output_of(result), rewards)
+    assert [engine.tick(x=x, y=y) for x, y in [(1, 2), (2, 2), (2, 0)]] == [["Plan"], ["Follow"], ["Plan"]]
