@@ -1,4 +1,4 @@
-"""Moving branches, within what pins, writers and interruptions allow."""
+"""The orders of branches that pins, writers and interruptions allow."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
@@ -6,11 +6,8 @@ from typing import NamedTuple
 
 from btopt.decisions.gates import GatedTree
 from btopt.tree.branches import branch_indices, inner_branches, is_brief, nodes_in
-from btopt.tree.edit import can_recheck, rechecked
+from btopt.tree.edit import Order, arranged, can_recheck, rechecked
 from btopt.tree.nodes import Node, Position
-
-Order = Mapping[Position, tuple[Position, ...]]
-"""For some of the input's selectors, the children that each now has, all by their positions in the input."""
 
 
 class OrderConstraints(NamedTuple):
@@ -79,22 +76,6 @@ def moves(
                 children.insert(target, children.pop(source))
                 if source not in (target, target - 1) and constraints[at].permits(children):
                     yield {**order, at: tuple(children)}, before[source], before[target]
-
-
-def arranged(
-    root: Node, order: Order, finish: Callable[[Node, Position], Node] = lambda node, _: node
-) -> Node:
-    """`root`, which is in the input's order, put in this one. `finish` is applied to each child."""
-    selectors = {node.origin: node for _, node in root.walk() if node.origin in order}
-
-    def build(node: Node) -> Node:
-        if node.origin is None or node.origin not in order:
-            return node.with_children(map(build, node.children))
-        return node.with_children(
-            finish(build(selectors[p[:-1]].children[p[-1]]), p) for p in order[node.origin]
-        )
-
-    return build(root)
 
 
 def interruptible(

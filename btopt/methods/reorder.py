@@ -7,15 +7,9 @@ from itertools import combinations, permutations, product, takewhile
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.methods.finishing import Finisher
-from btopt.methods.order import (
-    Order,
-    OrderConstraints,
-    interruptible,
-    moves,
-    order_constraints,
-    written_order,
-)
+from btopt.methods.order import OrderConstraints, interruptible, moves, order_constraints, written_order
 from btopt.methods.problem import Problem
+from btopt.tree.edit import Order
 from btopt.tree.nodes import Node, Position
 
 _TRANSITIONS = 50_000_000

@@ -1,6 +1,6 @@
-"""Reading and changing a branch's guard."""
+"""Reading a branch's guard, and the code with which every method changes guards and order."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Name, all_of, any_of, negate
@@ -16,6 +16,9 @@ from btopt.tree.branches import (
     opening,
 )
 from btopt.tree.nodes import Engine, Kind, Node, Position, check, selector, sequence
+
+Order = Mapping[Position, tuple[Position, ...]]
+"""For some of the input's selectors, the children that each now has, all by their positions in the input."""
 
 _NEGATED = ("_skipIf", "_failureIf")
 
@@ -139,6 +142,22 @@ def with_rechecked_guard(
     if test != TRUE and not guard_site(branch, behind) and _may_skip(branch):
         return _with_attribute(branch, "_while", all_of([dict(branch.guards).get("_while", TRUE), test]))
     return rechecked(with_guard(branch, test, engine, behind), engine)
+
+
+def arranged(
+    root: Node, order: Order, finish: Callable[[Node, Position], Node] = lambda node, _: node
+) -> Node:
+    """`root`, which is in the input's order, put in this one. `finish` is applied to each child."""
+    selectors = {node.origin: node for _, node in root.walk() if node.origin in order}
+
+    def build(node: Node) -> Node:
+        if node.origin is None or node.origin not in order:
+            return node.with_children(map(build, node.children))
+        return node.with_children(
+            finish(build(selectors[p[:-1]].children[p[-1]]), p) for p in order[node.origin]
+        )
+
+    return build(root)
 
 
 def _with_attribute(node: Node, attribute: str, test: Expression) -> Node:

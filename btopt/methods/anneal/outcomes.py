@@ -14,7 +14,7 @@ from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.kernels import BARRED, FAILS, Codes
 from btopt.methods.anneal.plans import Plan, branches_of, guard_and_body, units
 from btopt.methods.anneal.slots import Slot
-from btopt.methods.order import Order, arranged
+from btopt.tree.edit import Order, arranged
 from btopt.tree.flow import Flow
 from btopt.tree.nodes import Node, Position
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from btopt.decisions.routing import route
 from btopt.domain.arrays import Indices, Mask
-from btopt.methods.order import Order, interruptible
+from btopt.methods.order import interruptible
 from btopt.methods.problem import Problem
 from btopt.tree.branches import nodes_in
+from btopt.tree.edit import Order
 from btopt.tree.nodes import Node, Position
 
 
