@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from btopt.analysis.meanings import Meanings
+from btopt.analysis.meanings import LeafMeanings
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.expressions.printer import literal_text, to_text
@@ -64,7 +64,7 @@ class Explanation:
 
 
 def trace(
-    tree: Tree, meanings: Meanings, state: Mapping[str, Value]
+    tree: Tree, meanings: LeafMeanings, state: Mapping[str, Value]
 ) -> tuple[Position | None, list[TracedTest]]:
     """A fresh tick's first action, and the tests on the way."""
     root, unknown = tree.root, unknown_positions(tree.root)
@@ -92,7 +92,7 @@ def trace(
     return None, tests
 
 
-def _traced_test(question: LeafRule, meanings: Meanings, state: Mapping[str, Value]) -> TracedTest:
+def _traced_test(question: LeafRule, meanings: LeafMeanings, state: Mapping[str, Value]) -> TracedTest:
     position, part = question.key
     node = question.node
     meaning = meanings.test(node, question.test)

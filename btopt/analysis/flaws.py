@@ -22,7 +22,7 @@ _TEST_LENGTH = 100
 _MOST_NAMED = 4
 
 
-class Flaws:
+class LogicChecker:
     """The findings about one tree's logic. Only a branch that no run can get to is said never to run.
 
     With no world any action may fail, and what holds only if none does is as a rule a warning.

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from btopt.analysis.meanings import Meanings
-from btopt.analysis.regions import Region, Space
+from btopt.analysis.meanings import LeafMeanings
+from btopt.analysis.regions import DecisionDiagramStore, Region
 from btopt.decisions.routing import IDLE, Facts
 from btopt.decisions.table import TransitionTable
 from btopt.domain.formulas import short_formula
@@ -53,7 +53,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 class Logic(ABC):
     """A way to turn a tree's tests into sets of states."""
 
-    def __init__(self, meanings: Meanings, everything: StateSet, may_idle: StateSet) -> None:
+    def __init__(self, meanings: LeafMeanings, everything: StateSet, may_idle: StateSet) -> None:
         self.meanings = meanings
         self.has_world = meanings.has_world
         self.everything = everything
@@ -103,7 +103,7 @@ class TableLogic(Logic):
         self._facts = facts
         # Only an `idle` that the world names shares its rows with an action.
         may_idle = facts.available[IDLE] & (table.rows[:IDLE] == table.rows[IDLE]).any(axis=0)
-        super().__init__(Meanings(table.vocabulary, table), table.possible, may_idle)
+        super().__init__(LeafMeanings(table.vocabulary, table), table.possible, may_idle)
 
     def where(self, meaning: Expression) -> StateSet:
         return self._facts.states.holds(meaning)
@@ -139,8 +139,8 @@ class SymbolicLogic(Logic):
     Any other test is a fact of its own, which may be true or false.
     """
 
-    def __init__(self, roots: Iterable[Node], meanings: Meanings, idles: bool = False) -> None:
-        self._space = Space()
+    def __init__(self, roots: Iterable[Node], meanings: LeafMeanings, idles: bool = False) -> None:
+        self._space = DecisionDiagramStore()
         everything = self._plausible = self._space.everything
         super().__init__(meanings, everything, may_idle=everything if idles else ~everything)
         self._compared = compared_values(test for root in roots for test in meanings.all_in(root))

@@ -12,7 +12,7 @@ from btopt.tree.branches import nodes_in
 from btopt.tree.nodes import Kind, Node
 
 
-class Meanings:
+class LeafMeanings:
     """The expression behind each test and action, for `check`, `explain`, `diff` and `export`.
 
     With a table, `Binding` resolves and checks each test. With none the variables are not known, so the

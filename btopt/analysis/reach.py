@@ -35,28 +35,28 @@ _MOVES_PER_CHILD = 40
 """A rule with more moves than this, such as a long loop or a wide parallel, is not followed."""
 
 
-class Reach(NamedTuple):
+class ReachingStates(NamedTuple):
     """The states in which a tick gets to some point."""
 
     fresh: StateSet
     """Those in which nothing has happened yet, in this tick or an earlier one."""
     later: StateSet
 
-    def within(self, states: StateSet) -> Reach:
-        return Reach(self.fresh & states, self.later & states)
+    def within(self, states: StateSet) -> ReachingStates:
+        return ReachingStates(self.fresh & states, self.later & states)
 
-    def join(self, other: Reach) -> Reach:
-        return Reach(self.fresh | other.fresh, self.later | other.later)
+    def join(self, other: ReachingStates) -> ReachingStates:
+        return ReachingStates(self.fresh | other.fresh, self.later | other.later)
 
-    def stale(self) -> Reach:
+    def stale(self) -> ReachingStates:
         """The same states, with none claimed to be fresh."""
-        return Reach(self.fresh & ~self.fresh, self.fresh | self.later)
+        return ReachingStates(self.fresh & ~self.fresh, self.fresh | self.later)
 
     def any(self) -> bool:
         return bool(self.fresh.any() or self.later.any())
 
 
-Endings = dict[Status, Reach]
+Endings = dict[Status, ReachingStates]
 """The states in which a node returns each status. One that it never returns is left out."""
 
 
@@ -71,7 +71,7 @@ class Reachability:
         self._logic = logic
         self._cautious = cautious
         self._nodes = dict(root.walk())
-        self._anywhere = Reach(logic.nothing, logic.everything)
+        self._anywhere = ReachingStates(logic.nothing, logic.everything)
         tested = {name for node in self._nodes.values() for test in node.tests() for name in names(test)}
         self._writers = {at for at, node in self._nodes.items() if self._changes_state(node, tested)}
         self._halts_write = cautious and any(node.port("_onHalted") for node in self._nodes.values())
@@ -101,10 +101,10 @@ class Reachability:
 
     def tick(self, position: Position, states: StateSet) -> Endings:
         """How a node that is not running ends, if it is ticked in these states."""
-        reach = Reach(states, self._logic.nothing)
+        reach = ReachingStates(states, self._logic.nothing)
         return self._visit(self._rules[position], reach, resumed=False, is_reset=True)
 
-    def _visit(self, rule: Rule, reach: Reach, *, resumed: bool, is_reset: bool) -> Endings:
+    def _visit(self, rule: Rule, reach: ReachingStates, *, resumed: bool, is_reset: bool) -> Endings:
         position, part = rule.key
         visit = (part, resumed, is_reset, *map(self._logic.fingerprint, reach))
         if (endings := self._visits[position].get(visit)) is not None:
@@ -127,7 +127,7 @@ class Reachability:
         keys = in_ports.difference(node.inputs).union(node.writes)
         return bool(keys) if self._cautious else not tested.isdisjoint(keys)
 
-    def _leaf(self, rule: LeafRule, reach: Reach) -> Iterable[tuple[Status, Reach]]:
+    def _leaf(self, rule: LeafRule, reach: ReachingStates) -> Iterable[tuple[Status, ReachingStates]]:
         node, part = rule.node, rule.key[1]
         if node.kind in (Kind.ACTION, Kind.LEAF) and not part:
             if self._cautious:
@@ -145,7 +145,7 @@ class Reachability:
         running = [(RUNNING, reach)] if is_custom else []
         return [(SUCCESS, reach.within(passes)), (FAILURE, reach.within(~passes)), *running]
 
-    def _control(self, rule: Rule, reach: Reach, *, resumed: bool, is_reset: bool) -> Endings:
+    def _control(self, rule: Rule, reach: ReachingStates, *, resumed: bool, is_reset: bool) -> Endings:
         if not isinstance(rule, UnknownRule) and rule.key not in self._unfollowed:
             if (endings := self._follow(rule, reach, resumed=resumed, is_reset=is_reset)) is not None:
                 return endings
@@ -158,10 +158,10 @@ class Reachability:
             statuses.add(SKIPPED)
         return {status: self._anywhere for status in Status if status in statuses}
 
-    def _follow(self, rule: Rule, reach: Reach, *, resumed: bool, is_reset: bool) -> Endings | None:
+    def _follow(self, rule: Rule, reach: ReachingStates, *, resumed: bool, is_reset: bool) -> Endings | None:
         """The rule's endings, or None if it has too many moves."""
-        ends: list[tuple[Status, Reach]] = []
-        seen: dict[tuple[TickState, NextStep], Reach] = {}
+        ends: list[tuple[Status, ReachingStates]] = []
+        seen: dict[tuple[TickState, NextStep], ReachingStates] = {}
         for start in self._starts_of(rule, resumed):  # The list grows as the rule ends in new ways.
             memory = start.memory()
             if not is_reset:
@@ -186,8 +186,8 @@ class Reachability:
         return _merged(ends)
 
     def _after_child(
-        self, rule: Rule, index: int, before: TickState, reach: Reach
-    ) -> Iterator[tuple[NextStep, TickMemory, Reach]]:
+        self, rule: Rule, index: int, before: TickState, reach: ReachingStates
+    ) -> Iterator[tuple[NextStep, TickMemory, ReachingStates]]:
         child = rule.children[index]
         is_reset = (child.key[0], NOT_RESET) not in dict(before.notes)
         is_unsure = _is_reactive(rule) and rule.key in before.running
@@ -201,7 +201,7 @@ class Reachability:
                     may_write = self._halts_write and rule.key in before.running
                     yield step, memory, self._anywhere if may_write else states
 
-    def _end(self, rule: Rule, status: Status, memory: TickMemory, reach: Reach) -> Reach:
+    def _end(self, rule: Rule, status: Status, memory: TickMemory, reach: ReachingStates) -> ReachingStates:
         """Note the memories that the rule is left with, whether it is then resumed or halted."""
         memory.notes.pop((rule.key[0], NOT_RESET), None)
         if _is_reactive(rule):
@@ -231,7 +231,7 @@ def _is_reactive(rule: Rule) -> bool:
     return isinstance(rule, ChainRule) and not rule.resumes
 
 
-def _merged(ends: Iterable[tuple[Status, Reach]]) -> Endings:
+def _merged(ends: Iterable[tuple[Status, ReachingStates]]) -> Endings:
     endings: Endings = {}
     for status, reach in ends:
         if reach.any():

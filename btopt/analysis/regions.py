@@ -13,7 +13,7 @@ class TooTangledError(Exception):
     """The tests combine in too many ways to be followed."""
 
 
-class Space:
+class DecisionDiagramStore:
     """A store of diagrams. Vertex 0 is the empty set, 1 is everything, and equal sets share a vertex."""
 
     def __init__(self) -> None:
@@ -55,9 +55,9 @@ class Space:
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """A set of states in a `Space`. It combines as a numpy mask does."""
+    """A set of states in a `DecisionDiagramStore`. It combines as a numpy mask does."""
 
-    space: Space
+    space: DecisionDiagramStore
     vertex: int
 
     def __and__(self, other: Region) -> Region:

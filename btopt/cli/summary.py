@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from btopt.pipeline.findings import Branch
+from btopt.pipeline.findings import BranchSummary
 from btopt.pipeline.remarks import remarks
 from btopt.pipeline.result import Result
 from btopt.tree.wording import printable, shortened
@@ -47,7 +47,7 @@ def _figures(result: Result) -> Iterator[str]:
         yield f"{name:16}" + "".join(f"{figure:12.6g}" for figure in figures if figure is not None)
 
 
-def _branches(branches: Sequence[Branch]) -> Iterator[str]:
+def _branches(branches: Sequence[BranchSummary]) -> Iterator[str]:
     depths = sorted({len(branch.position) for branch in branches})
     shown = [branch for branch in branches if branch.q is not None or branch.guard not in ("", "false")]
     for branch in shown[:_MOST_BRANCHES]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from btopt.analysis.finding import Finding
-from btopt.analysis.flaws import Flaws
+from btopt.analysis.flaws import LogicChecker
 from btopt.analysis.logic import Logic, SymbolicLogic
-from btopt.analysis.meanings import Meanings
+from btopt.analysis.meanings import LeafMeanings
 from btopt.analysis.regions import TooTangledError
 from btopt.analysis.source import in_source, unknown_nodes
 from btopt.errors import InputError
@@ -34,7 +34,7 @@ def check(tree: object, source: object = None, options: Options | None = None) -
                 found.append(Finding("not-in-world", error.message, error.location))
         found += unknown_nodes(own, document)
         if not document.faults:
-            logic = SymbolicLogic([own.root], Meanings())
+            logic = SymbolicLogic([own.root], LeafMeanings())
             found += _in_logic(own, logic, idle_logic=logic if is_main else None)
     top = document.trees[0].root.location if document.trees else None
     found += (Finding("reading", note, top, is_fault=False, is_note=True) for note in document.notes)
@@ -61,10 +61,10 @@ def _in_logic(
 ) -> Iterator[Finding]:
     """`idle_logic` holds the states in which an action should run, if one should."""
     try:
-        flaws = Flaws(tree, logic, ran)
+        flaws = LogicChecker(tree, logic, ran)
         yield from flaws.in_branches()
         if idle_logic:
-            yield from (flaws if idle_logic is logic else Flaws(tree, idle_logic)).idle_states()
+            yield from (flaws if idle_logic is logic else LogicChecker(tree, idle_logic)).idle_states()
     except (TooTangledError, RecursionError):
         message = "the tests combine in too many ways to be checked without a world. Name one with --world."
         yield Finding("not-checked", message, tree.root.location, is_fault=False)

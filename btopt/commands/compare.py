@@ -12,7 +12,7 @@ from btopt.analysis.regions import TooTangledError
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
 from btopt.options import Options
-from btopt.tree.flow import Act, Flow, Fork, Vertex
+from btopt.tree.flow import ActionVertex, ConditionVertex, Flow, Vertex
 from btopt.tree.nodes import Tree
 from btopt.tree.wording import shortened
 from btopt.worlds.load import load_both
@@ -23,7 +23,7 @@ _FORMULA_LENGTH = 200
 
 
 @dataclass(frozen=True)
-class Situation:
+class ActionDifference:
     """The states in which a fresh tick starts with one action in the old tree, and another in the new."""
 
     old: str | None
@@ -36,7 +36,7 @@ class Situation:
 
 
 @dataclass(frozen=True)
-class Contrast:
+class BehaviourDiff:
     """The returns of two trees, and where they act differently."""
 
     before: float
@@ -44,7 +44,7 @@ class Contrast:
     gain: float
     gain_interval: tuple[float, float] | None
     evidence: str
-    situations: list[Situation]
+    situations: list[ActionDifference]
     more_situations: int
     states: int | None
     """How many are possible, where the world lists them."""
@@ -65,7 +65,7 @@ class Contrast:
             yield "In every state, a fresh tick starts with the same action in both."
 
 
-def contrast(old: object, new: object, source: object, options: Options) -> Contrast:
+def contrast(old: object, new: object, source: object, options: Options) -> BehaviourDiff:
     """The two trees in the world `source`."""
     before, world = load_both(old, source, replace(options, episodes=options.episodes or EPISODES))
     after = options.read_tree(new, world.vocabulary.kinds)
@@ -81,7 +81,7 @@ def contrast(old: object, new: object, source: object, options: Options) -> Cont
                 "the trees' tests combine in too many ways to compare. Leave out --world."
             ) from None
         comparison = world.compare(before, after)
-    return Contrast(
+    return BehaviourDiff(
         before=comparison.before.value,
         after=comparison.after.value,
         gain=comparison.gain,
@@ -102,11 +102,11 @@ def _first_actions(tree: Tree, logic: Logic) -> dict[str | None, StateSet]:
     for vertex in routes:
         if not (here := arrivals.pop(vertex, logic.nothing)).any():
             continue
-        if isinstance(vertex, Fork):
+        if isinstance(vertex, ConditionVertex):
             holds = logic.where(logic.meanings.test(vertex.node, vertex.test))
             arrivals[vertex.yes] = arrivals[vertex.yes] | (here & holds)
             arrivals[vertex.no] = arrivals[vertex.no] | (here & ~holds)
-        elif isinstance(vertex, Act):
+        elif isinstance(vertex, ActionVertex):
             action, available = logic.action(vertex.node), logic.available(vertex.node)
             first[action] = first[action] | (here & available)
             arrivals[vertex.refused] = arrivals[vertex.refused] | (here & ~available)
@@ -115,6 +115,6 @@ def _first_actions(tree: Tree, logic: Logic) -> dict[str | None, StateSet]:
     return first
 
 
-def _situation(old: str | None, new: str | None, states: StateSet, logic: Logic) -> Situation:
+def _situation(old: str | None, new: str | None, states: StateSet, logic: Logic) -> ActionDifference:
     formula, is_exact = logic.formula(states)
-    return Situation(old, new, to_text(formula), is_exact, logic.count(states), logic.example(states))
+    return ActionDifference(old, new, to_text(formula), is_exact, logic.count(states), logic.example(states))

@@ -12,7 +12,7 @@ import numpy as np
 from btopt.analysis.assignments import read_state
 from btopt.analysis.explanation import Explanation, MissingVariablesError, branch_outcomes, trace
 from btopt.analysis.logic import compared_values
-from btopt.analysis.meanings import Meanings
+from btopt.analysis.meanings import LeafMeanings
 from btopt.decisions.index import START, is_fresh_place, name_in
 from btopt.decisions.table import TransitionTable
 from btopt.domain.arrays import Mask
@@ -52,7 +52,7 @@ def explain(
     states = table.states if table else learned.layout.states if learned else None
     variables = [variable for variable in (states.variables if states else ()) if not is_hidden(variable)]
 
-    meanings = Meanings(world.vocabulary, table) if world else Meanings()
+    meanings = LeafMeanings(world.vocabulary, table) if world else LeafMeanings()
     compared = compared_values(meanings.all_in(bound.root))
     state: State = read_state(assignments, variables, compared, closed=bool(table))
     notes = []
@@ -119,7 +119,7 @@ def _exact(world: World, table: TransitionTable, document: Document, state: Stat
     return q, "Q is the expected return of taking the branch now, and the best branches from then on."
 
 
-def _saved(learned: Checkpoint, tree: Tree, meanings: Meanings, state: State) -> QValues:
+def _saved(learned: Checkpoint, tree: Tree, meanings: LeafMeanings, state: State) -> QValues:
     """By name, since the table was learned before the branches moved. A game's table names branches."""
     index, table = learned.layout, learned.table
     by_name: dict[str, float] = {}

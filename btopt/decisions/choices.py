@@ -11,7 +11,7 @@ from btopt.domain.arrays import Mask
 from btopt.tree.flow import Place
 
 
-class Offer(NamedTuple):
+class AllowedChoices(NamedTuple):
     """The states in which each choice is allowed, and in which the input makes it."""
 
     allowed: dict[Choice, Mask]
@@ -25,20 +25,20 @@ class Offer(NamedTuple):
         return {key: where for key, where in new.items() if where.any()}
 
 
-class Chooser:
+class ChoiceFinder:
     """Lists the choices of a gated tree."""
 
     def __init__(self, gated: GatedTree) -> None:
         self.gated = gated
         self.flow = gated.open_flow
 
-    def offer(self, place: Place, facts: Facts, states: Mask) -> Offer:
+    def offer(self, place: Place, facts: Facts, states: Mask) -> AllowedChoices:
         """The choices at a place, in those states."""
         routes = self.flow.routes(place)
         opened: GateStates = {gate.blank: facts.where(gate.written) for gate in self.gated.gates}
         written = route(routes, facts, states, opened)
         if not opened:
-            return Offer(written.choices, written.choices, written.failures)
+            return AllowedChoices(written.choices, written.choices, written.failures)
         free = np.array(states)
         for choice, where in written.choices.items():
             if self.gated.scope.pins(choice.leaf):
@@ -46,4 +46,4 @@ class Chooser:
         allowed = route(routes, facts, free, dict.fromkeys(opened), written.failures).choices
         for choice, where in written.choices.items():
             allowed[choice] = allowed.get(choice, where) | where
-        return Offer(allowed, written.choices, written.failures)
+        return AllowedChoices(allowed, written.choices, written.failures)

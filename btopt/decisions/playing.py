@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from btopt.decisions.choices import Chooser
+from btopt.decisions.choices import ChoiceFinder
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.index import choice_label, place_label
 from btopt.decisions.routing import Facts, choice_at, no_action
@@ -18,7 +18,7 @@ from btopt.domain.vocabulary import Vocabulary
 from btopt.expressions.evaluator import CompiledExpression, scalar_evaluator
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import Expression, Value
-from btopt.tree.flow import Act, Flow, Fork, Vertex
+from btopt.tree.flow import ActionVertex, ConditionVertex, Flow, Vertex
 from btopt.tree.nodes import Tree
 from btopt.tree.rules import CLOCK, LeafRule
 from btopt.tree.semantics import rules_of
@@ -54,8 +54,8 @@ class TreePolicy:
         self._flow, self._binding, self._idle = Flow(tree), binding, idle
         self._needs = [_compiled(test, binding) for test in binding.needs]
         self._nones = _nones(binding)
-        self._tests: dict[Fork, CompiledExpression] = {}
-        self._actions: dict[Act, int] = {}
+        self._tests: dict[ConditionVertex, CompiledExpression] = {}
+        self._actions: dict[ActionVertex, int] = {}
         self.restart()
 
     def restart(self) -> None:
@@ -67,13 +67,13 @@ class TreePolicy:
         values = filled(observation, self._nones)
         vertex: Vertex = self._flow.routes(self._place)[0]
         while True:
-            if isinstance(vertex, Fork):
+            if isinstance(vertex, ConditionVertex):
                 if vertex not in self._tests:
                     self._tests[vertex] = _compiled(
                         self._binding.meaning(vertex.node, vertex.test), self._binding
                     )
                 vertex = vertex.yes if self._tests[vertex](values) else vertex.no
-            elif isinstance(vertex, Act):
+            elif isinstance(vertex, ActionVertex):
                 if vertex not in self._actions:
                     self._actions[vertex] = self._binding.action(vertex.node)
                 if self._needs[self._actions[vertex]](values):
@@ -91,7 +91,7 @@ class OpenChoices:
     """The choices that a rewrite could give a tree, with places and choices under their labels."""
 
     def __init__(self, gated: GatedTree, binding: Binding, idle: int | None) -> None:
-        self._chooser, self._binding, self._idles = Chooser(gated), binding, idle is not None
+        self._chooser, self._binding, self._idles = ChoiceFinder(gated), binding, idle is not None
         self.tests = meanings_in(gated.source, binding)
         self._tests = [_compiled(test, binding) for test in self.tests]
         self._known: dict[tuple[str, tuple[bool, ...]], tuple[str, ...]] = {}
@@ -103,7 +103,7 @@ class OpenChoices:
         waiting = [flow.start]
         for place in waiting:
             for vertex in flow.routes(place):
-                if not isinstance(vertex, Fork):
+                if not isinstance(vertex, ConditionVertex):
                     choice = choice_at(vertex, binding)
                     then = place_label(choice.then)
                     self.moves[choice_label(choice, binding.vocabulary.actions)] = choice.action, then

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from btopt.decisions.choices import Chooser, Offer
+from btopt.decisions.choices import AllowedChoices, ChoiceFinder
 from btopt.decisions.gates import Gate, GatedTree
 from btopt.decisions.mdp import Mdp
 from btopt.decisions.routing import Choice, Facts, no_action
@@ -46,7 +46,7 @@ class Process:
     world: TransitionTable
     facts: Facts
     gated: GatedTree
-    offers: dict[Place, Offer]
+    offers: dict[Place, AllowedChoices]
     choices: tuple[Choice, ...]
     mdp: Mdp
     place: Indices
@@ -105,7 +105,7 @@ class Process:
         return gate.unreadable | self.unspellable
 
     @property
-    def first_offer(self) -> Offer:
+    def first_offer(self) -> AllowedChoices:
         """The choices with nothing in progress."""
         return self.offers[self.gated.open_flow.start]
 
@@ -188,13 +188,13 @@ def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> P
     )
 
 
-def offers_of(gated: GatedTree, world: TransitionTable, facts: Facts) -> dict[Place, Offer]:
+def offers_of(gated: GatedTree, world: TransitionTable, facts: Facts) -> dict[Place, AllowedChoices]:
     """The choices at every place that the tree can come to, the start first."""
-    offers: dict[Place, Offer] = {}
+    offers: dict[Place, AllowedChoices] = {}
     waiting = [gated.open_flow.start]
     for place in waiting:
         if place not in offers:
-            offers[place] = Chooser(gated).offer(place, facts, world.possible)
+            offers[place] = ChoiceFinder(gated).offer(place, facts, world.possible)
             waiting.extend(choice.then for choice in offers[place].allowed)
         if len(offers) * len(world.states) > MAX_DECISIONS:
             raise InputError(
@@ -206,7 +206,7 @@ def offers_of(gated: GatedTree, world: TransitionTable, facts: Facts) -> dict[Pl
 
 
 def _pairs(
-    offers: dict[Place, Offer], choices: tuple[Choice, ...], states: Mask
+    offers: dict[Place, AllowedChoices], choices: tuple[Choice, ...], states: Mask
 ) -> tuple[Indices, Indices, Mask]:
     """Each pair's cell, its choice, and whether the input makes it, in the order of the cells."""
     numbers = {choice: index for index, choice in enumerate(choices)}

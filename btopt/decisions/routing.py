@@ -12,7 +12,7 @@ from btopt.domain.binding import Binding
 from btopt.domain.states import States
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
-from btopt.tree.flow import Act, Fork, Idle, Place, Vertex
+from btopt.tree.flow import ActionVertex, ConditionVertex, IdleVertex, Place, Vertex
 from btopt.tree.nodes import Node, Position, Tree
 
 IDLE = -1
@@ -57,9 +57,9 @@ class Facts:
         return self.states.holds(meaning)
 
 
-def choice_at(vertex: Act | Idle, binding: Binding) -> Choice:
+def choice_at(vertex: ActionVertex | IdleVertex, binding: Binding) -> Choice:
     """The choice that a vertex makes if its action is available."""
-    if isinstance(vertex, Idle):
+    if isinstance(vertex, IdleVertex):
         return Choice(None, IDLE, vertex.then)
     return Choice(vertex.node.origin, binding.action(vertex.node), vertex.then)
 
@@ -83,9 +83,9 @@ class Routing(NamedTuple):
 
 def failure_of(vertex: Vertex) -> Hashable | None:
     """A key for what gives up at this vertex, which does not change when branches move."""
-    if isinstance(vertex, Fork):
+    if isinstance(vertex, ConditionVertex):
         return vertex.test if is_exit(vertex.test) else None
-    return vertex.node.origin if isinstance(vertex, Act) else IDLE
+    return vertex.node.origin if isinstance(vertex, ActionVertex) else IDLE
 
 
 def route(
@@ -110,10 +110,10 @@ def route(
     for vertex in routes:
         if (here := routing.arrivals.get(vertex)) is None:
             continue
-        if isinstance(vertex, Idle):
+        if isinstance(vertex, IdleVertex):
             idles = giving_up(vertex, here) & facts.available[IDLE]
             _add(routing.choices, choice_at(vertex, facts.binding), idles)
-        elif isinstance(vertex, Act):
+        elif isinstance(vertex, ActionVertex):
             choice = choice_at(vertex, facts.binding)
             _add(routing.choices, choice, here & facts.available[choice.action])
             _add(routing.arrivals, vertex.refused, giving_up(vertex, here & ~facts.available[choice.action]))
@@ -126,7 +126,7 @@ def route(
     return routing
 
 
-def passing(fork: Fork, facts: Facts, gates: GateStates) -> Mask | None:
+def passing(fork: ConditionVertex, facts: Facts, gates: GateStates) -> Mask | None:
     """Where the fork's test passes. None for a free gate."""
     blank, inverted = blank_in(fork.test)
     if blank not in gates:

@@ -25,7 +25,7 @@ _DEEPEST = 16
 """Past this nesting, a test is repeated in each term rather than put in front of them."""
 
 
-class Cut(NamedTuple):
+class ThresholdTest(NamedTuple):
     """The test that one variable's code is at most, or exactly, `code`."""
 
     variable: int
@@ -68,7 +68,7 @@ def _cover(states: States, yes: Indices, no: Indices) -> Expression:
     return TRUE if len(yes) else any_of(terms)
 
 
-def _best_cut(states: States, yes: Indices, no: Indices) -> Cut | None:
+def _best_cut(states: States, yes: Indices, no: Indices) -> ThresholdTest | None:
     """The cut that tells the two sets apart best, on the side that is richer in `yes`."""
     cuts, yes_in, no_in = [], [], []
     for index, (variable, codes) in enumerate(zip(states.variables, states.codes, strict=True)):
@@ -91,7 +91,9 @@ def _best_cut(states: States, yes: Indices, no: Indices) -> Cut | None:
         return None
     best = int(np.where(splits, gain, -np.inf).argmax())
     variable_index, code, is_exact = np.concatenate(cuts)[best].tolist()
-    return Cut(variable_index, code, bool(is_exact), inside=bool(a[best] * d[best] >= b[best] * c[best]))
+    return ThresholdTest(
+        variable_index, code, bool(is_exact), inside=bool(a[best] * d[best] >= b[best] * c[best])
+    )
 
 
 def _entropy(a: Indices, b: Indices) -> Floats:
@@ -116,7 +118,7 @@ def is_discrete(variable: Variable) -> bool:
     return variable.values.dtype.kind != "f" and variable.edges is None
 
 
-def cut_test(variable: Variable, cut: Cut) -> Expression:
+def cut_test(variable: Variable, cut: ThresholdTest) -> Expression:
     """The simplest test for a cut of this variable."""
     name = variable.name
     inside = cut.inside

@@ -18,7 +18,6 @@ from btopt.evaluate.contract import Comparison, Evaluator, Gain, Regression, Sco
 from btopt.formats.document import Document
 from btopt.learn.exact import occupancy, policy_values
 from btopt.tree.nodes import Node, Tree
-from btopt.tree.scope import EditScope
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ def policy_value(
     tree: Tree, table: TransitionTable, facts: Facts, near: PolicyValue | None = None
 ) -> PolicyValue:
     """The value of a bound tree in a table. That of a similar tree, as `near`, saves time."""
-    process = compile_process(GatedTree(tree, EditScope(), (), ()), table, facts)
+    process = compile_process(GatedTree(tree), table, facts)
     guess = near.values if near and len(near.values) == len(process.mdp) else None
     return PolicyValue(process, policy_values(process.mdp, process.written, guess))
 

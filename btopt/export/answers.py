@@ -9,7 +9,7 @@ from btopt.tree.branches import actions, branch_indices, branch_name, branches, 
 from btopt.tree.nodes import Kind, Node, Position
 
 
-class Answer(NamedTuple):
+class ExportedAction(NamedTuple):
     """What `decide` returns for an action."""
 
     name: str
@@ -19,11 +19,11 @@ class Answer(NamedTuple):
     """Whether the tick is meant to go on after the action: through the body, or to the next goal."""
 
 
-def answers(leaves: ExportLeaves) -> dict[Position, Answer]:
+def answers(leaves: ExportLeaves) -> dict[Position, ExportedAction]:
     """The answer for each action. Different bodies never share a name."""
     found = dict(_answers(leaves, leaves.tree.root, (), (), goes_on=False))
     taken = {answer.name for answer in found.values() if not answer.body}
-    names: dict[Answer, str] = {}
+    names: dict[ExportedAction, str] = {}
     for position, answer in found.items():
         if answer.body:
             taken.add(names.setdefault(answer, first_free(answer.name, taken)))
@@ -33,10 +33,10 @@ def answers(leaves: ExportLeaves) -> dict[Position, Answer]:
 
 def _answers(
     leaves: ExportLeaves, node: Node, position: Position, branch: tuple[Node, ...], goes_on: bool
-) -> Iterator[tuple[Position, Answer]]:
+) -> Iterator[tuple[Position, ExportedAction]]:
     """`branch` is the nodes from the innermost branch down to this one."""
     if node.kind is Kind.ACTION:
-        yield position, Answer(leaves.name(node), goes_on=goes_on)
+        yield position, ExportedAction(leaves.name(node), goes_on=goes_on)
         return
     acting = [index for index, child in enumerate(node.children) if has_action(child)]
     if node.kind is Kind.CONDITION or not acting:
@@ -46,7 +46,7 @@ def _answers(
     if (branch and (several or node.spec.repeats)) or (several and not goals and not any(branches(node))):
         named = next((n for n in branch if n.name or n.kind is Kind.SUBTREE), node)
         held = {place: leaves.name(action) for place, action in actions(node)}
-        body = Answer(branch_name(named), tuple(held.values()), goes_on=True)
+        body = ExportedAction(branch_name(named), tuple(held.values()), goes_on=True)
         yield from (((*position, *place), body) for place in held)
         return
     choices = branch_indices(node)

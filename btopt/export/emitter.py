@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from btopt.export.graph import VISIT, Heading, ReturnStep, decision
-from btopt.export.interface import Interface, parts
+from btopt.export.interface import DecideSignature, parts
 from btopt.export.languages import Language
 from btopt.export.leaves import ASK, ExportLeaves
 from btopt.export.spelling import comment, quoted
-from btopt.export.structure import STAGE, SetStage, Statement, statements
+from btopt.export.structure import STAGE, StageAssignment, Statement, statements
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
 from btopt.expressions.types import REAL, Types, kind_of
 
@@ -23,7 +23,7 @@ _CHAINED = ("&&", "||")
 def emit(leaves: ExportLeaves, language: Language, name: str, form: str = "") -> str:
     """The whole file. JavaScript also has the forms "module" and "traced"."""
     steps = decision(leaves, traced=form == "traced")
-    interface = Interface(language, name, leaves.types, steps)
+    interface = DecideSignature(language, name, leaves.types, steps)
     emitter = _Emitter(interface, leaves.types, traced=form == "traced")
     body = list(emitter.block(statements(steps), language.depth, ()))
     templates = Environment(
@@ -52,7 +52,7 @@ def emit(leaves: ExportLeaves, language: Language, name: str, form: str = "") ->
 
 
 class _Emitter:
-    def __init__(self, interface: Interface, types: Types, traced: bool) -> None:
+    def __init__(self, interface: DecideSignature, types: Types, traced: bool) -> None:
         self.interface = interface
         self.types = types
         self.traced = traced
@@ -68,7 +68,7 @@ class _Emitter:
         if not block:
             yield from lines(language.empty)
         for statement in block:
-            if isinstance(statement, SetStage):
+            if isinstance(statement, StageAssignment):
                 self.uses.add(STAGE)
                 yield from lines(f"_stage = {statement.stage}{language.end}")
                 continue

@@ -7,11 +7,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from btopt.errors import InputError
-from btopt.export.answers import Answer, answers
+from btopt.export.answers import ExportedAction, answers
 from btopt.export.leaves import ASK, ExportLeaves
 from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, Literal, all_of, any_of, negate
 from btopt.tree.branches import has_action, is_brief, nodes_in
-from btopt.tree.flow import Act, Flow, Fork, Idle, Place, Vertex
+from btopt.tree.flow import ActionVertex, ConditionVertex, Flow, IdleVertex, Place, Vertex
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.rules import RuleKey
 from btopt.tree.specs import NAV2
@@ -31,7 +31,7 @@ class ReturnStep:
     """The action's. None where no action runs."""
     headings: tuple[Heading, ...] = ()
     """The named branches that it lies in, outermost first."""
-    answer: Answer | None = None
+    answer: ExportedAction | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -97,14 +97,14 @@ class _Graph:
         routes = self.flow.routes(self.flow.start)
         live = {routes[0]}
         for vertex in filter(live.__contains__, routes):
-            if isinstance(vertex, Fork):
+            if isinstance(vertex, ConditionVertex):
                 test = self.leaves.test(vertex.node, vertex.test)
                 ways = [vertex.yes, vertex.no]
                 if isinstance(test, Literal):
                     ways = [vertex.yes if test.value else vertex.no]
                 live.update(ways)
                 continue
-            if isinstance(vertex, Act):
+            if isinstance(vertex, ActionVertex):
                 needs = self.leaves.needs(vertex.node)
                 live.update([] if isinstance(needs, Literal) and needs.value else [vertex.refused])
                 if needs == FALSE or self.answers[vertex.key[0]].goes_on:
@@ -112,8 +112,8 @@ class _Graph:
             if self.first(vertex.then) is not first:
                 raise self._goes_on(vertex)
 
-    def _goes_on(self, vertex: Act | Idle) -> InputError:
-        if isinstance(vertex, Act) and vertex.then.acted:
+    def _goes_on(self, vertex: ActionVertex | IdleVertex) -> InputError:
+        if isinstance(vertex, ActionVertex) and vertex.then.acted:
             return InputError(
                 f"after '{vertex.node.label}' the same tick goes on to another choice, and `decide` gives "
                 "one answer. Export each choice as a tree of its own, or run this one with btopt.runtime.",
@@ -124,9 +124,9 @@ class _Graph:
         return _remembers(running[-1] if running else next(lasting, self.root))
 
     def _step(self, vertex: Vertex) -> DecisionStep:
-        if isinstance(vertex, Idle):
+        if isinstance(vertex, IdleVertex):
             return self.made[None]
-        if isinstance(vertex, Fork):
+        if isinstance(vertex, ConditionVertex):
             test = self.leaves.test(vertex.node, vertex.test)
             return self._test(vertex.key, test, self.steps[vertex.yes], self.steps[vertex.no])
         position = vertex.key[0]

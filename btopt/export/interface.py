@@ -46,7 +46,7 @@ def parts(steps: list[DecisionStep]) -> Iterator[Expression]:
     return (part for step in steps if isinstance(step, TestStep) for part in walk(step.test))
 
 
-class Interface:
+class DecideSignature:
     """The variables and callbacks of `decide`, with their identifiers in one language."""
 
     def __init__(self, language: Language, name: str, types: Types, steps: list[DecisionStep]) -> None:

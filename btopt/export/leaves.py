@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from btopt.analysis.meanings import Meanings
+from btopt.analysis.meanings import LeafMeanings
 from btopt.domain.checking import type_of
 from btopt.errors import InputError
 from btopt.export.spelling import first_free
@@ -29,7 +29,7 @@ class ExportLeaves:
     def __init__(self, tree: Tree, world: World | None) -> None:
         self.notes: list[str] = []
         """What was assumed, or left out."""
-        self._meanings = meanings = Meanings(world.vocabulary, world.table) if world else Meanings()
+        self._meanings = meanings = LeafMeanings(world.vocabulary, world.table) if world else LeafMeanings()
         self._world = world
         self.tree = meanings.binding.bind(tree) if world else self._guessed(tree)
         nodes = [node for _, node in nodes_in(self.tree.root)]

@@ -17,7 +17,7 @@ from btopt.worlds.load import load_inputs
 TARGETS = (*LANGUAGES, "crowd")
 
 
-class Export(NamedTuple):
+class ExportedFile(NamedTuple):
     """An exported file, and the files that it was made from."""
 
     text: str
@@ -45,7 +45,7 @@ def traced_javascript(tree: Tree, world: World | None = None) -> str:
     return emit(ExportLeaves(tree, world), JAVASCRIPT, tree.name, "traced")
 
 
-def export(tree: object, to: str, source: object, output: Path | None, options: Options) -> Export:
+def export(tree: object, to: str, source: object, output: Path | None, options: Options) -> ExportedFile:
     """The tree in a target language, with what the world `source` says of it."""
     if to not in TARGETS:
         raise InputError(f"btopt cannot export to '{to}'.{suggest(to, TARGETS)}")
@@ -54,4 +54,4 @@ def export(tree: object, to: str, source: object, output: Path | None, options: 
     name = output.stem if output else document.tree.name or "tree"
     form = "module" if output and output.suffix == ".mjs" else ""
     text = crowd_file(leaves) if to == "crowd" else emit(leaves, LANGUAGES[to], name, form)
-    return Export(text, leaves.notes, document.inputs + (world.inputs if world else ()))
+    return ExportedFile(text, leaves.notes, document.inputs + (world.inputs if world else ()))

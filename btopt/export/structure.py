@@ -20,7 +20,7 @@ STAGE = "stage"
 """The operator that tests the stage."""
 
 
-class If(NamedTuple):
+class IfStatement(NamedTuple):
     """An if statement."""
 
     headings: tuple[Heading, ...]
@@ -29,13 +29,13 @@ class If(NamedTuple):
     otherwise: list[Statement]
 
 
-class SetStage(NamedTuple):
+class StageAssignment(NamedTuple):
     """An assignment to the stage."""
 
     stage: int
 
 
-Statement = If | SetStage | ReturnStep
+Statement = IfStatement | StageAssignment | ReturnStep
 
 
 def statements(steps: list[DecisionStep]) -> list[Statement]:
@@ -79,7 +79,7 @@ class _Writer:
         while len(ahead) > outer:
             if (join := ahead.pop()) in self.stages:
                 test = Apply(STAGE, (Literal(self.stages[join]),))
-                written.append(If(join.headings, test, self.block(join, ahead, depth + 1)[0], []))
+                written.append(IfStatement(join.headings, test, self.block(join, ahead, depth + 1)[0], []))
                 falls = True
             else:
                 falls = self._run(join, ahead, depth, written)
@@ -99,9 +99,9 @@ class _Writer:
             then, falls = self.block(inner, ahead, depth + 1)
             if falls:
                 otherwise, _ = self.block(after, ahead, depth + 1)
-                written.append(If(step.headings, test, then, otherwise))
+                written.append(IfStatement(step.headings, test, then, otherwise))
                 return True
-            written.append(If(step.headings, test, then, []))
+            written.append(IfStatement(step.headings, test, then, []))
             step = after
         if isinstance(step, ReturnStep) and ahead[-1:] != [step]:
             written.append(step)
@@ -109,7 +109,7 @@ class _Writer:
         for passed in ahead[ahead.index(step) + 1 :]:
             self.stages.setdefault(passed, len(self.stages) + 1)
         if step in self.stages:
-            written.append(SetStage(self.stages[step]))
+            written.append(StageAssignment(self.stages[step]))
         return True
 
 

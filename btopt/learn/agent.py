@@ -11,7 +11,7 @@ import numpy as np
 from btopt.domain.arrays import Floats
 from btopt.errors import InputError
 from btopt.learn.compiled import announcing, prepared
-from btopt.learn.evidence import Evidence
+from btopt.learn.evidence import SolvedCounts
 from btopt.learn.kernels import counts
 from btopt.learn.kernels.state import END, empty_state
 from btopt.learn.qtable import Interrupted, QTable
@@ -151,10 +151,10 @@ class Agent:
         lengths = np.array(self._lengths, np.int64)
         return QTable(q, evidence.visits, known, self.learner, self.steps, self.converged, curve, lengths)
 
-    def _evidence(self) -> Evidence:
+    def _evidence(self) -> SolvedCounts:
         count = len(self.first) - 1
         with self._solving():
-            return Evidence(self._state, self._starts[:count], self._values[:count])
+            return SolvedCounts(self._state, self._starts[:count], self._values[:count])
 
     @contextmanager
     def _solving(self) -> Iterator[None]:
@@ -164,7 +164,7 @@ class Agent:
         except Interrupted:  # The solver's table is not this agent's.
             raise KeyboardInterrupt from None
 
-    def _estimate(self, evidence: Evidence) -> Floats:
+    def _estimate(self, evidence: SolvedCounts) -> Floats:
         """The Q to report. A planner's own holds bonuses and pending updates, so its counts are solved."""
         settings = self._settings
         if settings.plans and (settings.finish or settings.optimism or settings.curiosity != 0):
@@ -191,7 +191,7 @@ class Agent:
             pairs["q"][untried] = run.ceiling
             self._reconsider(self._state)
 
-    def _try_stopping(self, evidence: Evidence) -> None:
+    def _try_stopping(self, evidence: SolvedCounts) -> None:
         model = evidence.model
         q = self._estimate(evidence)
         self._curve.append((self.steps, float(model.start @ model.best(q))))

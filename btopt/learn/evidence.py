@@ -21,7 +21,7 @@ UNSEEN_OUTCOME_DECAY = 0.7
 """In a random world, n tries have missed an outcome that matters with a chance of this to the power n."""
 
 
-class Evidence:
+class SolvedCounts:
     """A snapshot of a learner's counts, solved. `values` is a guess at what its decisions are worth."""
 
     def __init__(self, state: LearnerState, starts: Floats, values: Floats) -> None:

@@ -33,10 +33,10 @@ def policy_values(mdp: Mdp, policy: Indices, guess: Floats | None = None) -> Flo
     """The return from each decision under `policy`. A `guess` near the answer saves time."""
     if len(mdp) <= SMALL:
         return _factorised(mdp, policy, mdp.rewards[policy], transposed=False)
-    from btopt.learn.sweeps import LinearSystem, Rows
+    from btopt.learn.sweeps import LinearSystem, SparseRows
 
     values = np.zeros(len(mdp)) if guess is None else np.array(guess, np.float64)
-    system = LinearSystem(Rows.of(mdp.transitions), policy, mdp.rewards[policy], mdp.discount)
+    system = LinearSystem(SparseRows.of(mdp.transitions), policy, mdp.rewards[policy], mdp.discount)
     system.solve(values, precision(mdp))
     return values
 
@@ -45,10 +45,10 @@ def occupancy(mdp: Mdp, policy: Indices) -> Floats:
     """The expected discounted number of visits to each decision, from the start."""
     if len(mdp) <= SMALL:
         return np.maximum(_factorised(mdp, policy, mdp.start, transposed=True), 0)
-    from btopt.learn.sweeps import LinearSystem, Rows
+    from btopt.learn.sweeps import LinearSystem, SparseRows
 
     visits = np.zeros(len(mdp))
-    arrivals = Rows.of(mdp.transitions[policy].T.tocsr())
+    arrivals = SparseRows.of(mdp.transitions[policy].T.tocsr())
     LinearSystem(arrivals, np.arange(len(mdp)), mdp.start, mdp.discount).solve(visits, precision(mdp))
     return np.maximum(visits, 0)
 
@@ -115,9 +115,9 @@ def _iterate_policies(mdp: Mdp, values: Floats) -> None:
 
 def _sweep_policies(mdp: Mdp, values: Floats) -> Iterator[float]:
     """Modified policy iteration, which evaluates harder while that is what lags. Yields the share done."""
-    from btopt.learn.sweeps import MOST_SWEEPS, LinearSystem, Rows, improve
+    from btopt.learn.sweeps import MOST_SWEEPS, LinearSystem, SparseRows, improve
 
-    rows = Rows.of(mdp.transitions)
+    rows = SparseRows.of(mdp.transitions)
     policy = np.empty(len(mdp), np.int64)
     goal = precision(mdp)
     sweeps = 4

@@ -48,7 +48,7 @@ def learn(
         mdp = replace(mdp, discount=settings.discount)
     if learner == "exact":
         return solve(mdp, mdp.best(resume.q) if resume else None, progress)
-    run = TableLearner(mdp, learner, settings_of(learner, settings), seed, resume)
+    run = KnownMdpLearner(mdp, learner, settings_of(learner, settings), seed, resume)
     try:
         with announcing(progress):
             run.take_steps(steps, progress)
@@ -69,7 +69,7 @@ def _has_converged(mdp: Mdp, q: Floats) -> bool:
     return bool(np.all(np.abs(mdp.backup(values) - q) <= allowed))
 
 
-class TableLearner:
+class KnownMdpLearner:
     """A learner that samples its steps from a known process, and can be run a few steps at a time."""
 
     def __init__(self, mdp: Mdp, learner: str, settings: Settings, seed: int, resume: QTable | None) -> None:

@@ -11,7 +11,7 @@ from math import sqrt
 import numpy as np
 
 from btopt.domain.arrays import Indices
-from btopt.learn.evidence import Evidence
+from btopt.learn.evidence import SolvedCounts
 
 TOLERANCE = 0.01
 """The share of the return that may be lost."""
@@ -47,7 +47,7 @@ class StopRule:
         self._ends.append(steps)
         self._returns.append(value)
 
-    def review(self, steps: int, evidence: Evidence, policy: Indices) -> None:
+    def review(self, steps: int, evidence: SolvedCounts, policy: Indices) -> None:
         """Update `stalled`, `sure` and `settled` for the greedy `policy`, and set the next review."""
         self.stalled = evidence.early_tries - self._early_tries <= DISCOVERY_RATE * (
             steps - self._reviews[-1]
@@ -78,7 +78,7 @@ class StopRule:
             len(later) >= LEAST_EPISODES and sum(later) <= DISCOVERY_RATE * len(later) / 2
         )
 
-    def _policy_at(self, steps: int, evidence: Evidence) -> Indices:
+    def _policy_at(self, steps: int, evidence: SolvedCounts) -> Indices:
         """The greedy policy of that time, with the first choice in any decision that it had not met."""
         policy = self._policies[bisect(self._reviews, steps) - 1]
         return np.concatenate((policy, evidence.model.first[len(policy) : -1]))

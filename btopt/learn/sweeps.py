@@ -21,7 +21,7 @@ SLOW_RATE = 0.7
 """BiCGSTAB is tried when a sweep leaves more than this share of the change."""
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """A sparse matrix by rows. Unsigned indices spare the loops a test for negative ones."""
 
     bounds: NDArray[np.uint32]
@@ -29,20 +29,22 @@ class Rows(NamedTuple):
     weights: Floats
 
     @staticmethod
-    def of(matrix: csr_array) -> "Rows":
+    def of(matrix: csr_array) -> "SparseRows":
         bounds, columns = (
             np.ascontiguousarray(indices, np.int32).view(np.uint32)
             for indices in (matrix.indptr, matrix.indices)
         )
-        return Rows(bounds, columns, np.ascontiguousarray(matrix.data, np.float64))
+        return SparseRows(bounds, columns, np.ascontiguousarray(matrix.data, np.float64))
 
 
 class LinearSystem:
     """The system whose P is the `chosen` rows of a matrix, and whose b is `sources`."""
 
-    def __init__(self, rows: Rows, chosen: Indices, sources: Floats, discount: float) -> None:
+    def __init__(self, rows: SparseRows, chosen: Indices, sources: Floats, discount: float) -> None:
         size = int((rows.bounds[1:][chosen] - rows.bounds[chosen]).sum())
-        self.rows = Rows(np.empty(len(chosen) + 1, np.uint32), np.empty(size, np.uint32), np.empty(size))
+        self.rows = SparseRows(
+            np.empty(len(chosen) + 1, np.uint32), np.empty(size, np.uint32), np.empty(size)
+        )
         gains = np.empty(len(chosen))
         _gather(rows, chosen, discount, self.rows, gains)
         self.sources = sources * gains
@@ -95,7 +97,7 @@ class LinearSystem:
 
 
 @inline_kernel
-def _product(rows: Rows, row: Any, values: Floats) -> float:
+def _product(rows: SparseRows, row: Any, values: Floats) -> float:
     total = 0.0
     for entry in range(rows.bounds[row], rows.bounds[row + np.uint64(1)]):
         total += rows.weights[entry] * values[rows.columns[entry]]
@@ -109,7 +111,7 @@ def _there_and_back(turn: int, count: int) -> Any:
 
 @kernel
 def improve(
-    first: Indices, rows: Rows, rewards: Floats, discount: float, values: Floats, policy: Indices
+    first: Indices, rows: SparseRows, rewards: Floats, discount: float, values: Floats, policy: Indices
 ) -> float:
     """Give each decision its best pair and that pair's value. Returns the way back's largest change."""
     count = len(values)
@@ -127,7 +129,7 @@ def improve(
 
 
 @kernel
-def _gather(rows: Rows, chosen: Indices, discount: float, into: Rows, gains: Floats) -> None:
+def _gather(rows: SparseRows, chosen: Indices, discount: float, into: SparseRows, gains: Floats) -> None:
     """Copy the chosen rows, discounted, with each one's loop to itself summed into its `gains`."""
     used = into.bounds[0] = 0
     for row in range(len(chosen)):
@@ -146,7 +148,7 @@ def _gather(rows: Rows, chosen: Indices, discount: float, into: Rows, gains: Flo
 
 
 @kernel
-def relax(rows: Rows, sources: Floats, values: Floats) -> float:
+def relax(rows: SparseRows, sources: Floats, values: Floats) -> float:
     """Move `values` towards sources + rows @ values. Returns the way back's largest change."""
     count = len(values)
     change = 0.0
@@ -160,7 +162,7 @@ def relax(rows: Rows, sources: Floats, values: Floats) -> float:
 
 @kernel
 def solve_reached(
-    rows: Rows,
+    rows: SparseRows,
     sources: Floats,
     policy: NDArray[np.int32],
     order: NDArray[np.uint32],

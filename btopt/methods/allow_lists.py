@@ -15,7 +15,7 @@ from btopt.domain.formulas import separates, short_formula
 from btopt.expressions.syntax import TRUE, Expression, count_tests
 from btopt.learn.exact import occupancy
 from btopt.methods.problem import Problem
-from btopt.tree.flow import Act, Fork, Place, Vertex
+from btopt.tree.flow import ActionVertex, ConditionVertex, Place, Vertex
 
 _SPENT_ALLOWANCE = 0.99
 _RUIN = 1e3
@@ -63,7 +63,9 @@ class _AllowLists:
         wanted, barred = np.zeros(self._size, bool), np.zeros(self._size, bool)
         gain = np.zeros(self._size)
         for place, routes in self._routes.items():
-            forks = [v for v in routes if isinstance(v, Fork) and blank_in(v.test)[0] == gate.blank]
+            forks = [
+                v for v in routes if isinstance(v, ConditionVertex) and blank_in(v.test)[0] == gate.blank
+            ]
             if not forks:
                 continue
             before = routes[: routes.index(forks[-1])] or routes[:1]
@@ -105,10 +107,12 @@ class _AllowLists:
         losses: dict[Vertex, Floats] = {}
         for vertex in reversed(self._routes[place]):
             may_fail = failures.get(failure_of(vertex), False)
-            if not isinstance(vertex, Fork):
+            if not isinstance(vertex, ConditionVertex):
                 choice = choice_at(vertex, facts.binding)
                 refused = (
-                    np.where(may_fail, losses[vertex.refused], ruin) if isinstance(vertex, Act) else ruin
+                    np.where(may_fail, losses[vertex.refused], ruin)
+                    if isinstance(vertex, ActionVertex)
+                    else ruin
                 )
                 losses[vertex] = np.where(facts.available[choice.action], regrets.get(choice, ruin), refused)
             elif is_exit(vertex.test):

@@ -5,7 +5,7 @@ from btopt.methods.contract import Task
 from btopt.methods.problem import Problem
 
 _WORK, _MOVES = 2.5e6, 30
-"""The search's `Effort`."""
+"""The search's `SearchBudget`."""
 
 
 def guards(task: Task) -> list[Candidate]:

@@ -16,7 +16,7 @@ from btopt.decisions.process import Process, offers_of
 from btopt.decisions.routing import route
 from btopt.domain.arrays import Mask
 from btopt.tree.branches import actions, branches, has_action, is_within, renumbered, rereads_tests
-from btopt.tree.flow import Act
+from btopt.tree.flow import ActionVertex
 from btopt.tree.nodes import Kind, Node, Position
 
 
@@ -81,7 +81,7 @@ class _RunningTree:
         self._flow = gated.open_flow
         self._offers = offers_of(gated, process.world, process.facts)
         vertices = (vertex for place in reversed(self._offers) for vertex in self._flow.routes(place))
-        self._acts = {vertex.node.origin: vertex for vertex in vertices if isinstance(vertex, Act)}
+        self._acts = {vertex.node.origin: vertex for vertex in vertices if isinstance(vertex, ActionVertex)}
         self._successors: dict[Position, dict[Position | None, Mask]] = {}
         self.nowhere = np.zeros_like(process.world.possible)
 

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Shortage:
+class DataShortage:
     """A situation that needs more recorded play."""
 
     situation: str
@@ -34,11 +34,11 @@ class Shortage:
 
 
 @dataclass(frozen=True)
-class Advice:
+class EvidenceAdvice:
     """What a user should know of a model's evidence."""
 
     notes: tuple[str, ...] = ()
-    needs_play: tuple[Shortage, ...] = ()
+    needs_play: tuple[DataShortage, ...] = ()
 
 
 class Model:
@@ -99,6 +99,6 @@ class Model:
         """What would be gained if each kept condition could be replaced, where that is known."""
         return {}
 
-    def advice(self, proposed: Tree) -> Advice:
+    def advice(self, proposed: Tree) -> EvidenceAdvice:
         """What the evidence lacks, for the input and for the proposed tree."""
-        return Advice()
+        return EvidenceAdvice()

@@ -5,7 +5,7 @@ from btopt.methods.contract import Task
 from btopt.methods.problem import Problem
 
 _WORK, _MOVES_PER_PAIR, _MOST_MOVES = 6e6, 3, 1000
-"""The search's `Effort`."""
+"""The search's `SearchBudget`."""
 
 
 def rebuild(task: Task) -> list[Candidate]:

@@ -11,7 +11,7 @@ from btopt.expressions.syntax import TRUE, names
 from btopt.formats.document import Document
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
-from btopt.methods.model import Advice
+from btopt.methods.model import EvidenceAdvice
 from btopt.tree.alternatives import enclosing_branch
 from btopt.tree.branches import branch_name, branch_origin, branches
 from btopt.tree.diff.diff import diff
@@ -23,7 +23,7 @@ _REFUSALS = ("does-not-load", "throws")
 
 
 @dataclass(frozen=True)
-class Branch:
+class BranchSummary:
     """A branch of the output, and what it was in the input. A guard is empty where there is none."""
 
     name: str
@@ -36,12 +36,12 @@ class Branch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
+class OutputDetails:
     """What there is to tell of the output."""
 
     tree: Tree
     """The output, with its leaves told apart."""
-    branches: tuple[Branch, ...]
+    branches: tuple[BranchSummary, ...]
     branch_values: Mapping[Position, float] | None
     """The max Q of the input's branches, where each is the best choice. None if nothing was learned."""
     variables: dict[str, str]
@@ -49,12 +49,12 @@ class Findings:
     optimal: float | None = None
     kept: dict[str, float] = field(default_factory=dict)
     """What would be gained by replacing each condition that the world does not let us replace."""
-    advice: Advice = field(default_factory=Advice)
+    advice: EvidenceAdvice = field(default_factory=EvidenceAdvice)
 
 
 def findings_of(
     world: World, task: Task, written: Candidate | None, proposed: Document, document: Document
-) -> Findings:
+) -> OutputDetails:
     """The findings on the `written` candidate or, if there is none, on the input."""
     source, model, problem = task.tree.root, task.model, task.problem
     tree = world.bind(proposed) if written else task.tree
@@ -63,12 +63,12 @@ def findings_of(
         values = model.by_user_position(problem.max_q)
     listed = {v.name: _values_of(v) for v in model.process.world.states.variables} if model else {}
     new = _read_by(tree.root) - _read_by(source) - (model.process.gated.written_keys if model else set())
-    found = Findings(
+    found = OutputDetails(
         tree=tree,
         branches=tuple(_branches(source, written.root if written else source, tree.root, values or {})),
         branch_values=values,
         variables={name: listed.get(name, "any value") for name in (*listed, *sorted(new)) if name in new},
-        advice=Advice((*_notes_on(proposed if written else document), *world.notes())),
+        advice=EvidenceAdvice((*_notes_on(proposed if written else document), *world.notes())),
     )
     if not (model and problem):
         return found
@@ -92,13 +92,15 @@ def _notes_on(output: Document) -> Iterator[str]:
         yield f"{defect.location}: {defect.message} `btopt check` lists all that the engine refuses."
 
 
-def _branches(source: Node, root: Node, output: Node, values: Mapping[Position, float]) -> Iterator[Branch]:
+def _branches(
+    source: Node, root: Node, output: Node, values: Mapping[Position, float]
+) -> Iterator[BranchSummary]:
     as_written = diff(root, output).matching  # A format may have needed wrappers of its own.
     old_branches = dict(branches(source))
     for position, branch in sorted(branches(root)):
         origin = branch_origin(branch)
         old = enclosing_branch(origin, old_branches)
-        yield Branch(
+        yield BranchSummary(
             name=branch_name(branch),
             position=as_written.get(position, position),
             guard=_guard_text(branch),

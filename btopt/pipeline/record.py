@@ -14,7 +14,7 @@ from btopt.methods.contract import Task
 from btopt.methods.problem import Problem
 from btopt.methods.registry import METHODS
 from btopt.options import Options
-from btopt.pipeline.findings import Findings
+from btopt.pipeline.findings import OutputDetails
 from btopt.report.cards import Figure
 from btopt.tree.branches import branches
 from btopt.tree.diff.diff import Diff, diff
@@ -33,7 +33,7 @@ class OptimizationRecord:
     verdict: Verdict
     output: Document
     """The candidate if it was adopted, and otherwise the input."""
-    findings: Findings
+    findings: OutputDetails
     seconds: dict[str, float]
 
     @property

@@ -34,7 +34,7 @@ class Figure:
         return node.kind is Kind.UNKNOWN
 
 
-class Look(NamedTuple):
+class NodeStyle(NamedTuple):
     """The shape and colours of one kind of node."""
 
     shape: str
@@ -43,23 +43,23 @@ class Look(NamedTuple):
     outline: str
 
 
-_TEST = Look("ellipse", "#eaf6e4", "#5b8f47")
-_LEAF = Look("ellipse", "#e4e7eb", "#6b7480")
+_TEST = NodeStyle("ellipse", "#eaf6e4", "#5b8f47")
+_LEAF = NodeStyle("ellipse", "#e4e7eb", "#6b7480")
 LOOKS = dict.fromkeys(Kind, _LEAF) | {
-    Kind.SELECTOR: Look("octagon", "#c9f3f7", "#16838f"),
-    Kind.SEQUENCE: Look("box", "#ffe0b5", "#b56a08"),
-    Kind.PARALLEL: Look("parallelogram", "#fff0a3", "#94790a"),
-    Kind.CONDITIONAL: Look("hexagon", "#e8defa", "#7756b5"),
-    Kind.DECORATOR: Look("ellipse", "#f8f8ff", "#6b7480"),
-    Kind.SUBTREE: Look("box3d", "#dce8fb", "#476ba8"),
-    Kind.UNKNOWN: Look("box", "#ffffff", "#6b7480"),
+    Kind.SELECTOR: NodeStyle("octagon", "#c9f3f7", "#16838f"),
+    Kind.SEQUENCE: NodeStyle("box", "#ffe0b5", "#b56a08"),
+    Kind.PARALLEL: NodeStyle("parallelogram", "#fff0a3", "#94790a"),
+    Kind.CONDITIONAL: NodeStyle("hexagon", "#e8defa", "#7756b5"),
+    Kind.DECORATOR: NodeStyle("ellipse", "#f8f8ff", "#6b7480"),
+    Kind.SUBTREE: NodeStyle("box3d", "#dce8fb", "#476ba8"),
+    Kind.UNKNOWN: NodeStyle("box", "#ffffff", "#6b7480"),
     Kind.CHECK: _TEST,
     Kind.CONDITION: _TEST,
 }
 """py_trees' shapes and, paler, its colours; the rest are for nodes that py_trees lacks."""
 
 
-class Badge(NamedTuple):
+class ChangeBadge(NamedTuple):
     """How one kind of change is shown."""
 
     sign: str
@@ -67,15 +67,15 @@ class Badge(NamedTuple):
 
 
 MARKS = {
-    "moved": Badge("↕", "#1d5fd1"),
-    "added": Badge("+", "#157a36"),
-    "removed": Badge("−", "#c2261e"),
-    "changed": Badge("~", "#9c27a8"),
+    "moved": ChangeBadge("↕", "#1d5fd1"),
+    "added": ChangeBadge("+", "#157a36"),
+    "removed": ChangeBadge("−", "#c2261e"),
+    "changed": ChangeBadge("~", "#9c27a8"),
 }
 """A node's mark is one of these kinds, or several with spaces between."""
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     """One line of a node's text."""
 
     style: str
@@ -83,7 +83,7 @@ class Line(NamedTuple):
     text: str
 
 
-def card(figure: Figure, position: Position, node: Node) -> list[Line]:
+def card(figure: Figure, position: Position, node: Node) -> list[TextLine]:
     """Everything to say about the node, uncut."""
     details = settings(node)
     test = details.pop("test", "")
@@ -91,14 +91,14 @@ def card(figure: Figure, position: Position, node: Node) -> list[Line]:
     title = test if headed_by_test else node.name or node.type
     caption = ["" if headed_by_test or title == node.type else node.type, _nature(figure, node)]
     lines = [
-        Line("title", title),
-        Line("caption", " · ".join(filter(None, caption))),
-        Line("guard", "" if headed_by_test else test),
-        *(Line("guard", f"{key}: {text}") for key, text in details.items() if key in GUARD_ATTRIBUTES),
-        *(Line("port", f"{key}={text}") for key, text in details.items() if key not in GUARD_ATTRIBUTES),
-        Line("note", figure.notes.get(position, "")),
+        TextLine("title", title),
+        TextLine("caption", " · ".join(filter(None, caption))),
+        TextLine("guard", "" if headed_by_test else test),
+        *(TextLine("guard", f"{key}: {text}") for key, text in details.items() if key in GUARD_ATTRIBUTES),
+        *(TextLine("port", f"{key}={text}") for key, text in details.items() if key not in GUARD_ATTRIBUTES),
+        TextLine("note", figure.notes.get(position, "")),
     ]
-    return [Line(style, printable(text)) for style, text in lines if text or style == "title"]
+    return [TextLine(style, printable(text)) for style, text in lines if text or style == "title"]
 
 
 def _nature(figure: Figure, node: Node) -> str:
@@ -112,14 +112,14 @@ def _nature(figure: Figure, node: Node) -> str:
     return memory(node)
 
 
-def fitted(lines: list[Line]) -> list[Line]:
+def fitted(lines: list[TextLine]) -> list[TextLine]:
     """The card wrapped and cut to fit in a shape."""
     ports = [line for line in lines if line.style == "port"]
     if len(ports) > _MOST_PORTS:
         cut = lines.index(ports[_MOST_PORTS - 1])
         rest = len(ports) - _MOST_PORTS + 1
-        lines = [*lines[:cut], Line("port", f"… {rest} more"), *lines[cut + rest :]]
-    return [Line(style, row) for style, text in lines for row in wrapped(text)]
+        lines = [*lines[:cut], TextLine("port", f"… {rest} more"), *lines[cut + rest :]]
+    return [TextLine(style, row) for style, text in lines for row in wrapped(text)]
 
 
 def wrapped(text: str, width: int = _COLUMNS) -> list[str]:

@@ -12,7 +12,7 @@ from btopt.report.layout import (
     FONT_SIZES,
     LEADING,
     ROLE_SIZE,
-    Box,
+    NodeBox,
     lay_out,
     text_height,
     text_width,
@@ -98,13 +98,13 @@ def _picture(figure: Figure) -> Picture:
     return Picture("".join(parts), width, max([top, *(box.y + box.room // 2 for box in boxes)]))
 
 
-def _edge(parent: Box, child: Box) -> str:
+def _edge(parent: NodeBox, child: NodeBox) -> str:
     if child.y == parent.y:
         return f"M{parent.x + parent.width} {parent.y}H{child.x}"
     return f"M{parent.fork} {parent.y}V{child.y - BEND}q0 {BEND} {BEND} {BEND}H{child.x}"
 
 
-def _node(figure: Figure, box: Box) -> str:
+def _node(figure: Figure, box: NodeBox) -> str:
     look, kinds = LOOKS[box.node.kind], box.mark.split()
     outline, weight = (MARKS[kinds[0]].colour, 2.5) if kinds else (look.outline, 1.2)
     dashes = ' stroke-dasharray="5 3"' if figure.is_opaque(box.node) else ""
@@ -138,7 +138,7 @@ def _outline(shape: str, w: int, h: int) -> str:
     return f"M0 {-h}H{w}V{h}H0Z"
 
 
-def _texts(box: Box) -> Iterator[str]:
+def _texts(box: NodeBox) -> Iterator[str]:
     x, y = box.width // 2, -text_height(box.lines) // 2
     for style, text in box.lines:
         size = FONT_SIZES[style]
@@ -146,7 +146,7 @@ def _texts(box: Box) -> Iterator[str]:
         yield f'<text x="{x}" y="{y - 3}" font-size="{size}" {_STYLES[style]}>{escape(text)}</text>'
 
 
-def _badges(box: Box, kinds: list[str]) -> Iterator[str]:
+def _badges(box: NodeBox, kinds: list[str]) -> Iterator[str]:
     x = max(0, (box.width - sum(map(_badge_width, kinds))) // 2)
     y = 3 - box.height // 2 - BADGE_HEIGHT
     for kind in kinds:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import ceil, sqrt
 
-from btopt.report.cards import LOOKS, Figure, Line, card, columns, fitted
+from btopt.report.cards import LOOKS, Figure, TextLine, card, columns, fitted
 from btopt.tree.nodes import Node, Position
 from btopt.tree.wording import printable, role, shortened
 
@@ -25,16 +25,16 @@ _SIDE_PADDING = {"box": 11, "box3d": 15, "octagon": 15, "hexagon": 19, "parallel
 
 
 @dataclass(slots=True)
-class Box:
+class NodeBox:
     """A node with its text, size and place in a picture."""
 
     position: Position
     node: Node
-    parent: Box | None
+    parent: NodeBox | None
     role: str
     mark: str
-    whole: list[Line]
-    lines: list[Line]
+    whole: list[TextLine]
+    lines: list[TextLine]
     width: int
     height: int
     x: int = 0
@@ -55,16 +55,16 @@ def text_width(text: str, size: int) -> float:
     return columns(text) * size * 0.605
 
 
-def text_height(lines: list[Line]) -> int:
+def text_height(lines: list[TextLine]) -> int:
     """The height in pixels of a node's lines."""
     return sum(FONT_SIZES[line.style] + LEADING for line in lines)
 
 
-def lay_out(figure: Figure) -> list[Box]:
+def lay_out(figure: Figure) -> list[NodeBox]:
     """The figure's nodes, parents before their children."""
     if figure.tree is None:
         return []
-    rows: list[list[Box]] = []
+    rows: list[list[NodeBox]] = []
     stack = [_box(figure, (), figure.tree.root, None)]
     _set_columns(stack, 0)
     while stack:
@@ -86,24 +86,24 @@ def lay_out(figure: Figure) -> list[Box]:
     return [box for row in rows for box in row]
 
 
-def _set_columns(siblings: list[Box], x: int) -> None:
+def _set_columns(siblings: list[NodeBox], x: int) -> None:
     widest = max((box.width for box in siblings if box.node.children), default=0)
     for box in siblings:
         box.x, box.fork = x, x + widest + _STEM
 
 
-def _box(figure: Figure, position: Position, node: Node, parent: Box | None) -> Box:
+def _box(figure: Figure, position: Position, node: Node, parent: NodeBox | None) -> NodeBox:
     whole = card(figure, position, node)
     lines = fitted(whole)
     label = shortened(printable(role(parent.node, position[-1])), 24) if parent else ""
     width, height = _size(LOOKS[node.kind].shape, lines)
     mark = figure.marks.get(position, "")
-    return Box(
+    return NodeBox(
         position, node, parent, role=label, mark=mark, whole=whole, lines=lines, width=width, height=height
     )
 
 
-def _size(shape: str, lines: list[Line]) -> tuple[int, int]:
+def _size(shape: str, lines: list[TextLine]) -> tuple[int, int]:
     height = text_height(lines)
     widths = [text_width(text, FONT_SIZES[style]) for style, text in lines]
     if shape != "ellipse":

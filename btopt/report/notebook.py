@@ -9,7 +9,7 @@ from btopt.report.cards import Figure
 
 
 @dataclass(frozen=True, repr=False)
-class Shown:
+class NotebookTrees:
     """Trees that display as a picture in a notebook, and as an outline at a prompt."""
 
     figures: list[Figure]
@@ -21,6 +21,6 @@ class Shown:
         return re.sub(r"\x1b\[\d+m", "", terminal.outlines(self.figures))
 
 
-def show(tree: object) -> Shown:
+def show(tree: object) -> NotebookTrees:
     """A picture in a notebook, and an outline elsewhere. The tree is a path or py_trees objects."""
-    return Shown(overview.figures(load_tree(tree)))
+    return NotebookTrees(overview.figures(load_tree(tree)))

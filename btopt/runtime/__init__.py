@@ -68,10 +68,10 @@ def load(
     """
     from btopt.formats.load import load_tree, split_source
     from btopt.formats.translation import translated
-    from btopt.runtime.loading import Assembler
+    from btopt.runtime.loading import BehaviourBuilder
     from btopt.tree.nodes import Engine
 
     if split_source(xml)[0].suffix.lower() == ".py":
         raise InputError(f"load reads XML. For {xml}, use runtime.import_file and call its builder.")
     tree = load_tree(xml, kinds=kinds, subtrees=subtrees, btcpp=btcpp).tree
-    return Assembler(behaviours, observe).assemble(translated(tree, Engine.PY_TREES))
+    return BehaviourBuilder(behaviours, observe).assemble(translated(tree, Engine.PY_TREES))

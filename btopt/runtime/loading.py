@@ -9,7 +9,7 @@ from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
 from btopt.errors import InputError, suggest
-from btopt.formats.python.behaviours import Observe, Proxy, share_observations
+from btopt.formats.python.behaviours import LeafProxy, Observe, share_observations
 from btopt.formats.python.objects import make
 from btopt.runtime.conditionals import IfThenElse, WhileDoElse
 from btopt.tree.nodes import Kind, Node
@@ -33,14 +33,14 @@ class _Call(Behaviour):
         return Status.SUCCESS if result or (result is None and not self.is_condition) else Status.FAILURE
 
 
-class Assembler:
+class BehaviourBuilder:
     """A maker of py_trees behaviours for the nodes of a translated tree."""
 
     def __init__(self, behaviours: Mapping[str, Any], observe: Observe | None) -> None:
         self.behaviours = behaviours
         self.observe = observe
         self.uses: Counter[int] = Counter()
-        self.proxies: dict[int, Proxy] = {}
+        self.proxies: dict[int, LeafProxy] = {}
 
     def assemble(self, root: Node) -> Behaviour:
         """The root, ready to tick."""
@@ -71,7 +71,7 @@ class Assembler:
         if isinstance(bound, Behaviour):
             if self.uses[id(bound)] == 1:
                 return bound
-            proxy = Proxy(bound, self.proxies.get(id(bound)))
+            proxy = LeafProxy(bound, self.proxies.get(id(bound)))
             self.proxies.setdefault(id(bound), proxy)
             return proxy
         if not callable(bound):

@@ -19,7 +19,7 @@ from btopt.learn.checkpoint import Checkpoint
 from btopt.methods.model import Model
 from btopt.options import Options
 from btopt.simulators.collect import Explorable
-from btopt.simulators.jobs import Jobs
+from btopt.simulators.jobs import WorkerPool
 from btopt.tree.nodes import Tree
 
 Rollouts = Callable[[Sequence[EpisodeSeed]], Iterable[Trajectory]]
@@ -44,7 +44,7 @@ class Simulator(ABC):
     """Whether the shipped guards read its observations, and not a blackboard."""
 
     def __init__(self, options: Options) -> None:
-        self.options, self.jobs = options, Jobs(options.jobs, options.progress, options.scheduler)
+        self.options, self.jobs = options, WorkerPool(options.jobs, options.progress, options.scheduler)
 
     @abstractmethod
     def bind(self, document: Document) -> Tree:

@@ -23,7 +23,7 @@ _ROUNDS = 10
 """The work is cut into about so many parts a job, so that progress can be shown and jobs end together."""
 
 
-class Jobs:
+class WorkerPool:
     """A pool of processes that play episodes."""
 
     def __init__(self, count: int, progress: Progress, scheduler: str | None = None) -> None:

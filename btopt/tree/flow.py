@@ -34,7 +34,7 @@ class Place(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Fork:
+class ConditionVertex:
     """A test that the tree makes."""
 
     key: RuleKey
@@ -45,7 +45,7 @@ class Fork:
 
 
 @dataclass(eq=False, slots=True)
-class Act:
+class ActionVertex:
     """An action that the tree tries: where it stands afterwards, and what follows a refusal."""
 
     key: RuleKey
@@ -56,13 +56,13 @@ class Act:
 
 
 @dataclass(eq=False, slots=True)
-class Idle:
+class IdleVertex:
     """The end of a tick that ran no action."""
 
     then: Place
 
 
-Vertex = Fork | Act | Idle
+Vertex = ConditionVertex | ActionVertex | IdleVertex
 
 
 class Flow:
@@ -81,7 +81,7 @@ class Flow:
             self._routes[place] = self._explore(place)
         return self._routes[place]
 
-    def while_running(self, act: Act) -> Place | None:
+    def while_running(self, act: ActionVertex) -> Place | None:
         """The start of the next tick if the action returns RUNNING. None if that does not end the tick."""
         point = self._ticker.advance(act.point._replace(status=RUNNING))
         return Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else None
@@ -121,9 +121,9 @@ class Flow:
     def _vertex(self, here: Place, successors: list[Vertex]) -> Vertex:
         question = self._ticker.question(here.point)
         if question is None:
-            return Idle(Place(self._ticker.next_tick(here.point)))
+            return IdleVertex(Place(self._ticker.next_tick(here.point)))
         if not question.acts():
-            return Fork(question.key, question.node, question.test, *successors)
+            return ConditionVertex(question.key, question.node, question.test, *successors)
         point = self._ticker.unwind(here.point._replace(status=SUCCESS))
         then = Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else Place(point, True)
-        return Act(question.key, question.node, then, successors[0], here.point)
+        return ActionVertex(question.key, question.node, then, successors[0], here.point)

@@ -16,7 +16,7 @@ from btopt.methods.model import Model
 from btopt.tree.nodes import Position, Tree
 
 
-class Trial(NamedTuple):
+class TrialReport(NamedTuple):
     """What a little play has shown."""
 
     findings: Sequence[Finding] = ()
@@ -66,9 +66,9 @@ class World(ABC):
         """Two trees that need have nothing in common."""
         return self.evaluator(old).verify(new)
 
-    def trial(self, document: Document) -> Trial:
+    def trial(self, document: Document) -> TrialReport:
         """A few episodes of the tree, if the world is played."""
-        return Trial()
+        return TrialReport()
 
     def notes(self) -> list[str]:
         """What the user should know of how it read the tree."""

@@ -32,7 +32,7 @@ KEYS = (
 
 
 @dataclass(frozen=True)
-class Formula:
+class CheckedExpression:
     """A checked expression, and the entry at which a bad value is reported."""
 
     expression: Expression
@@ -197,7 +197,9 @@ class Declarations:
         self.vocabulary = Vocabulary(tuple(actions), definitions=meanings)
         conditions = leaf_entries(file["conditions"])
         self._define(conditions, meanings)
-        self.conditions = {name: Formula(meanings.pop(name), entry) for name, entry in conditions.items()}
+        self.conditions = {
+            name: CheckedExpression(meanings.pop(name), entry) for name, entry in conditions.items()
+        }
         tests = {name: formula.expression for name, formula in self.conditions.items()}
         self.vocabulary = replace(self.vocabulary, conditions=tests)
         self.end = self.formula(file["end"], FALSE)
@@ -216,15 +218,15 @@ class Declarations:
 
     def formula(
         self, entry: TomlEntry, default: Expression = TRUE, wanted: Type | None = NUMBER, random: bool = False
-    ) -> Formula:
+    ) -> CheckedExpression:
         """An entry as a checked expression, or `default` if the file leaves it out."""
         if not entry:
-            return Formula(default, entry)
+            return CheckedExpression(default, entry)
         if wanted and entry.value in wanted.values and not VARIABLE_NAME.fullmatch(entry.value):
-            return Formula(Literal(entry.value), entry)  # A bare value such as "semi-auto".
+            return CheckedExpression(Literal(entry.value), entry)  # A bare value such as "semi-auto".
         with entry.located():
             expression = resolve(parse_entry(entry), self.variables, self.vocabulary, wanted, random)
-        return Formula(expression, entry)
+        return CheckedExpression(expression, entry)
 
     def start(self, states: States) -> NDArray[np.float64]:
         """The chance of starting in each of the states that have not ended."""

@@ -12,7 +12,7 @@ from btopt.domain.states import States, Variable
 from btopt.errors import suggest
 from btopt.expressions.evaluator import EQUAL_WITHIN
 from btopt.expressions.syntax import TRUE, Apply, Expression, Name, transform
-from btopt.worlds.declarations import MAX_INTEGER, Declarations, Formula
+from btopt.worlds.declarations import MAX_INTEGER, CheckedExpression, Declarations
 from btopt.worlds.entries import TomlEntry
 
 ROUNDING = 1e-9
@@ -21,7 +21,7 @@ _NEGLIGIBLE = 1e-12
 """A chance below this is what rounding left of none."""
 
 
-class Transitions(NamedTuple):
+class EffectTransitions(NamedTuple):
     """The moves of some states, each with its chance and the reward on the way."""
 
     sources: NDArray[Any]
@@ -32,36 +32,38 @@ class Transitions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Draw:
+class RandomDraw:
     """A call of `randint`, which the assignments read as one more variable."""
 
     name: str
-    low: Formula
-    high: Formula
+    low: CheckedExpression
+    high: CheckedExpression
 
 
 @dataclass(frozen=True)
 class EffectOutcome:
     """One way in which an effect can turn out."""
 
-    chance: Formula
-    rewards: tuple[Formula, ...]
-    assignments: dict[str, Formula]
-    draws: tuple[Draw, ...]
+    chance: CheckedExpression
+    rewards: tuple[CheckedExpression, ...]
+    assignments: dict[str, CheckedExpression]
+    draws: tuple[RandomDraw, ...]
 
 
 @dataclass(frozen=True)
 class Effect:
     """One entry of an action's `effects`, or of `events`."""
 
-    when: Formula
-    chance: Formula
+    when: CheckedExpression
+    chance: CheckedExpression
     outcomes: tuple[EffectOutcome, ...]
     otherwise: EffectOutcome
     """What happens when none of `outcomes` is picked: the effect's own `set` and `reward`."""
     entry: TomlEntry
 
-    def transitions(self, states: States, check_count: Callable[[float], None]) -> Iterator[Transitions]:
+    def transitions(
+        self, states: States, check_count: Callable[[float], None]
+    ) -> Iterator[EffectTransitions]:
         """All that can happen in these states. `check_count` is told of each number of draws to come."""
         sources = np.flatnonzero(self.when.holds(states)).astype(np.int32)
         inside = states.subset(sources)
@@ -80,7 +82,7 @@ class Effect:
         stays = np.ones(len(states))
         stays[sources] -= happens
         still = np.flatnonzero(stays > _NEGLIGIBLE).astype(np.int32)
-        yield Transitions(still, np.zeros(len(still), np.int32), stays[still], np.zeros(len(still)))
+        yield EffectTransitions(still, np.zeros(len(still), np.int32), stays[still], np.zeros(len(still)))
 
 
 def read_effect(entry: TomlEntry, declared: Declarations) -> Effect:
@@ -90,15 +92,15 @@ def read_effect(entry: TomlEntry, declared: Declarations) -> Effect:
     for option in options:
         option.table(("chance", "set", "reward"))
     outcomes = tuple(_outcome(declared.formula(o["chance"]), [entry, o], declared) for o in options)
-    otherwise = _outcome(Formula(TRUE, entry), [entry], declared)
+    otherwise = _outcome(CheckedExpression(TRUE, entry), [entry], declared)
     when, chance = declared.formula(entry["when"]), declared.formula(entry["chance"])
     return Effect(when, chance, outcomes, otherwise, entry)
 
 
-def _outcome(chance: Formula, parts: list[TomlEntry], declared: Declarations) -> EffectOutcome:
+def _outcome(chance: CheckedExpression, parts: list[TomlEntry], declared: Declarations) -> EffectOutcome:
     variables = {variable.name: variable for variable in declared.variables}
-    assignments: dict[str, Formula] = {}
-    draws: list[Draw] = []
+    assignments: dict[str, CheckedExpression] = {}
+    draws: list[RandomDraw] = []
     for name, entry in (item for part in parts for item in part["set"].table().items()):
         if name not in variables:
             entry.fail(f"unknown variable '{name}' in `set`.{suggest(name, variables)}")
@@ -110,18 +112,18 @@ def _outcome(chance: Formula, parts: list[TomlEntry], declared: Declarations) ->
     return EffectOutcome(chance, rewards, assignments, tuple(draws))
 
 
-def _with_draws_named(formula: Formula, draws: list[Draw]) -> Formula:
+def _with_draws_named(formula: CheckedExpression, draws: list[RandomDraw]) -> CheckedExpression:
     def named(part: Expression) -> Expression:
         if not (isinstance(part, Apply) and part.operator == "randint"):
             return part
-        low, high = (Formula(bound, formula.entry) for bound in part.operands)
-        draws.append(Draw(f"randint#{len(draws) + 1}", low, high))
+        low, high = (CheckedExpression(bound, formula.entry) for bound in part.operands)
+        draws.append(RandomDraw(f"randint#{len(draws) + 1}", low, high))
         return Name(draws[-1].name)
 
     return replace(formula, expression=transform(formula.expression, named))
 
 
-def _chances(chance: Formula, states: States) -> NDArray[np.float64]:
+def _chances(chance: CheckedExpression, states: States) -> NDArray[np.float64]:
     values = chance.numbers(states)
     chance.refuse((values < -ROUNDING) | (values > 1 + ROUNDING), values, states, "Keep it from 0 to 1.")
     return np.asarray(values, np.float64).clip(0.0, 1.0)
@@ -133,7 +135,7 @@ def _transitions(
     sources: NDArray[Any],
     chances: NDArray[np.float64],
     check_count: Callable[[float], None],
-) -> Transitions:
+) -> EffectTransitions:
     variables = states.variables
     if not (possible := chances > 0).all():
         states, sources, chances = states.subset(possible), sources[possible], chances[possible]
@@ -148,10 +150,12 @@ def _transitions(
             shifts += (codes - states.codes[index]) * stride
         stride *= len(variable.values)
     rewards = sum((reward.numbers(states) for reward in outcome.rewards), np.zeros(len(states)))
-    return Transitions(sources, shifts, chances, rewards)
+    return EffectTransitions(sources, shifts, chances, rewards)
 
 
-def _drawn(draw: Draw, states: States, check_count: Callable[[float], None]) -> tuple[States, NDArray[Any]]:
+def _drawn(
+    draw: RandomDraw, states: States, check_count: Callable[[float], None]
+) -> tuple[States, NDArray[Any]]:
     """Each state once for every number that it can draw, and how many those are."""
     low, high = (
         _whole(bound, states).clip(-MAX_INTEGER, MAX_INTEGER).astype(int) for bound in (draw.low, draw.high)
@@ -167,7 +171,7 @@ def _drawn(draw: Draw, states: States, check_count: Callable[[float], None]) -> 
     return States((*states.variables, Variable(draw.name, drawn)), codes), counts
 
 
-def _whole(formula: Formula, states: States) -> NDArray[Any]:
+def _whole(formula: CheckedExpression, states: States) -> NDArray[Any]:
     values = formula.numbers(states)
     if values.dtype.kind != "f":
         return values.astype(int, copy=False)
@@ -176,7 +180,7 @@ def _whole(formula: Formula, states: States) -> NDArray[Any]:
     return rounded
 
 
-def _codes(formula: Formula, variable: Variable, states: States) -> NDArray[np.int32]:
+def _codes(formula: CheckedExpression, variable: Variable, states: States) -> NDArray[np.int32]:
     """The variable's new code in each state."""
     known = variable.values
     fix = f"That is none of its values: {', '.join(map(str, known[:12].tolist()))}."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from btopt.analysis.logic import Logic, SymbolicLogic
-from btopt.analysis.meanings import Meanings
+from btopt.analysis.meanings import LeafMeanings
 from btopt.domain.discretize import Discretizer
 from btopt.domain.observations import Observation
 from btopt.domain.trajectory import EpisodeSeed, Trajectory
@@ -17,7 +17,7 @@ from btopt.methods.model import Model
 from btopt.simulators.collect import Collector
 from btopt.simulators.contract import Simulator, Steering
 from btopt.tree.nodes import Tree
-from btopt.worlds.contract import Trial, World
+from btopt.worlds.contract import TrialReport, World
 from btopt.worlds.trial import trial
 
 
@@ -76,14 +76,14 @@ class PlayedWorld(World):
         return collector
 
     def logic(self, documents: Sequence[Document]) -> Logic:
-        meanings = Meanings(self.vocabulary if self.describes_leaves else None)
+        meanings = LeafMeanings(self.vocabulary if self.describes_leaves else None)
         return SymbolicLogic(
             [(self.bind(d) if self.describes_leaves else d.tree).root for d in documents],
             meanings,
             self._simulator.idles,
         )
 
-    def trial(self, document: Document) -> Trial:
+    def trial(self, document: Document) -> TrialReport:
         return trial(self._simulator, document)
 
     def notes(self) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from btopt.analysis.logic import SymbolicLogic, compared_values
-from btopt.analysis.meanings import Meanings
+from btopt.analysis.meanings import LeafMeanings
 from btopt.commands.check import check
 from btopt.errors import InputError
 from btopt.expressions.evaluator import scalar_evaluator
@@ -149,7 +149,7 @@ def test_a_region_spelt_as_a_formula_holds_where_the_test_did():
     states = [dict(zip("abcd", values, strict=True)) for values in grid]
     for _ in range(200):
         test = parse_rule("(({}) && ({})) || (!({}) && ({}))".format(*rng.choices(atoms, k=4)))
-        logic = SymbolicLogic([check_node(Engine.BTCPP, test)], Meanings())
+        logic = SymbolicLogic([check_node(Engine.BTCPP, test)], LeafMeanings())
         spelt, is_exact = logic.formula(logic.where(test))
         assert is_exact
         assert [bool(scalar_evaluator(spelt)(s)) for s in states] == [

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from btopt.analysis.draft import draft
 from btopt.analysis.logic import compared_values
-from btopt.analysis.meanings import Meanings
+from btopt.analysis.meanings import LeafMeanings
 from btopt.commands.check import check
 from btopt.commands.explain import explain
 from btopt.errors import InputError
@@ -72,7 +72,7 @@ def test_every_nav2_tree_is_checked_explained_and_drafted(real_trees, tmp_path):
     for path in paths:
         assert not [f for f in check(path) if f.kind in ("unreachable", "shadowed", "never-true")]
         tree = load_tree(path).tree
-        answers = compared_values(Meanings().all_in(with_guessed_leaves(tree.root)))
+        answers = compared_values(LeafMeanings().all_in(with_guessed_leaves(tree.root)))
         assert explain(path, [f"{name}=false" for name in answers]).action
         (tmp_path / "world.toml").write_text(draft(tree, path.name), "utf-8")
         refusals = [f.message for f in check(path, tmp_path / "world.toml") if f.kind == "not-in-world"]

@@ -7,9 +7,9 @@ import pytest
 from py_trees import behaviours, blackboard, common, composites, decorators, idioms
 from py_trees.behaviour import Behaviour
 
-from btopt.analysis.flaws import Flaws
+from btopt.analysis.flaws import LogicChecker
 from btopt.analysis.logic import SymbolicLogic
-from btopt.analysis.meanings import Meanings
+from btopt.analysis.meanings import LeafMeanings
 from btopt.analysis.reach import Reachability
 from btopt.expressions.evaluator import scalar_evaluator
 from btopt.formats.load import load_tree
@@ -24,11 +24,11 @@ CHAINS = ["Sequence", "Fallback", "ReactiveSequence", "ReactiveFallback"] * 4
 
 
 def logic_of(root):
-    return SymbolicLogic([root], Meanings())
+    return SymbolicLogic([root], LeafMeanings())
 
 
 def findings(root):
-    return list(Flaws(Tree(root, Engine.BTCPP), logic_of(root)).in_branches())
+    return list(LogicChecker(Tree(root, Engine.BTCPP), logic_of(root)).in_branches())
 
 
 def random_xml(rng, names, depth, others=()):

@@ -13,7 +13,7 @@ import numpy as np
 import btopt
 from btopt.expressions.parser import parse_rule
 from btopt.learn.agent import Agent
-from btopt.learn.learners import TableLearner, learn
+from btopt.learn.learners import KnownMdpLearner, learn
 from btopt.learn.settings import PAPER, Settings, settings_of
 from btopt.options import Options
 from btopt.progress import silent
@@ -55,7 +55,7 @@ class Npc:
 
 def in_the_table(npc, learner, settings, seed):
     """The steps to the goal, where planning has the true probabilities of each pair that was tried."""
-    run, taken = TableLearner(npc.mdp, learner, settings_of(learner, settings), seed, None), 0
+    run, taken = KnownMdpLearner(npc.mdp, learner, settings_of(learner, settings), seed, None), 0
     for look in LOOKS:
         run.take_steps(look - taken, silent)
         table, taken = run.finished_table(silent), look

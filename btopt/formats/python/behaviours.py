@@ -38,7 +38,7 @@ def compile_test(code: str) -> tuple[Expression, CompiledExpression, frozenset[s
     return script.value, scalar_evaluator(script.value, OPERATIONS), frozenset(words)
 
 
-class Predicate(dict[str, Any]):
+class GuardPredicate(dict[str, Any]):
     """A script over the game's raw values. It is its own mapping of them, read as they are needed."""
 
     def __init__(self, code: str, observe: Observe | None = None, optional: Collection[str] = ()) -> None:
@@ -82,10 +82,10 @@ class Predicate(dict[str, Any]):
             raise KeyError(name) from None
 
     @cached_property
-    def _original(self) -> "Predicate | None":
+    def _original(self) -> "GuardPredicate | None":
         """What answers instead when this one meets an optional key that is not set."""
         test = self.find_original() if self.find_original else None
-        return None if test is None else Predicate(to_text(test), optional=self.optional)
+        return None if test is None else GuardPredicate(to_text(test), optional=self.optional)
 
     def _is_optional(self, name: str) -> bool:
         return name in self.optional or name.removeprefix("@").partition(".")[0] in self.optional
@@ -114,7 +114,7 @@ class Guard(XmlLeaf):
         **kwargs: Any,
     ) -> None:
         super().__init__(name=name or code, **kwargs)
-        self.test = Predicate(code, observe, optional)
+        self.test = GuardPredicate(code, observe, optional)
         self.successor: Guard | None = None
         """The guard that is ticked next when this one fails, with nothing in between."""
         self.handed: Mapping[str, Any] | None = None
@@ -139,10 +139,10 @@ class Guard(XmlLeaf):
         self.status = new_status
 
 
-def predicate_of(behaviour: Behaviour) -> Predicate | None:
+def predicate_of(behaviour: Behaviour) -> GuardPredicate | None:
     """The script that a Guard tests, or an EternalGuard that was given one."""
     held = behaviour.test if isinstance(behaviour, Guard) else vars(behaviour).get("condition")
-    return held if isinstance(held, Predicate) else None
+    return held if isinstance(held, GuardPredicate) else None
 
 
 def share_observations(root: Behaviour) -> None:
@@ -164,14 +164,14 @@ def _head(node: Behaviour, through: tuple[type, ...]) -> Guard | None:
     return node if isinstance(node, Guard) else None
 
 
-class Proxy(Behaviour):
+class LeafProxy(Behaviour):
     """A stand-in for a leaf that has several places in a tree. The place that ticked it last owns it."""
 
-    def __init__(self, leaf: Behaviour, first: "Proxy | None") -> None:
+    def __init__(self, leaf: Behaviour, first: "LeafProxy | None") -> None:
         super().__init__(leaf.name)
         self.leaf = leaf
         self.first = first or self
-        self.owner: Proxy | None = None
+        self.owner: LeafProxy | None = None
         if first is None:  # So that the leaf is set up, and shut down, once.
             self.children = [leaf]
             leaf.parent = self
@@ -219,4 +219,4 @@ def forward(root: Behaviour, top: Behaviour) -> None:
 def stood_for(node: Behaviour) -> Behaviour:
     """The behaviour behind a proxy or a handle."""
     node = vars(node).get("btopt_top", node)
-    return node.leaf if isinstance(node, Proxy) else node
+    return node.leaf if isinstance(node, LeafProxy) else node

@@ -14,9 +14,9 @@ from py_trees.decorators import Decorator
 from btopt.expressions.printer import to_text
 from btopt.formats.python.behaviours import (
     Guard,
+    GuardPredicate,
+    LeafProxy,
     Observe,
-    Predicate,
-    Proxy,
     forward,
     predicate_of,
     share_observations,
@@ -90,7 +90,7 @@ class _Grafter:
         )
         self.pristine = {id(behaviour): dict(vars(behaviour)) for behaviour in objects.values()}
         self.placed: set[int] = set()
-        self.proxies: dict[int, Proxy] = {}
+        self.proxies: dict[int, LeafProxy] = {}
         for behaviour in objects.values():
             if behaviour is not root:
                 behaviour.parent = None
@@ -104,7 +104,7 @@ class _Grafter:
         else:
             is_same_leaf = not (old.children or node.children) and node.ports == old.ports
             behaviour = self._take(self.objects[node.origin], not position, is_same_leaf)
-            if not isinstance(behaviour, Proxy):
+            if not isinstance(behaviour, LeafProxy):
                 self._adopt(behaviour, list(children))
                 self._adjust(behaviour, old, replace(node, kind=old.kind, builtin=old.builtin))
         if (predicate := predicate_of(stood_for(behaviour))) is not None:
@@ -118,13 +118,13 @@ class _Grafter:
         """The user's object, or what stands for it where it is needed once more."""
         key = id(behaviour)
         if first := self.proxies.get(key) if is_same_leaf else None:
-            return Proxy(first.leaf, first)
+            return LeafProxy(first.leaf, first)
         if key in self.placed or (behaviour is self.root and not is_top):
             behaviour = object.__new__(type(behaviour))  # A twin, which shares the game's objects.
             vars(behaviour).update(self.pristine[key], id=uuid.uuid4(), parent=None)
         self.placed.add(key)
         if is_same_leaf and self.uses[key] > 1:
-            behaviour = self.proxies[key] = Proxy(behaviour, None)
+            behaviour = self.proxies[key] = LeafProxy(behaviour, None)
         return behaviour
 
     def _adopt(self, parent: Behaviour, children: list[Behaviour]) -> None:
@@ -142,7 +142,7 @@ class _Grafter:
         if node.memory != old.memory:
             behaviour.memory = node.memory
         if node.test is not None and node.test != old.test:
-            behaviour.condition = Predicate(to_text(node.test), self.observe)
+            behaviour.condition = GuardPredicate(to_text(node.test), self.observe)
         if node.kind is Kind.PARALLEL and (node.ports != old.ports or node.port("selected")):
             behaviour.policy = parallel_policy(node, behaviour.children)
         elif node.ports != old.ports and not node.spec.ports:

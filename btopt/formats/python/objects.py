@@ -15,7 +15,7 @@ from btopt.errors import InputError, Location
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names
 from btopt.formats.document import MAX_DEPTH, MAX_NODES
-from btopt.formats.python.behaviours import Guard, Observe, Predicate, predicate_of, stood_for
+from btopt.formats.python.behaviours import Guard, GuardPredicate, Observe, predicate_of, stood_for
 from btopt.formats.python.settings import RANDOM_SUFFIX, to_port
 from btopt.formats.python.versions import VERSION, compared_value
 from btopt.tree.kinds import Dialect
@@ -194,7 +194,7 @@ def make(node: Node, children: list[Behaviour], observe: Observe | None) -> Beha
         arguments = {}
     elif node.kind is Kind.DECORATOR and len(children) == 1:
         if node.test is not None:
-            arguments = {"child": children[0], "condition": Predicate(to_text(node.test), observe)}
+            arguments = {"child": children[0], "condition": GuardPredicate(to_text(node.test), observe)}
         elif not node.spec.is_guard:
             arguments = {"child": children[0], **argument_values(node)}
     if arguments is None or node.builtin not in CLASSES:

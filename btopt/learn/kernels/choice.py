@@ -3,7 +3,7 @@
 from math import exp, inf, isnan
 
 from btopt.learn.compiled import inline_kernel
-from btopt.learn.kernels.state import LearnerState, RunRecord, signed, uniform
+from btopt.learn.kernels.state import LearnerState, SettingsAndCounters, signed, uniform
 
 MOST_LOSS = 20
 """A choice that loses more than so many temperatures is never taken."""
@@ -43,7 +43,7 @@ def choose(state: LearnerState, at: int) -> int:
 
 
 @inline_kernel
-def cool(run: RunRecord) -> None:
+def cool(run: SettingsAndCounters) -> None:
     """Set T = T₀ · a^(N^(1/M)). Unless it is given, T₀ is the return of steps of the mean size."""
     first = run.first_temperature
     if isnan(first):

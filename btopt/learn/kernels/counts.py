@@ -12,11 +12,11 @@ from btopt.learn.kernels import choice, update
 from btopt.learn.kernels.planning import enqueue, refresh
 from btopt.learn.kernels.state import (
     END,
-    DecisionRecord,
+    DecisionStatistics,
     LearnerState,
-    PairRecord,
+    PairStatistics,
     Records,
-    RunRecord,
+    SettingsAndCounters,
     signed,
     unsigned,
 )
@@ -67,7 +67,7 @@ def observe(state: LearnerState, taken: int, reward: float, after: int, duration
 
 
 @kernel
-def end_episode(run: Records[RunRecord]) -> None:
+def end_episode(run: Records[SettingsAndCounters]) -> None:
     """Close the episode."""
     update.end_episode(run[0])
 
@@ -85,7 +85,7 @@ def reconsider(state: LearnerState) -> None:
 
 
 @inline_kernel
-def _set_optimism(state: LearnerState, pair: PairRecord) -> None:
+def _set_optimism(state: LearnerState, pair: PairStatistics) -> None:
     """Set an optimist's credits: an imagined try that paid the ceiling, and a bonus in standard errors.
 
     The bonus grows as the pair's share of its decision's tries falls, so that bad luck starves no pair.
@@ -97,7 +97,7 @@ def _set_optimism(state: LearnerState, pair: PairRecord) -> None:
 
 
 @inline_kernel
-def _outcome(state: LearnerState, pair: PairRecord, after: int) -> int:
+def _outcome(state: LearnerState, pair: PairStatistics, after: int) -> int:
     """The index of the pair's outcome that leads to `after`, which is added if it is new."""
     run, target = state.run[0], state.decisions[after]
     for index in range(pair.begin, pair.begin + pair.size):
@@ -116,7 +116,7 @@ def _outcome(state: LearnerState, pair: PairRecord, after: int) -> int:
 
 
 @inline_kernel
-def _extend(entries: Any, used: int, span: DecisionRecord | PairRecord) -> int:
+def _extend(entries: Any, used: int, span: DecisionStatistics | PairStatistics) -> int:
     """Lengthen a span by one blank entry. Returns how many of `entries` are then used."""
     size = signed(span.size)
     span.size += 1

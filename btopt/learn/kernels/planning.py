@@ -14,9 +14,9 @@ from btopt.learn.kernels.state import (
     BACKWARD,
     PRIORITY,
     RANDOM,
-    DecisionRecord,
+    DecisionStatistics,
     LearnerState,
-    PairRecord,
+    PairStatistics,
     revalue,
     signed,
     uniform,
@@ -28,7 +28,7 @@ CURIOSITY = 0.02
 
 
 @inline_kernel
-def backup(state: LearnerState, pair: PairRecord) -> float:
+def backup(state: LearnerState, pair: PairStatistics) -> float:
     """A pair's Q by the model: r + γ Σ P V, plus an optimist's credits."""
     run = state.run[0]
     ahead = 0.0
@@ -42,7 +42,7 @@ def backup(state: LearnerState, pair: PairRecord) -> float:
 
 
 @inline_kernel
-def refresh(state: LearnerState, decision: DecisionRecord) -> int:
+def refresh(state: LearnerState, decision: DecisionStatistics) -> int:
     """Update a decision's pairs from the model. Returns the work that it took."""
     run = state.run[0]
     work = 0

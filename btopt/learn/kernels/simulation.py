@@ -11,10 +11,10 @@ from btopt.learn.kernels.state import (
     BACKWARD,
     END,
     PRIORITY,
-    DecisionRecord,
+    DecisionStatistics,
     LearnerState,
     OutcomeRecord,
-    PairRecord,
+    PairStatistics,
     empty_state,
     records,
     uniform,
@@ -32,7 +32,7 @@ EXPLORING_STEPS, EPISODE_STEPS = 30, 1000
 def state_of(mdp: Mdp, settings: Settings, seed: int, q: Floats, visits: Indices) -> LearnerState:
     """The state of a learner whose model is the process itself."""
     moves = mdp.transitions
-    pairs = records(PairRecord, len(q))
+    pairs = records(PairStatistics, len(q))
     pairs["q"] = q
     pairs["visits"] = visits
     pairs["reward"] = mdp.rewards
@@ -45,7 +45,7 @@ def state_of(mdp: Mdp, settings: Settings, seed: int, q: Floats, visits: Indices
     successors = (np.ones(moves.nnz, bool), moves.indices, moves.indptr[mdp.first])
     links = csr_array(successors, (len(mdp), len(mdp))).tocsc()
     links.sum_duplicates()
-    decisions = records(DecisionRecord, len(mdp))
+    decisions = records(DecisionStatistics, len(mdp))
     decisions["value"] = decisions["announced"] = mdp.best(q)
     decisions["first"], decisions["choices"] = mdp.first[:-1], np.diff(mdp.first)
     decisions["begin"], decisions["size"] = links.indptr[:-1], np.diff(links.indptr)

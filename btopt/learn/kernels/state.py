@@ -37,7 +37,7 @@ class Records(Protocol[_Record]):
     def __getitem__(self, key: str | slice | NDArray[Any]) -> NDArray[Any]: ...
 
 
-class RunRecord:
+class SettingsAndCounters:
     """The settings and counters of a run. A setting that is NaN is automatic."""
 
     discount: float
@@ -81,7 +81,7 @@ class RunRecord:
     links: int
 
 
-class DecisionRecord:
+class DecisionStatistics:
     """A decision, whose pairs are `pairs[first:][:choices]` and predecessors `links[begin:][:size]`."""
 
     value: float  # Its best Q.
@@ -96,7 +96,7 @@ class DecisionRecord:
     slot: UInt32  # One cell of that queue's storage.
 
 
-class PairRecord:
+class PairStatistics:
     """A state-action pair, whose outcomes are `outcomes[begin:][:size]`."""
 
     q: float
@@ -127,7 +127,7 @@ class CountedOutcomeRecord(OutcomeRecord):
     paid: float  # The sum of r·g.
 
 
-class TraceRecord:
+class EligibilityTrace:
     """A recent pair, and the share of an error that passes back to it from the step after."""
 
     carry: float
@@ -137,17 +137,17 @@ class TraceRecord:
 class LearnerState(NamedTuple):
     """All that a learner holds. `run` has one record, and only a count model has counted `outcomes`."""
 
-    run: Records[RunRecord]
-    decisions: Records[DecisionRecord]
-    pairs: Records[PairRecord]
+    run: Records[SettingsAndCounters]
+    decisions: Records[DecisionStatistics]
+    pairs: Records[PairStatistics]
     outcomes: Records[CountedOutcomeRecord]
     links: NDArray[np.uint32]
-    trace: Records[TraceRecord]
+    trace: Records[EligibilityTrace]
 
     @property
-    def counters(self) -> RunRecord:
+    def counters(self) -> SettingsAndCounters:
         """The run's record, with the attributes in Python that it has in compiled code."""
-        return cast(RunRecord, np.asarray(self.run).view(np.recarray)[0])
+        return cast(SettingsAndCounters, np.asarray(self.run).view(np.recarray)[0])
 
 
 def records(record: type, count: int) -> Any:
@@ -165,12 +165,12 @@ def _dtype(record: type) -> np.dtype[np.void]:
 def empty_state(settings: Settings, discount: float, effort: int, seed: int) -> LearnerState:
     """The state of a learner that has met no decision. `effort` serves if the settings give none."""
     state = LearnerState(
-        run=records(RunRecord, 1),
-        decisions=records(DecisionRecord, 0),
-        pairs=records(PairRecord, 0),
+        run=records(SettingsAndCounters, 1),
+        decisions=records(DecisionStatistics, 0),
+        pairs=records(PairStatistics, 0),
         outcomes=records(CountedOutcomeRecord, 0),
         links=np.zeros(0, np.uint32),
-        trace=records(TraceRecord, int(settings.trace or 1) - 1),
+        trace=records(EligibilityTrace, int(settings.trace or 1) - 1),
     )
     run = state.counters
     for name in ("alpha", "trace_decay", "epsilon", "cooling", "cooling_power", "curiosity", "recency"):
@@ -190,7 +190,7 @@ def empty_state(settings: Settings, discount: float, effort: int, seed: int) -> 
 
 
 @inline_kernel
-def uniform(run: RunRecord) -> float:
+def uniform(run: SettingsAndCounters) -> float:
     """A random number from 0 up to 1, by SplitMix64."""
     run.random += np.uint64(0x9E3779B97F4A7C15)
     bits = (run.random ^ (run.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -199,7 +199,7 @@ def uniform(run: RunRecord) -> float:
 
 
 @inline_kernel
-def revalue(state: LearnerState, decision: DecisionRecord) -> None:
+def revalue(state: LearnerState, decision: DecisionStatistics) -> None:
     """Make a decision's value its best Q."""
     best = -np.inf
     for index in range(decision.first, decision.first + decision.choices):

@@ -10,11 +10,18 @@ from math import isnan
 from btopt.learn.compiled import inline_kernel
 from btopt.learn.kernels.choice import cool
 from btopt.learn.kernels.planning import backup, enqueue, plan
-from btopt.learn.kernels.state import END, NO_PLANNING, LearnerState, PairRecord, RunRecord, revalue
+from btopt.learn.kernels.state import (
+    END,
+    NO_PLANNING,
+    LearnerState,
+    PairStatistics,
+    SettingsAndCounters,
+    revalue,
+)
 
 
 @inline_kernel
-def count_step(state: LearnerState, pair: PairRecord, reward: float, duration: int) -> None:
+def count_step(state: LearnerState, pair: PairStatistics, reward: float, duration: int) -> None:
     """Count a try of the pair that lasted `duration` steps."""
     run = state.run[0]
     run.steps += duration
@@ -57,7 +64,7 @@ def update(
 
 
 @inline_kernel
-def end_episode(run: RunRecord) -> None:
+def end_episode(run: SettingsAndCounters) -> None:
     """Count the episode, empty the trace, and cool."""
     run.episodes += 1
     run.length = run.traced = 0
@@ -65,7 +72,7 @@ def end_episode(run: RunRecord) -> None:
 
 
 @inline_kernel
-def _step_size(run: RunRecord, pair: PairRecord) -> float:
+def _step_size(run: SettingsAndCounters, pair: PairStatistics) -> float:
     """Unless it is given, α is 1 for an expectation, and for a sample falls once the horizon is passed."""
     if not isnan(run.alpha):
         return run.alpha

@@ -26,7 +26,7 @@ from btopt.methods.problem import Problem
 _MOST_EXPONENT = 100
 
 
-class Solution(NamedTuple):
+class AnnealState(NamedTuple):
     """A plan for each slot, evaluated."""
 
     plans: tuple[Plan, ...]
@@ -50,11 +50,11 @@ class Annealer:
         self.features = features
         self.slots = slots
         self.objective = objective
-        self.best: dict[int, Solution] = {}
+        self.best: dict[int, AnnealState] = {}
         """For each size, the best plans that break no rule."""
         self.losses: dict[int, float] = {}
         """For each size, the least loss, even of plans that leave some state worse off."""
-        self.smallest: Solution | None = None
+        self.smallest: AnnealState | None = None
         """The smallest plans that lose no more than is allowed."""
         self.steps = 0
         process = self._process = problem.process
@@ -77,18 +77,18 @@ class Annealer:
         evaluating = self._last_evaluator[1].work if self._last_evaluator else 0
         return self._spent + self.objective.work + self._outcomes.work * vertex + evaluating
 
-    def solution(self, plans: Sequence[Plan], index: int = 0) -> Solution:
+    def solution(self, plans: Sequence[Plan], index: int = 0) -> AnnealState:
         """The plans, evaluated. Asking again with changes to the slot at `index` alone is quick."""
         trial = self._evaluator(plans, index).run(plans[index], self._written, self._no_loss)
         sizes = (slot.size(plan, self.features.sizes) for slot, plan in zip(self.slots, plans, strict=True))
         return self._recorded(tuple(plans), sum(sizes), trial)
 
-    def walk(self, now: Solution, size: int, temperature: float) -> Solution:
+    def walk(self, now: AnnealState, size: int, temperature: float) -> AnnealState:
         """Where a run of moves in one slot leads, with the price holding the plans near that size."""
         index = self._random.choices(range(len(self.slots)), [len(slot.units) for slot in self.slots])[0]
         return (self._walk_on_sample if self.is_large else self._walk_exactly)(now, index, size, temperature)
 
-    def _walk_exactly(self, now: Solution, index: int, size: int, temperature: float) -> Solution:
+    def _walk_exactly(self, now: AnnealState, index: int, size: int, temperature: float) -> AnnealState:
         evaluator = self._evaluator(now.plans, index)
         sampler = MoveSampler(evaluator)
         own = evaluator.run(now.plans[index], now.policy, self._no_loss)
@@ -111,7 +111,7 @@ class Annealer:
                 now, own = new, trial
         return now
 
-    def _walk_on_sample(self, now: Solution, index: int, size: int, temperature: float) -> Solution:
+    def _walk_on_sample(self, now: AnnealState, index: int, size: int, temperature: float) -> AnnealState:
         """A descent on a sample of the decisions, whose result is then accepted or not as one move."""
         evaluator = self._evaluator(now.plans, index)
         energy = now.loss.energy
@@ -206,12 +206,12 @@ class Annealer:
 
     def _recorded(
         self, plans: tuple[Plan, ...], size: int, trial: PlanTrial, loss: Loss | None = None
-    ) -> Solution:
+    ) -> AnnealState:
         policy = trial.policy
         if trial.barred:
             policy = np.where(policy == BARRED, self._written, policy)
         loss = loss or self.objective.loss(policy)
-        solution = Solution(plans, size, policy, trial.barred, loss)
+        solution = AnnealState(plans, size, policy, trial.barred, loss)
         if not trial.barred:
             self.losses[size] = min(self.losses.get(size, math.inf), loss.value)
         if not trial.barred and not loss.fault:
@@ -221,7 +221,7 @@ class Annealer:
                 self.smallest = self.best[size]
         return solution
 
-    def _linearized(self, solution: Solution) -> tuple[LinearizedLoss, LinearizedLoss]:
+    def _linearized(self, solution: AnnealState) -> tuple[LinearizedLoss, LinearizedLoss]:
         if self._last_linearized is None or self._last_linearized[0] != solution.loss:
             self._last_linearized = solution.loss, self.objective.linearized(solution.policy)
         return self._last_linearized[1]

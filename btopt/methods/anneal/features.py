@@ -10,7 +10,7 @@ from btopt.decisions.gates import Gate
 from btopt.decisions.process import Process
 from btopt.domain.arrays import Indices, Mask
 from btopt.domain.checking import type_of
-from btopt.domain.formulas import Cut, cut_test, is_discrete, is_hidden, is_ordered
+from btopt.domain.formulas import ThresholdTest, cut_test, is_discrete, is_hidden, is_ordered
 from btopt.domain.states import States, Variable
 from btopt.expressions.syntax import (
     COMPARISONS,
@@ -124,7 +124,7 @@ class Features:
         subject = self.all[guard.feature].subject
         if isinstance(subject, Variable):
             is_exact = guard.low > 0 or not is_ordered(subject)
-            return cut_test(subject, Cut(guard.feature, guard.high, is_exact, guard.inside))
+            return cut_test(subject, ThresholdTest(guard.feature, guard.high, is_exact, guard.inside))
         if isinstance(subject, tuple):
             operator = ("<", "==", ">")[guard.low] if guard.low == guard.high else "<="
             test: Expression = Apply(operator, tuple(map(Name, subject)))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from btopt.domain.arrays import Floats, Indices
-from btopt.learn.sweeps import Rows, solve_reached
+from btopt.learn.sweeps import SparseRows, solve_reached
 from btopt.methods.anneal import kernels, tuning
 from btopt.methods.anneal.kernels import Codes, Unsigned
 from btopt.methods.problem import REAL_WEIGHT, Problem
@@ -59,7 +59,7 @@ class Objective:
         self._charges = self._unproven * self._charge if self._unproven.any() else None
         self._regret = regret if self._charges is None else regret + self._charges
         self._moves, self._lingering = _without_loops(problem)
-        self._rows = Rows.of(self._moves)
+        self._rows = SparseRows.of(self._moves)
         self._sources = regret * self._lingering
         self._room = values[self._fresh] - problem.before.by_state + self.allowed if protects else None
         gain = max(problem.best - problem.before.value, problem.noise)

@@ -8,7 +8,7 @@ from btopt.domain.formulas import digits
 from btopt.domain.states import Variable
 from btopt.expressions.syntax import Literal, walk
 from btopt.methods.anneal import tuning
-from btopt.methods.anneal.annealer import Annealer, Solution
+from btopt.methods.anneal.annealer import Annealer, AnnealState
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.kernels import ORDERED
 from btopt.methods.anneal.plans import (
@@ -28,7 +28,7 @@ from btopt.methods.anneal.slots import Slot
 from btopt.methods.problem import Problem
 
 
-def polished(problem: Problem, annealer: Annealer, solution: Solution, work: float) -> Solution:
+def polished(problem: Problem, annealer: Annealer, solution: AnnealState, work: float) -> AnnealState:
     """The solution, made easier to read at no more loss."""
     until = annealer.work + work
     limit = max(solution.loss.value + tuning.NEGLIGIBLE * problem.noise, annealer.objective.allowed)

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from btopt.methods.anneal import tuning
-from btopt.methods.anneal.annealer import Annealer, Solution
+from btopt.methods.anneal.annealer import Annealer, AnnealState
 from btopt.methods.anneal.tuning import COLD, HOT
 from btopt.progress import Progress
 
 
-class Effort(NamedTuple):
+class SearchBudget(NamedTuple):
     """The limits of a search: this much work, or enough moves for the size that it seeks."""
 
     work: float
@@ -16,7 +16,9 @@ class Effort(NamedTuple):
     """For each test, squared."""
 
 
-def search(annealer: Annealer, start: Solution, most: int | None, effort: Effort, progress: Progress) -> None:
+def search(
+    annealer: Annealer, start: AnnealState, most: int | None, effort: SearchBudget, progress: Progress
+) -> None:
     """Run the annealer, which keeps what it finds. `most` is the largest size of any use."""
 
     def aim() -> int | None:

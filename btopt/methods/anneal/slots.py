@@ -23,7 +23,7 @@ from btopt.tree.nodes import Kind, Position, tests_in
 
 
 @dataclass(frozen=True, eq=False)
-class Unit:
+class BranchBody:
     """A branch without its guard, which a plan places as a whole."""
 
     gates: tuple[Gate, ...]
@@ -45,7 +45,7 @@ class Unit:
 class Slot:
     """The units that one plan arranges. Their gates may all read the same variables."""
 
-    units: tuple[Unit, ...]
+    units: tuple[BranchBody, ...]
     is_free: bool = False
     """Whether branches may be nested and repeated. If not, a plan is a list with each unit at most once."""
 
@@ -146,7 +146,7 @@ class _SlotFinder:
         is_alike = node.memory == self.root.at(gate.owner[:-1]).memory and not (node.guards or node.writes)
         return position if is_alike and branch_indices(node) and position in self.constraints else None
 
-    def unit(self, gates: tuple[Gate, ...], is_free: bool) -> Unit:
+    def unit(self, gates: tuple[Gate, ...], is_free: bool) -> BranchBody:
         gate = gates[-1]
         possible = self.process.world.possible
         branch = self.gated.filled({gate: TRUE}).at(gate.owner)
@@ -162,4 +162,6 @@ class _SlotFinder:
             is_long = not is_brief(branch) and not self.root.at(gate.owner[:-1]).memory
             stays |= is_long or any(part.form != NODE for part in guard_parts(self.root.at(gate.owner)))
         size = tests_in(branch) if is_free else 0
-        return Unit(gates, acts, is_sure=bool(acts[possible].all()), size=size, is_uninterruptible=stays)
+        return BranchBody(
+            gates, acts, is_sure=bool(acts[possible].all()), size=size, is_uninterruptible=stays
+        )

@@ -8,12 +8,12 @@ from functools import cached_property
 from btopt.learn.compiled import announcing
 from btopt.methods.allow_lists import allow_lists
 from btopt.methods.anneal import tuning
-from btopt.methods.anneal.annealer import Annealer, Solution
+from btopt.methods.anneal.annealer import Annealer, AnnealState
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.objective import Objective
 from btopt.methods.anneal.plans import units
 from btopt.methods.anneal.polish import polished
-from btopt.methods.anneal.schedule import Effort, search
+from btopt.methods.anneal.schedule import SearchBudget, search
 from btopt.methods.anneal.slots import slots_of
 from btopt.methods.anneal.writing import PlanWriter
 from btopt.methods.candidate import Candidate
@@ -64,7 +64,7 @@ class _SizeSearch:
         work *= scale ** (tuning.PROTECTING_WORK_POWER if self.protects else tuning.WORK_POWER)
         if most is None and not annealer.is_large:
             _ = self.listed
-        search(annealer, self.start, most, Effort(work, moves), problem.progress)
+        search(annealer, self.start, most, SearchBudget(work, moves), problem.progress)
         front = self.front(most)
         for solution in self.ranked(front):
             for version in (polished(problem, annealer, solution, work * tuning.POLISHING_SHARE), solution):
@@ -73,21 +73,21 @@ class _SizeSearch:
         return [Candidate(problem.tree.root, self.protects)]
 
     @cached_property
-    def listed(self) -> Solution:
+    def listed(self) -> AnnealState:
         """The guards that lose nothing. Once the annealer has seen them, they are what it has to beat."""
         lists = {gate: self.features.plan(test) for gate, test in allow_lists(self.problem).items()}
         return self.annealer.solution([slot.plan(self.features.written | lists) for slot in self.slots])
 
-    def front(self, most: int | None) -> list[Solution]:
+    def front(self, most: int | None) -> list[AnnealState]:
         """The solutions that lose less than all smaller ones, by rising size."""
-        front: list[Solution] = []
+        front: list[AnnealState] = []
         for size, solution in sorted(self.annealer.best.items()):
             is_gain = not front or solution.loss.value < front[-1].loss.value - self.problem.noise
             if is_gain and (most is None or size <= most):
                 front.append(solution)
         return front
 
-    def ranked(self, front: list[Solution]) -> Iterator[Solution]:
+    def ranked(self, front: list[AnnealState]) -> Iterator[AnnealState]:
         """The solutions to try: the smallest that is good enough, then others in case it fails to verify."""
         objective = self.objective
         good = [solution for solution in front if objective.meets(solution.loss)]
@@ -102,7 +102,7 @@ class _SizeSearch:
             yield from (solution for solution in rest if solution.loss.value <= least + objective.allowed)
         yield from reversed(rest)
 
-    def verified(self, solution: Solution, front: list[Solution]) -> list[Candidate] | None:
+    def verified(self, solution: AnnealState, front: list[AnnealState]) -> list[Candidate] | None:
         """The solution and its alternatives as candidates, if its tree is what the search took it for."""
         problem = self.problem
         loss = solution.loss.value
@@ -122,7 +122,7 @@ class _SizeSearch:
         curve = tuple(self.curve(tests_in(candidate.root), exact.value))
         return [replace(found, curve=curve) for found in distinct.values()]
 
-    def to_candidate(self, solution: Solution) -> Candidate | None:
+    def to_candidate(self, solution: AnnealState) -> Candidate | None:
         """The solution's finished tree, unless it cannot be finished within the budget."""
         root = self.finisher.finished(self.writer.tree(solution.plans))
         if root is None or (self.budget is not None and tests_in(root) > self.budget):

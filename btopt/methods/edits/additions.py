@@ -28,7 +28,7 @@ _UNIFORM_OCCUPANCY = 0.01
 EditSteps = tuple[EditStep, ...]
 
 
-class Additions:
+class GuardExtensions:
     """Proposes the edits that narrow or widen a guard by one test."""
 
     def __init__(self, problem: Problem) -> None:

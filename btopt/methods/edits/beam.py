@@ -96,9 +96,9 @@ class _Beam:
         self.focus = _costliest(problem, max(self.effort // _EVALUATIONS_PER_ACTION, _FEWEST_ACTIONS))
         self.additions = None
         if problem.takes_scripts:
-            from btopt.methods.edits.additions import Additions  # It loads numba.
+            from btopt.methods.edits.additions import GuardExtensions  # It loads numba.
 
-            self.additions = Additions(problem)
+            self.additions = GuardExtensions(problem)
 
     def value(self, step: EditStep) -> float:
         if (key := identity(root := step.tree(self.problem))) not in self.values:

@@ -17,7 +17,7 @@ _MOST_DOUBTS = 3
 """How many of a state's facts may go either way. The others go the likelier one."""
 
 
-class Neighbours:
+class NearestStates:
     """A search for the most similar state, within one of some `groups` that are unrelated."""
 
     def __init__(self, states: States, groups: Indices) -> None:
@@ -44,7 +44,7 @@ class Neighbours:
         return np.asarray(passes[source] / np.maximum(tries[source], 1))
 
 
-def with_gaps_filled(fitted: FittedTable, neighbours: Neighbours) -> TransitionTable:
+def with_gaps_filled(fitted: FittedTable, neighbours: NearestStates) -> TransitionTable:
     """An action that was never tried in a state does what it did in the most similar one."""
     rows = np.array([row[neighbours.nearest(fitted.visits[row] > 0)] for row in fitted.table.rows])
     return replace(fitted.table, rows=rows)

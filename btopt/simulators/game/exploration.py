@@ -66,8 +66,8 @@ def profiles(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Explorer:
-    """A player of episodes from a snapshot of the learner's policy. The groups take turns at being steered."""
+class SnapshotRollouts:
+    """A player of episodes from a snapshot of the learner's policy. The groups take turns to be steered."""
 
     source: GameSource
     root: Node

@@ -21,7 +21,7 @@ from btopt.learn.qtable import QTable
 from btopt.methods.candidate import Candidate
 from btopt.methods.model import Model, T
 from btopt.options import Options
-from btopt.simulators.game.estimates import Neighbours, with_facts, with_gaps_filled
+from btopt.simulators.game.estimates import NearestStates, with_facts, with_gaps_filled
 from btopt.simulators.game.override import TickOutcome
 from btopt.simulators.game.selectors import NONE, SelectorGroup
 from btopt.simulators.game.surrogate import GROUP, Surrogate, accepts, allows
@@ -122,7 +122,7 @@ def fit_game(
     states = _with_numbers(
         index.states.subset(index.state), {GROUP: log.group, HIDDEN + "blocker": log.blocker}
     )
-    neighbours = Neighbours(states, log.group)
+    neighbours = NearestStates(states, log.group)
     stand_in, is_sure = log.stand_ins(nothing + 1)
     actions = stand_in[np.where(log.column("ran") == NONE, nothing, log.column("ran")), log.decision]
     seen = steps_in(checkpoint.played, index.first, np.arange(len(states)), actions)

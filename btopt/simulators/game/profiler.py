@@ -24,7 +24,7 @@ from btopt.domain.observations import Observation, plain
 from btopt.errors import InputError
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import names
-from btopt.formats.python.behaviours import Guard, Predicate
+from btopt.formats.python.behaviours import Guard, GuardPredicate
 from btopt.simulators.game.episode import GameEpisode, Tick, wrap_tick
 from btopt.tree.kinds import RUNNING
 from btopt.tree.nodes import Kind, Node, Position
@@ -156,7 +156,7 @@ class LeafProfiler:
 
     def __init__(self, episode: GameEpisode, root: Node) -> None:
         self.profile, self._game = LeafProfile(), episode.game
-        checks: dict[Position, list[tuple[Position, Any, Predicate]]] = defaultdict(list)
+        checks: dict[Position, list[tuple[Position, Any, GuardPredicate]]] = defaultdict(list)
         for position, node in root.walk():
             behaviour = episode.behaviour(root, position)
             if node.kind is Kind.LEAF:
@@ -164,7 +164,7 @@ class LeafProfiler:
             elif node.kind is Kind.CHECK and node.test is not None:
                 above = (position[:depth] for depth in reversed(range(len(position))))
                 selector = next((p for p in above if root.at(p).kind is Kind.SELECTOR), ())
-                checks[selector].append((position, behaviour, Predicate(to_text(node.test))))
+                checks[selector].append((position, behaviour, GuardPredicate(to_text(node.test))))
         for selector, found in checks.items():
             wrap_tick(episode.behaviour(root, selector), self._selector, found)
         wrap_tick(episode.root, self._root)
@@ -174,7 +174,7 @@ class LeafProfiler:
         yield from tick()
 
     def _selector(
-        self, _: Behaviour, tick: Tick, checks: list[tuple[Position, Any, Predicate]]
+        self, _: Behaviour, tick: Tick, checks: list[tuple[Position, Any, GuardPredicate]]
     ) -> Iterator[Behaviour]:
         observed = self._game.observe()
         for position, check, test in checks:
@@ -198,7 +198,7 @@ class LeafProfiler:
         yield from ticked
 
 
-def _agrees(check: Behaviour, test: Predicate, observed: Mapping[str, Any]) -> bool:
+def _agrees(check: Behaviour, test: GuardPredicate, observed: Mapping[str, Any]) -> bool:
     if not observed.keys() >= set(names(test.expression)):
         return False
     try:

@@ -23,7 +23,7 @@ from btopt.options import Options
 from btopt.simulators.collect import Collector
 from btopt.simulators.contract import Rollouts, Simulator, Steering
 from btopt.simulators.game.episode import checked_game
-from btopt.simulators.game.exploration import Explorer, profiles, rollouts
+from btopt.simulators.game.exploration import SnapshotRollouts, profiles, rollouts
 from btopt.simulators.game.model import fit_game
 from btopt.simulators.game.profiler import LeafProfile, LeafRoles, inferred_kinds
 from btopt.simulators.game.selectors import SelectorGroup, find_groups
@@ -93,7 +93,7 @@ class GameSimulator(Simulator):
         return [*self._profile.balanced_sample(), *surprises]
 
     def explore(self, learner: Collector, seeds: Sequence[EpisodeSeed], limit: int) -> Generator[Trajectory]:
-        explorer = Explorer(
+        explorer = SnapshotRollouts(
             source=self._game,
             root=self._root,
             groups=self._groups,

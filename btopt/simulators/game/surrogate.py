@@ -13,7 +13,7 @@ from btopt.domain.states import HIDDEN
 from btopt.domain.vocabulary import Vocabulary
 from btopt.expressions.syntax import Expression, Name, compare
 from btopt.simulators.game.selectors import LiveBranch, SelectorGroup
-from btopt.tree.branches import branch_name, has_action, is_condition, is_within
+from btopt.tree.branches import branch_name, has_action, is_condition, is_within, renumbered
 from btopt.tree.edit import rechecked
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree, selector, sequence
 from btopt.tree.scope import EditScope
@@ -73,7 +73,7 @@ class Surrogate:
         tops = [self._selector(g, None, g.position, at) for g, at in zip(groups, self._tops, strict=True)]
         sides = (sequence(_ENGINE, (_fact(f"{GROUP} {n}"), top), memory=False) for n, top in enumerate(tops))
         root = tops[0] if len(tops) == 1 else selector(_ENGINE, sides, memory=False)
-        self.tree = source.with_root(_numbered(root, ()))
+        self.tree = source.with_root(renumbered(root))
 
         branches = self.branches.items()
         free = {at for at, b in branches if b.is_gated and any(is_within(leaf, b.position) for leaf in ran)}
@@ -255,8 +255,3 @@ def _with_tests(branch: LiveBranch, node: Node, tests: tuple[Node, ...], latches
         return rechecked(in_place, _ENGINE)
     lasting = (sequence(_ENGINE, body, memory=True),) if len(body) > 1 else body
     return node.with_children((*kept, sequence(_ENGINE, (*tests, *lasting), memory=latches)))
-
-
-def _numbered(node: Node, position: Position) -> Node:
-    children = (_numbered(child, (*position, i)) for i, child in enumerate(node.children))
-    return replace(node, origin=position, children=tuple(children))

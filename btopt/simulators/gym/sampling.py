@@ -25,7 +25,7 @@ BEST_RULES = 3
 """How many of the rules' episodes are kept."""
 
 
-class Sampler:
+class ObservationSampler:
     """A player of simple policies, for at most a fifth of `--steps`."""
 
     def __init__(self, needs: Sequence[Expression], discount: float, options: Options) -> None:

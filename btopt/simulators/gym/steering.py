@@ -28,7 +28,7 @@ from btopt.methods.model import Model
 from btopt.options import Options
 from btopt.simulators.collect import Collector
 from btopt.simulators.gym.environment import Environment, EnvironmentSpec
-from btopt.simulators.gym.sampling import Sampler
+from btopt.simulators.gym.sampling import ObservationSampler
 from btopt.tree.nodes import Tree
 from btopt.tree.scope import scope_of
 
@@ -71,7 +71,7 @@ class GymSteering:
         given = self._bins if isinstance(self._bins, Mapping) else {}
         if not any(isinstance(given.get(name, 0), int) for name in binned):
             return known
-        sampler = Sampler(self._binding.needs, self.discount, self._options)
+        sampler = ObservationSampler(self._binding.needs, self.discount, self._options)
         sample = sampler.sample(self._spec, binned)
         self.steps += sampler.steps
         return [*sample, *surprises] if sample else known

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from btopt.tree.diff.changes import Change, added, changed, moved, removed
 from btopt.tree.diff.matching import match
-from btopt.tree.diff.pairing import ALONE, Pairing, Side
+from btopt.tree.diff.pairing import ALONE, IndexedTree, NodeMatching
 from btopt.tree.nodes import Node, Position
 
 
@@ -36,11 +36,11 @@ def diff(old: Node | None, new: Node | None) -> Diff:
     return Diff(changes, matching, old_marks, new_marks)
 
 
-def _lone_marks(side: Side, kind: str) -> dict[Position, str]:
+def _lone_marks(side: IndexedTree, kind: str) -> dict[Position, str]:
     return {position: kind for position, mate in zip(side.positions, side.mate, strict=True) if mate == ALONE}
 
 
-def _changes(pairing: Pairing) -> Iterator[tuple[float, Change]]:
+def _changes(pairing: NodeMatching) -> Iterator[tuple[float, Change]]:
     """Each change, after the number of the new node at which to list it."""
     old, new = pairing.old, pairing.new
     for u, v in pairing.pairs():
@@ -58,5 +58,5 @@ def _changes(pairing: Pairing) -> Iterator[tuple[float, Change]]:
             yield i, moved(*places, same_parent=old.mate[old.parent[was]] == new.parent[i])
 
 
-def _survivors(side: Side, i: int) -> tuple[Position, ...]:
+def _survivors(side: IndexedTree, i: int) -> tuple[Position, ...]:
     return tuple(side.positions[j] for j in side.below(i)[0])

@@ -6,7 +6,7 @@ search of fixed length then trades partners near the changes, wherever that make
 
 from collections.abc import Iterable, Iterator
 
-from btopt.tree.diff.pairing import ALONE, Pairing, grouped, in_order
+from btopt.tree.diff.pairing import ALONE, NodeMatching, grouped, in_order
 from btopt.tree.nodes import Node
 
 _MAX_WORK = 150_000
@@ -18,9 +18,9 @@ _Trade = list[tuple[int, int]]
 """Pairs to make, in turn. The partners that each pair leaves are paired with each other."""
 
 
-def match(old: Node | None, new: Node | None) -> Pairing:
+def match(old: Node | None, new: Node | None) -> NodeMatching:
     """A pairing of the two trees' nodes that implies few changes."""
-    pairing = Pairing(old, new)
+    pairing = NodeMatching(old, new)
     _guess(pairing)
     costs = [pairing.cost(u) for u in range(len(pairing.old.nodes))]
     pairing.work = dead_ends = 0
@@ -35,7 +35,7 @@ def match(old: Node | None, new: Node | None) -> Pairing:
     return pairing
 
 
-def _guess(pairing: Pairing) -> None:
+def _guess(pairing: NodeMatching) -> None:
     """Pair what occurs once in each tree, then the parents of pairs, then what lines up beneath them."""
     old, new = pairing.old, pairing.new
 
@@ -56,7 +56,7 @@ def _guess(pairing: Pairing) -> None:
         pair_free(_aligned_among(pairing, us, [b for b in new.children[v] if new.mate[b] == ALONE]))
 
 
-def _trades(pairing: Pairing, costs: list[int]) -> Iterator[_Trade]:
+def _trades(pairing: NodeMatching, costs: list[int]) -> Iterator[_Trade]:
     old, new = pairing.old, pairing.new
     us, vs = _suspects(pairing, costs)
     alike = grouped(vs, new.title)
@@ -74,7 +74,7 @@ def _trades(pairing: Pairing, costs: list[int]) -> Iterator[_Trade]:
                 yield from _ways_to_pair(pairing, u, v)
 
 
-def _suspects(pairing: Pairing, costs: list[int]) -> tuple[list[int], list[int]]:
+def _suspects(pairing: NodeMatching, costs: list[int]) -> tuple[list[int], list[int]]:
     """The nodes at which something changed, those directly beneath them, and their partners."""
     us: set[int] = set()
     vs: set[int] = set()
@@ -88,7 +88,7 @@ def _suspects(pairing: Pairing, costs: list[int]) -> tuple[list[int], list[int]]
     return sorted(us - {0, ALONE}), sorted(vs - {0, ALONE})
 
 
-def _may_part(pairing: Pairing, u: int) -> bool:
+def _may_part(pairing: NodeMatching, u: int) -> bool:
     """Removing a subtree and adding it again is always short, so it is not tried on one that stayed."""
     old, new, v = pairing.old, pairing.new, pairing.old.mate[u]
     if v == ALONE:
@@ -98,7 +98,7 @@ def _may_part(pairing: Pairing, u: int) -> bool:
     return retyped or v in pairing.arrivals(new.mate[new.paired_ancestor(v)])
 
 
-def _ways_to_pair(pairing: Pairing, u: int, v: int) -> Iterator[_Trade]:
+def _ways_to_pair(pairing: NodeMatching, u: int, v: int) -> Iterator[_Trade]:
     old, new = pairing.old, pairing.new
     if old.mate[u] != v:
         yield [(u, v)]
@@ -108,7 +108,7 @@ def _ways_to_pair(pairing: Pairing, u: int, v: int) -> Iterator[_Trade]:
             yield [*_aligned(pairing, new.mate[v], old.mate[u]), *trade]
 
 
-def _aligned(pairing: Pairing, u: int, v: int) -> Iterator[tuple[int, int]]:
+def _aligned(pairing: NodeMatching, u: int, v: int) -> Iterator[tuple[int, int]]:
     """The two nodes, and whatever lines up beneath them."""
     old, new = pairing.old, pairing.new
     if old.shape[u] == new.shape[v]:
@@ -119,7 +119,7 @@ def _aligned(pairing: Pairing, u: int, v: int) -> Iterator[tuple[int, int]]:
     yield from _aligned_among(pairing, old.children[u], new.children[v])
 
 
-def _aligned_among(pairing: Pairing, us: list[int], vs: list[int]) -> Iterator[tuple[int, int]]:
+def _aligned_among(pairing: NodeMatching, us: list[int], vs: list[int]) -> Iterator[tuple[int, int]]:
     """The siblings that are the same throughout, then those ever less alike, with what is beneath them."""
     old, new = pairing.old, pairing.new
     for old_keys, new_keys in ((old.shape, new.shape), (old.title, new.title), (old.is_leaf, new.is_leaf)):
@@ -132,7 +132,7 @@ def _aligned_among(pairing: Pairing, us: list[int], vs: list[int]) -> Iterator[t
                 yield from _aligned(pairing, a, b)
 
 
-def _attempt(pairing: Pairing, costs: list[int], trade: _Trade, *, ties: bool) -> None:
+def _attempt(pairing: NodeMatching, costs: list[int], trade: _Trade, *, ties: bool) -> None:
     """Make the trade, and take it back unless the diff is the better for it."""
     old, new = pairing.old, pairing.new
     old_mates: dict[int, int] = {}

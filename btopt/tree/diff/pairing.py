@@ -26,7 +26,7 @@ _NEAR = 8
 _LEAVES = {Kind.CHECK, Kind.CONSTANT, Kind.SCRIPT, Kind.CONDITION, Kind.ACTION, Kind.LEAF}
 
 
-class Side:
+class IndexedTree:
     """A tree as arrays, numbered depth first from 1. Node 0 holds the root, so that it too can move."""
 
     def __init__(self, root: Node | None, numbers: dict[Hashable, int]) -> None:
@@ -91,12 +91,12 @@ def _label(node: Node) -> Hashable:
     )
 
 
-class Pairing:
+class NodeMatching:
     """Partners among two trees' nodes. Throughout, `u` is a node of the old tree and `v` one of the new."""
 
     def __init__(self, old: Node | None, new: Node | None) -> None:
         numbers: dict[Hashable, int] = {}
-        self.old, self.new = Side(old, numbers), Side(new, numbers)
+        self.old, self.new = IndexedTree(old, numbers), IndexedTree(new, numbers)
         self.work = 0
         """Nodes looked at so far, by which a search limits itself."""
         names = self.unique(lambda side: [node.name for node in side.nodes])
@@ -108,7 +108,7 @@ class Pairing:
             if self.old.nodes[u].name or (self.old.is_leaf[u] and not is_other_test):
                 self.old.loss[u] = self.new.loss[v] = _UNPAIRED_LANDMARK
 
-    def unique(self, key: Callable[[Side], Sequence[Hashable]]) -> list[tuple[int, int]]:
+    def unique(self, key: Callable[[IndexedTree], Sequence[Hashable]]) -> list[tuple[int, int]]:
         """The nodes whose key occurs once in each tree."""
         olds, news = (grouped(range(1, len(side.nodes)), key(side)) for side in (self.old, self.new))
         return [(us[0], news[k][0]) for k, us in olds.items() if len(us) == len(news.get(k, ())) == 1]

@@ -30,7 +30,7 @@ _FORMATTED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
+class StepRows:
     """The rows of a table or log, with states and actions as indices."""
 
     states: States
@@ -43,7 +43,7 @@ class Steps:
     reward: NDArray[np.float64]
 
 
-def read_steps(sheet: Sheet, file: TomlEntry, done: NDArray[np.bool_], extra: Collection[str]) -> Steps:
+def read_steps(sheet: Sheet, file: TomlEntry, done: NDArray[np.bool_], extra: Collection[str]) -> StepRows:
     """The steps of a sheet that belongs to this world file. The caller reads the `extra` columns."""
     declared = {variable.name: variable for variable in read_variables(file)}
     pairs = _variable_columns(sheet, file, extra)
@@ -62,7 +62,7 @@ def read_steps(sheet: Sheet, file: TomlEntry, done: NDArray[np.bool_], extra: Co
     next_state[~done] = numbers[len(sheet) :]
     actions, action = _actions(sheet.columns["action"], file)
     reward = sheet.required_numbers(sheet.columns["reward"])[sheet.columns["reward"].codes]
-    return Steps(states, actions, numbers[: len(sheet)], action, next_state, reward)
+    return StepRows(states, actions, numbers[: len(sheet)], action, next_state, reward)
 
 
 def _variable_columns(

@@ -15,7 +15,7 @@ from btopt.errors import suggest
 from btopt.worlds.arrays import ranks
 from btopt.worlds.csv.readers import read_csv
 from btopt.worlds.csv.sheet import Sheet
-from btopt.worlds.csv.steps import Steps, read_steps
+from btopt.worlds.csv.steps import StepRows, read_steps
 from btopt.worlds.declarations import Declarations, leaf_entries, read_discount, read_idle
 from btopt.worlds.entries import TomlEntry
 
@@ -69,7 +69,7 @@ def _table_path(file: TomlEntry) -> Path:
     return path
 
 
-def _probabilities(sheet: Sheet, steps: Steps, pair: NDArray[Any]) -> NDArray[np.float64]:
+def _probabilities(sheet: Sheet, steps: StepRows, pair: NDArray[Any]) -> NDArray[np.float64]:
     """Each row's probability, scaled so that those of a state and action add up to exactly 1."""
     values, codes = np.ones(1), np.zeros(len(sheet), np.int32)
     if column := sheet.columns.get("probability"):

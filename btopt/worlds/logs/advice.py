@@ -7,7 +7,7 @@ from btopt.decisions.fit import rows_of
 from btopt.decisions.process import Process
 from btopt.domain.arrays import Floats
 from btopt.learn.offline import FEWEST_TRIES
-from btopt.methods.model import Shortage
+from btopt.methods.model import DataShortage
 
 ENOUGH = 6 * FEWEST_TRIES
 """The tries of an action in a state that are enough both to learn from and to verify."""
@@ -15,7 +15,7 @@ _MOST_SHORTAGES = 10
 _LEAST_SHARE = 0.001
 
 
-def shortages(dataset: OfflineDataset, process: Process, visits: Floats) -> tuple[Shortage, ...]:
+def shortages(dataset: OfflineDataset, process: Process, visits: Floats) -> tuple[DataShortage, ...]:
     """The most visited states in which a choice has too few steps. The input's own choice counts for more."""
     actions = dataset.table.vocabulary.actions
     rows = rows_of(process)
@@ -34,7 +34,7 @@ def shortages(dataset: OfflineDataset, process: Process, visits: Floats) -> tupl
         lacking = rows[short & (state == number)]
         own = rows[is_own & (state == number)][0]
         found.append(
-            Shortage(
+            DataShortage(
                 dataset.info.states.situation(number),
                 float(shares[number]),
                 {name: int(dataset.tries[row]) for name, row in tries.items() if row in lacking},

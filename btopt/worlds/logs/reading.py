@@ -18,7 +18,7 @@ from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import InputError
 from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
 from btopt.worlds.csv.sheet import Sheet
-from btopt.worlds.csv.steps import Steps, read_steps
+from btopt.worlds.csv.steps import StepRows, read_steps
 from btopt.worlds.declarations import (
     Declarations,
     expression_entries,
@@ -37,7 +37,7 @@ class Logs:
 
     file: TomlEntry
     discount: float
-    steps: Steps
+    steps: StepRows
     """Episode by episode, however the files mixed them."""
     begins: NDArray[np.bool_]
     """Which steps are the first of an episode."""
@@ -90,8 +90,8 @@ def read_logs(file: TomlEntry) -> Logs:
 
 
 def _in_episodes(
-    sheet: Sheet, steps: Steps, runs: NDArray[np.int64], stops: NDArray[np.bool_]
-) -> tuple[Steps, NDArray[np.bool_]]:
+    sheet: Sheet, steps: StepRows, runs: NDArray[np.int64], stops: NDArray[np.bool_]
+) -> tuple[StepRows, NDArray[np.bool_]]:
     """The steps episode by episode, and which of them begin one.
 
     With no `episode` column, a step that does not go on from the one before also begins an episode.
@@ -103,7 +103,7 @@ def _in_episodes(
         order = np.argsort(key, kind="stable")
         key, stops = key[order], stops[order]
         columns: Any = (steps.state, steps.action, steps.next_state, steps.reward)
-        steps = Steps(steps.states, steps.actions, *(values[order] for values in columns))
+        steps = StepRows(steps.states, steps.actions, *(values[order] for values in columns))
     begins = stops[:-1] | (key[1:] != key[:-1])
     jumps = ~begins & (steps.state[1:] != steps.next_state[:-1])
     return steps, np.append(True, begins if column else begins | jumps)

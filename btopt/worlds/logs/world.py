@@ -18,7 +18,7 @@ from btopt.formats.document import Document
 from btopt.learn.offline import learn_safely
 from btopt.learn.qtable import QTable
 from btopt.methods.candidate import Candidate
-from btopt.methods.model import Advice, Model
+from btopt.methods.model import EvidenceAdvice, Model
 from btopt.options import Options
 from btopt.tree.guesses import with_guessed_leaves
 from btopt.tree.nodes import Kind, Node, Tree, tests_in
@@ -105,13 +105,15 @@ class LogModel(Model):
             return f"The logs hold too little exploration: {cause}. {EXPLORE_MORE}"
         return "The logs support no rewrite that is better than the tree."
 
-    def advice(self, proposed: Tree) -> Advice:
+    def advice(self, proposed: Tree) -> EvidenceAdvice:
         evaluator, dataset = self._evaluator, self._evaluator.dataset
         values = (evaluator.before, evaluator.value(proposed, dataset))
         visits = np.sum(
             [np.bincount(v.process.state, v.visits, len(dataset.info.states)) for v in values], axis=0
         )
-        return Advice((*self._notes(), *dataset.info.remarks), shortages(dataset, self.process, visits))
+        return EvidenceAdvice(
+            (*self._notes(), *dataset.info.remarks), shortages(dataset, self.process, visits)
+        )
 
     def _notes(self) -> Iterator[str]:
         info, binding = self._evaluator.dataset.info, self._evaluator.binding
