@@ -89,6 +89,12 @@ def filled(observation: Mapping[str, Value | None], nones: Mapping[str, Value]) 
     return {name: nones.get(name, NOTHING) if value is None else value for name, value in observation.items()}
 
 
+def none_notes(names: Collection[str]) -> list[str]:
+    """A sentence on the variables that were None, if there are any, since a blackboard has no such value."""
+    fix = "On a blackboard, set a number to infinity then, a boolean to false, and a text to 'None'."
+    return [f"Sometimes None, for nothing seen: {', '.join(sorted(names))}. {fix}"] if names else []
+
+
 def with_none_false(test: Expression, numbers: Collection[str]) -> Expression:
     """The test, in which each of these numbers is false as a truth value wherever it is infinite."""
 

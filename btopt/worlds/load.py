@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 
@@ -89,7 +89,17 @@ def load_inputs(tree: object, source: object, options: Options) -> tuple[Documen
     if source is None and (source := default_world(document.path)) is None:
         return document, None
     world = load_world(source, options)
+    _refuse_contradictions(options.kinds or {}, world)
     return options.read_tree(tree, world.vocabulary.kinds) if world.vocabulary.kinds else document, world
+
+
+def _refuse_contradictions(kinds: Mapping[str, str], world: World) -> None:
+    opposites = {"condition": world.vocabulary.actions, "action": world.vocabulary.conditions}
+    for name, kind in kinds.items():
+        if name in opposites.get(kind.lower(), ()):
+            raise InputError(
+                f"--node {name}={kind} contradicts the world. Leave it out, or change the world."
+            )
 
 
 def load_both(tree: object, source: object, options: Options) -> tuple[Document, World]:

@@ -3,12 +3,14 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from tests.support import forager
+from tests.support.outside import missing
 
 OUTPUTS = {"forager.xml", "before.svg", "after.svg", "qtable.npz", "summary.json"}
 
@@ -120,3 +122,60 @@ def test_a_kill_during_writing_leaves_earlier_results_whole(btopt_command, tmp_p
     assert contents(tmp_path / "out").items() >= earlier.items()
     btopt_command("optimize", "forager.xml", "-o", "out")
     assert contents(tmp_path / "out").keys() == earlier.keys()
+
+
+def test_graphviz_draws_both_trees(btopt_command, tmp_path):
+    if not shutil.which("dot"):
+        missing("needs Graphviz's dot")
+    forager.write(tmp_path)
+    btopt_command("optimize", "forager.xml", "-o", "out")
+    before, after = (
+        subprocess.check_output(["dot", "-Tsvg", f"out/{n}.dot"], text=True) for n in ("before", "after")
+    )
+    assert "Before: return" in before and "After: return" in after
+    assert all("max Q" in picture and "Pick" in picture for picture in (before, after))
+
+
+CHORES = """discount = 0.5
+[variables]
+busy = "bool"
+[actions.Rest]
+effects = []
+[actions.Work]
+effects = [{ reward = "busy ? 3 : -1" }]
+"""
+
+
+def write_chores(folder, body, version=' BTCPP_format="4"'):
+    (folder / "t.xml").write_text(f'<root{version}><BehaviorTree ID="T">{body}</BehaviorTree></root>')
+    (folder / "t.toml").write_text(CHORES)
+
+
+@pytest.mark.parametrize("command", ["optimize", "evaluate"])
+def test_nodes_and_subtrees_can_be_given_on_the_command_line(btopt_command, tmp_path, command):
+    write_chores(tmp_path, '<Choose><SubTree ID="Job"/><Rest/></Choose>')
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/job.xml").write_text(
+        '<root BTCPP_format="4"><BehaviorTree ID="Job"><Work/></BehaviorTree></root>'
+    )
+    (tmp_path / "model.xml").write_text('<root><TreeNodesModel><Action ID="Work"/></TreeNodesModel></root>')
+    flags = ["--subtrees", "more", "--model", "model.xml", "--json"]
+    assert "does not know how 'Choose' ticks" in btopt_command(command, "t.xml", *flags).err
+    figures = json.loads(btopt_command(command, "t.xml", *flags, "--node", "Choose=selector").out)
+    assert figures.get("before", figures.get("return")) == pytest.approx(2)
+    assert "contradicts the world" in btopt_command(command, "t.xml", "--node", "Rest=condition").err
+
+
+def test_a_file_with_no_format_gets_a_script_only_if_the_user_says_4(btopt_command, tmp_path):
+    write_chores(tmp_path, "<Fallback><Rest/><Work/></Fallback>", version="")
+    moved = json.loads(btopt_command("optimize", "t.xml", "--json").out)
+    assert (moved["after"], moved["tests"]) == (pytest.approx(2), 0) and "--btcpp 4" in moved["notes"][0]
+    assert "--btcpp 4" in btopt_command("optimize", "t.xml", "--method", "rebuild").err
+    guarded = json.loads(btopt_command("optimize", "t.xml", "--btcpp", "4", "--json").out)
+    assert (guarded["after"], guarded["tests"]) == (pytest.approx(3), 1)
+
+
+def test_the_command_says_what_to_install_when_only_the_runtime_is():
+    code = "import sys; sys.modules['typer'] = None; from btopt.cli.main import main; main()"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.returncode == 2 and run.stderr.startswith("Only btopt's runtime is installed: 'typer'")

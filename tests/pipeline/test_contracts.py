@@ -21,7 +21,7 @@ from tests.support.toy_text import action_list
 PAY = {"Beg": 1, "Work": 3, "Rest": 0}
 
 
-class Jobs(Simulator):
+class DayJob(Simulator):
     """Scores a tree by its first leaf, and tells nothing else."""
 
     discount = 0.9
@@ -49,7 +49,7 @@ def registered(monkeypatch):
 
 
 def test_a_method_that_asks_for_no_model_works_in_a_simulator_that_has_none(tmp_path, registered):
-    result = btopt.optimize(action_list(tmp_path, PAY), Jobs, method="orders")
+    result = btopt.optimize(action_list(tmp_path, PAY), DayJob, method="orders")
     assert result.changed and result.after - result.before == pytest.approx(2)
     summary = result.save(tmp_path / "out")
     assert (summary["qtable"], summary["steps"]) == (None, 0)
@@ -66,10 +66,10 @@ def test_the_same_method_works_in_a_world_of_rules_without_learning(tmp_path, re
 
 def test_such_a_simulator_is_scored_and_checked_and_refuses_to_be_learned(tmp_path):
     tree = action_list(tmp_path, PAY)
-    assert btopt.score(tree, Jobs, episodes=500).value == pytest.approx(1.5, abs=0.05)
-    assert not any(finding.is_fault for finding in check(tree, Jobs))
+    assert btopt.score(tree, DayJob, episodes=500).value == pytest.approx(1.5, abs=0.05)
+    assert not any(finding.is_fault for finding in check(tree, DayJob))
     with pytest.raises(btopt.InputError, match="only scores whole trees"):
-        btopt.optimize(tree, Jobs)
+        btopt.optimize(tree, DayJob)
 
 
 def test_every_option_is_a_keyword_that_help_explains():

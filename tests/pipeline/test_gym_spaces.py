@@ -52,6 +52,11 @@ def test_the_number_is_found_however_it_is_shown(tmp_path, show):
     assert result.steps <= 4000
 
 
+def test_the_summary_says_what_a_blackboard_must_hold_for_none(tmp_path):
+    [note] = optimized(tmp_path, lambda x: {"x": None if x > 0.6 else float(x)}).summary()["notes"]
+    assert note.startswith("Sometimes None, for nothing seen: x.") and "infinity" in note
+
+
 def test_a_condition_may_be_named_in_needs(tmp_path):
     def after(needs):
         arguments = {"conditions": {"IsHigh": "high"}, "needs": {"High": needs}}

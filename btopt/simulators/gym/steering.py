@@ -16,7 +16,7 @@ from btopt.decisions.routing import IDLE
 from btopt.domain.arrays import Floats, Mask
 from btopt.domain.binding import Binding
 from btopt.domain.discretize import Bins, Discretizer, binned_variables, columns_of
-from btopt.domain.observations import Observation, RawObservation, plain
+from btopt.domain.observations import Observation, RawObservation, none_notes, plain
 from btopt.domain.trajectory import Decision, EpisodeSeed, StateKey, Trajectory, Transition
 from btopt.expressions.syntax import Expression
 from btopt.formats.python.user_code import user_code
@@ -24,7 +24,7 @@ from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.exact import policy_values
 from btopt.learn.qtable import QTable
 from btopt.learn.stopping import TOLERANCE
-from btopt.methods.model import Model
+from btopt.methods.model import EvidenceAdvice, Model
 from btopt.options import Options
 from btopt.simulators.collect import Collector
 from btopt.simulators.gym.environment import Environment, EnvironmentSpec
@@ -60,6 +60,8 @@ class GymSteering:
         self._choices = OpenChoices(self._gated, binding, idle)
         self._decisions: dict[tuple[str, StateKey], Decision] = {}
         self.discount, self.steps = discount, 0
+        self.unseen: set[str] = set()
+        """The variables that have been None."""
         self.tests: Sequence[Expression] = self._choices.tests
         self.saved = {"tree": self._choices.signature}
 
@@ -109,7 +111,9 @@ class GymSteering:
     def _decision(self, place: str, variables: RawObservation, discretizer: Discretizer) -> Decision:
         key = (place, discretizer.key(variables))
         if (decision := self._decisions.get(key)) is None:
-            choices = self._choices.at(place, plain(variables))
+            observation = plain(variables)
+            self.unseen.update(name for name, value in observation.items() if value is None)
+            choices = self._choices.at(place, observation)
             decision = self._decisions[key] = Decision(*key, choices)
         return decision
 
@@ -127,16 +131,16 @@ class GymSteering:
         table = replace(table, start=_with_unseen(table.start, len(steps.starts)))
         process = compile_process(self._gated, table, facts_of(table))
         q_table = checkpoint.table_for(QTableIndex.of(process))
-        is_coarse = any(variable.edges is not None for variable in index.states.variables)
-        return GymModel(process, replace(q_table, known=_known(process, q_table)), checkpoint, is_coarse)
+        return GymModel(process, replace(q_table, known=_known(process, q_table)), checkpoint, self.unseen)
 
 
 class GymModel(Model):
     """The counted steps of an environment, with the learner's own Q."""
 
-    def __init__(self, process: Process, table: QTable, checkpoint: Checkpoint, is_coarse: bool) -> None:
+    def __init__(self, process: Process, table: QTable, checkpoint: Checkpoint, unseen: set[str]) -> None:
         super().__init__(process, table)
-        self.checkpoint = checkpoint
+        self.checkpoint, self._unseen = checkpoint, unseen
+        is_coarse = any(variable.edges is not None for variable in process.world.states.variables)
         self.is_coarse, self.is_trusted = is_coarse, not is_coarse
         self.smaller_sizes = SMALLER_SIZES if is_coarse else ()
 
@@ -144,6 +148,9 @@ class GymModel(Model):
         """Learning may have lost part of the tolerance, so a trusted search is not given all of it."""
         left = max(options.tolerance - TOLERANCE, options.tolerance / 10)
         return replace(options, tolerance=left) if self.is_trusted else options
+
+    def advice(self, proposed: Tree) -> EvidenceAdvice:
+        return EvidenceAdvice(tuple(none_notes(self._unseen)))
 
 
 def _known(process: Process, table: QTable) -> Mask:

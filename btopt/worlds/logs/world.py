@@ -11,6 +11,7 @@ from btopt.decisions.gates import open_gates
 from btopt.decisions.playing import meanings_in
 from btopt.decisions.process import Process, facts_of
 from btopt.domain.binding import Binding, entry_for
+from btopt.domain.observations import none_notes
 from btopt.errors import InputError
 from btopt.evaluate.contract import Comparison
 from btopt.evaluate.off_policy import EXPLORE_MORE, OffPolicyEvaluator
@@ -126,6 +127,7 @@ class LogModel(Model):
             yield f"In the logs, but not in the tree: {', '.join(spare[:12])}."
         if binned := [variable.name for variable in info.states.variables if variable.edges is not None]:
             yield f"Cut into bins: {', '.join(binned)}. Estimates assume that a bin is uniform."
+        yield from none_notes(info.logged_states.infinite)
         if self._learner not in (Options.learner, "exact"):
             yield "Logs are solved exactly, so --learner has no effect."
 
