@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from btopt.files import decode, read_bytes
 from btopt.formats.document import LoadOptions
 from btopt.formats.xml import markup
 from btopt.formats.xml.checks.objections import Objection
-from btopt.formats.xml.dialects import MODELS_TAG, TREE_TAG, dialect_of, is_call_tag, is_include
+from btopt.formats.xml.dialects import CALL_TAG, MODELS_TAG, TREE_TAG, dialect_of, is_call_tag, is_include
 from btopt.formats.xml.markup import Element, TextEdit
 from btopt.formats.xml.registry import Registry
 from btopt.tree.declared import declared_kinds
@@ -21,6 +21,8 @@ from btopt.tree.kinds import Dialect
 LIMITS = {"bytes": 16 << 20, "tags": 100_000, "attributes and entities": 300_000}
 MAX_FILES = 500
 _FORMATS = {3: Dialect.BTCPP_3, 4: Dialect.BTCPP_4}
+_REPORT_SUFFIXES = (".json", ".html", ".svg", ".dot", ".npz")
+"""Those of the files that are saved beside a tree."""
 
 
 @dataclass(eq=False)
@@ -75,17 +77,15 @@ class Library:
         self.is_unversioned = found is None
         """Whether nothing says if the files are for BehaviorTree.CPP 3 or 4."""
         self.dialect = found or Dialect.BTCPP_3
-        # Of two trees with one ID, format 3 keeps the first and format 4 the last.
-        definitions = _trees_in(own)
-        self.included = _by_id(reversed(definitions) if found is Dialect.BTCPP_3 else definitions)
+        self.included = _trees_kept(own, found)
         """The trees of the main file and its includes."""
         self.registered = set(_trees_in(file for file in self.files if file in depths or file not in own))
         """The trees of files that the game registers. Other trees may call them, so they stay as they are."""
-        self.engine_models = _models_in([*depths, *reversed(self.files)])
+        self.engine_models = _models_in([*depths, *_by_last_reading([*self._loaded, self.main_file])])
         """The node models that the engine sees."""
         self.registry = Registry(
             self.dialect,
-            trees=_by_id(_trees_in([*depths, *reversed(self._loaded)])) | chosen | self.included,
+            trees=_by_id(_trees_in(depths)) | _trees_kept(self._loaded, found) | chosen | self.included,
             models=self.engine_models | _models_in(map(self._read, options.models)),
             kinds=declared_kinds(options.kinds, self.dialect.engine),
         )
@@ -96,8 +96,8 @@ class Library:
         home = os.path.abspath(self.main_file.path.parent)
         wanted = {file: Path(os.path.abspath(file.path)) for file in self.files}
         places = {file: path.relative_to(home) for file, path in wanted.items() if path.is_relative_to(home)}
-        for file in self.files:
-            if file not in places:
+        for file in self.files[1:]:
+            if file not in places or places[file].parts[0].lower().endswith(_REPORT_SUFFIXES):
                 options = (Path(f"included{number or ''}", file.path.name) for number in count())
                 places[file] = next(place for place in options if place not in places.values())
         copies = {}
@@ -201,8 +201,30 @@ def _trees_in(files: Iterable[XmlFile]) -> list[Element]:
     return [tree for file in files for tree in file.trees]
 
 
+def _by_last_reading(files: list[XmlFile]) -> list[XmlFile]:
+    """The files in the order in which the engine last reads each. It reads one again at every include."""
+    backwards: dict[XmlFile, None] = {}
+    pending = files.copy()
+    while pending:
+        if (file := pending.pop()) not in backwards:
+            backwards[file] = None
+            pending += [included for _, included in file.includes]
+    return list(reversed(backwards))
+
+
+def _trees_kept(files: list[XmlFile], dialect: Dialect | None) -> dict[str, Element]:
+    """Of two trees with one ID, format 3 keeps the first that it reads, and format 4 the last."""
+    is_first = dialect is Dialect.BTCPP_3
+    return _by_id(reversed(_trees_in(files)) if is_first else _trees_in(_by_last_reading(files)))
+
+
 def _models_in(files: Iterable[XmlFile]) -> dict[str, Element]:
-    return _by_id(model for file in files for part in file.parts(MODELS_TAG) for model in part.children)
+    """The last model of each node. That of a subtree also has the ports of its earlier ones."""
+    models: dict[str, Element] = {}
+    for model in (model for file in files for part in file.parts(MODELS_TAG) for model in part.children):
+        earlier = models[model.id].children if model.id in models and model.tag == CALL_TAG else []
+        models[model.id] = replace(model, children=earlier + model.children) if earlier else model
+    return models
 
 
 def _by_id(elements: Iterable[Element]) -> dict[str, Element]:
