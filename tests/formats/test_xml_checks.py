@@ -97,8 +97,17 @@ THROWING = {
     ),
     "'n' is private": file('<SubTree ID="S"/>', tree('<Repeat num_cycles="{n}"><A/></Repeat>')),
     "the call passes 'many'": file('<SubTree ID="S" n="many"/>', tree('<Sleep msec="{n}"/>')),
+    "'=' is text": called('hp="="', "hp > 0"),
+    "'${hp}' is text": called('hp="${hp}"', "hp > 0"),
+    "takes whole numbers": file('<A _skipIf="1.5 &amp; 1"/>'),
+    "joins two numbers": file('<Script code="a := 2 .. 3"/>'),
+    "gives a text": called('n="1"', "n .. 'st'"),
+    "'many' is text": called('n="many"', "2 * 3 == n"),
 }
 RUNNING = [
+    file('<A _while="true && 0.5"/>'),
+    file('<A _while="(2.0 &amp; 2) == 2"/>'),
+    called('n="1"', "(n .. 0) > 9"),
     file('<Repeat num_cycles="3 times" _note="x"><A/></Repeat>'),
     file('<Script code=""/>'),
     file(f"<ReactiveSequence>{ASYNC.replace('Sequence', 'Fallback') * 2}</ReactiveSequence>"),
@@ -151,6 +160,40 @@ def test_what_only_some_versions_refuse_is_a_warning_that_names_them(tmp_path, v
     assert f"BehaviorTree.CPP {version}:" in finding.message
     assert (in_engine(text) is None) == ("4.8" not in version)
     assert load_text(tmp_path, text).tree.name == "M"
+
+
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [
+        ("the spaces in { hp }", called('hp="{ hp }"', "hp > 0")),
+        ("the spaces in {n }", file('<Repeat num_cycles="{n }"><A/></Repeat>')),
+        ("gives a text", file("""<Script code="hp := 1; low := hp + 'a' > 1"/>""")),
+        ("test is skipped", file('<IfThenElse><A _skipIf="true"/><A/></IfThenElse>')),
+        ("test is skipped", file('<IfThenElse><SubTree ID="S"/><A/></IfThenElse>', tree('<A _while="0"/>'))),
+        (
+            "test is skipped",
+            file(
+                '<WhileDoElse><Precondition if="0" else="SKIPPED"><A/></Precondition><A/><A/></WhileDoElse>'
+            ),
+        ),
+    ],
+)
+def test_a_throw_that_depends_on_the_blackboard_is_a_warning(tmp_path, words, text):
+    [finding] = findings_in(tmp_path, text)
+    assert (finding.kind, finding.severity) == ("throws", "warning")
+    assert words in finding.message
+    assert in_engine(text) == "throws"
+
+
+def test_format_3_points_to_a_key_with_a_dollar_too(tmp_path):
+    def tree_with(pointer):
+        test = f'value_A="{pointer % "x"}" value_B="0" return_on_mismatch="FAILURE"'
+        inside = tree(f'<BlackboardCheckInt {test}><A to="{pointer % "x"}"/></BlackboardCheckInt>')
+        body = f'<Repeat num_cycles="{pointer % "n"}"><SubTreePlus ID="S" x="{pointer % "hp"}"/></Repeat>'
+        assert findings_in(tmp_path, file(body, inside, attributes="")) == []
+        return [(node.ports, node.tests()) for _, node in load_tree(tmp_path / "tree.xml").tree.root.walk()]
+
+    assert tree_with("${%s}") == tree_with("{%s}")
 
 
 def test_format_3_has_no_scripts(tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from btopt.errors import InputError
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name
-from btopt.tree.kinds import Dialect
+from btopt.tree.kinds import Dialect, Kind
 from btopt.tree.nodes import port_literal
 from btopt.tree.specs import CUSTOM, NodeSpec, PortType
 
@@ -59,7 +59,7 @@ class BlackboardScope:
 
     def to_root(self, expression: Expression) -> Expression:
         """A script's expression in the root's names, with the call's constants filled in."""
-        if self.dialect is Dialect.PY_TREES:
+        if self.dialect is Dialect.PY_TREES and self.parent:
             return expression  # Only our Guard holds a script there, and it reads the root's keys.
         match expression:
             case Name(key):
@@ -75,7 +75,7 @@ class BlackboardScope:
     def port_to_root(self, port: str, value: str, spec: NodeSpec = CUSTOM) -> str:
         """A port's value in the root's names, or the constant that it comes to."""
         is_bare = self._is_bare_key(port, value, spec)
-        if (key := value if is_bare else key_in(port, value)) is None:
+        if (key := value if is_bare else key_in(port, value, self.dialect, spec)) is None:
             return value
         meaning = self.resolve(key)
         if isinstance(meaning, Literal):
@@ -86,18 +86,20 @@ class BlackboardScope:
         """The inverse of `port_to_root`."""
         if self._is_bare_key(port, value, spec):
             return self.key_for(value)
-        return value if (name := key_in(port, value)) is None else f"{{{self.key_for(name)}}}"
+        name = key_in(port, value, self.dialect, spec)
+        return value if name is None else f"{{{self.key_for(name)}}}"
 
     def _is_bare_key(self, port: str, value: str, spec: NodeSpec) -> bool:
         names_key = any(own.name == port and own.type is PortType.KEY for own in spec.ports)
-        return names_key and self.dialect is not Dialect.PY_TREES and bool(value) and not key_in(port, value)
+        is_remapped = names_key and self.dialect is not Dialect.PY_TREES
+        return is_remapped and bool(value) and not key_in(port, value, self.dialect)
 
 
-def key_in(port: str, value: str) -> str | None:
+def key_in(port: str, value: str, dialect: Dialect, spec: NodeSpec = CUSTOM) -> str | None:
     """The blackboard key that a port's value points to, or None for a literal."""
-    value = value.strip()
-    if value in ("=", "{=}"):
+    if value == "{=}" or (value == "=" and spec.kind is not Kind.SUBTREE):
         return port
+    value = value.removeprefix("$").strip(" ") if dialect is Dialect.BTCPP_3 else value.strip(" ")
     return value[1:-1] if value.startswith("{") and value.endswith("}") and value != "{}" else None
 
 

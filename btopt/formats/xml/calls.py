@@ -56,9 +56,10 @@ class SubtreeCalls:
         assert call.called is not None
         if call.shares_keys and self.dialect is Dialect.BTCPP_3 and call.element.tag == CALL_TAG:
             return caller  # The engine ignores the call's ports.
-        defaults = {port: caller.port_to_root(port, text) for port, text in self.default_ports(call).items()}
+        left_out = self.default_ports(call)
+        defaults = {port: caller.port_to_root(port, text, call.spec) for port, text in left_out.items()}
         ports: dict[str, Name | Literal] = {
-            port: Name(key) if (key := key_in(port, value)) else Literal(value)
+            port: Name(key) if (key := key_in(port, value, self.dialect, call.spec)) else Literal(value)
             for port, value in {**defaults, **given}.items()
             if not port.startswith("_")
         }
@@ -101,7 +102,7 @@ class SubtreeCalls:
         """
         nodes = self._nodes if self.library.is_unversioned else []
         calls = [node for node in nodes if node.element.tag == CALL_TAG]
-        if any(key_in(*port) for call in calls for port in call.attributes.items()):
+        if any(call.key_at(port) for call in calls for port in call.attributes):
             return {}
         ports = [(call, port) for call in calls for port in call.attributes if port not in ("ID", "name")]
         return {(call, port): word for call, port in ports if _KEY.fullmatch(word := call.attributes[port])}
@@ -123,7 +124,7 @@ class SubtreeCalls:
             pointers = {
                 port: key
                 for port, value in node.attributes.items()
-                if (key := value if self.remaps_by_name(node, port) else key_in(port, value))
+                if (key := value if self.remaps_by_name(node, port) else node.key_at(port))
             }
             if node.called:
                 inner = self._keys_in(node.called, only_written)
@@ -140,7 +141,7 @@ class SubtreeCalls:
     @cached_property
     def _known_keys(self) -> set[str]:
         """The keys that any node writes, or points to in braces."""
-        pointers = (key_in(*port) for node in self._nodes for port in node.attributes.items())
+        pointers = (node.key_at(port) for node in self._nodes for port in node.attributes)
         return {*filter(None, pointers), *(key for node in self._nodes for key in node.written_keys())}
 
     @cached_property

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from btopt.expressions.syntax import Name
-from btopt.formats.xml.blackboard import BlackboardScope, key_in
+from btopt.formats.xml.blackboard import BlackboardScope
 from btopt.formats.xml.calls import SubtreeCalls
 from btopt.formats.xml.dialects import FORMAT_3_SPELLINGS, LONG_FORMS
 from btopt.formats.xml.markup import Element
@@ -44,7 +44,7 @@ def read_tree(definition: Element, calls: SubtreeCalls) -> ExpandedTree:
         inside = calls.scope_of(node, dict(call.ports), scope)
         return call.with_children([expand(_top_of(node.called), inside, (*position, 0))])
 
-    root = expand(_top_of(definition), BlackboardScope(), ())
+    root = expand(_top_of(definition), BlackboardScope(dialect=calls.dialect), ())
     return ExpandedTree(definition, Tree(root, calls.dialect.engine, definition.id), instances)
 
 
@@ -124,7 +124,7 @@ def _resolved(
     elif node.spec is CUSTOM and scope.parent:
         # A default that points to a key differs from call to call, as a port that is written does.
         for port, value in port_defaults(node.model).items():
-            if key_in(port, value) and scope.port_to_root(port, value) != value:
+            if node.key_at(port, value) and scope.port_to_root(port, value) != value:
                 ports.setdefault(port, value)
     return {port: scope.port_to_root(port, value, node.spec) for port, value in ports.items()}
 

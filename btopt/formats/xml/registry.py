@@ -43,21 +43,26 @@ class XmlNode:
         attribute = dialects.SHARING_ATTRIBUTES.get((self.dialect, self.element.tag), "")
         return self.attributes.get(attribute, "").lower() in TRUE_WORDS
 
+    def key_at(self, port: str, default: str = "") -> str | None:
+        """The blackboard key that a port points to, if it does."""
+        return key_in(port, self.attributes.get(port, default), self.dialect, self.spec)
+
     def written_keys(self) -> list[str]:
         """The keys that it writes, by its scripts and by its output ports, as it names them."""
         keys = [key for script in self.scripts.values() for key in script.assigns]
         if value := self.attributes.get(port := self.spec.written_port):
             # py_trees remaps no key that stands without braces.
-            keys.append(key_in(port, value) or (f"@{value}" if self.dialect is Dialect.PY_TREES else value))
+            keys.append(self.key_at(port) or (f"@{value}" if self.dialect is Dialect.PY_TREES else value))
         for port, value in self._declared(_OUTPUT_TAGS).items():
             # Format 3 takes an output port's value for a key even without braces.
-            if key := key_in(port, value) or (value if self.dialect is Dialect.BTCPP_3 else None):
+            if key := self.key_at(port, value) or (value if self.dialect is Dialect.BTCPP_3 else None):
                 keys.append(key)
         return keys
 
     def input_keys(self) -> list[str]:
         """The keys that its model declares it to read."""
-        return [key for port, value in self._declared(_INPUT_TAGS).items() if (key := key_in(port, value))]
+        declared = self._declared(_INPUT_TAGS)
+        return [key for port, value in declared.items() if (key := self.key_at(port, value))]
 
     def former_ports(self) -> dict[str, str]:
         """The ports that it did not always have, each with the value that gives its earlier behaviour."""

@@ -111,8 +111,8 @@ def moved_scripts(node: Node, old: BlackboardScope, new: BlackboardScope) -> tup
             return match[0]
         return new.key_for(meaning.id) if isinstance(meaning, Name) else f"({to_script(meaning)})"
 
-    scripts = (*AFTER_ATTRIBUTES, node.spec.script_port)
-    return tuple(
-        (key, _SCRIPT_WORD.sub(word, value) if key in scripts and not key_in(key, value) else value)
-        for key, value in node.ports
-    )
+    ports = dict(node.ports)
+    for key in (*AFTER_ATTRIBUTES, node.spec.script_port):
+        if key in ports and not key_in(key, ports[key], old.dialect):
+            ports[key] = _SCRIPT_WORD.sub(word, ports[key])
+    return tuple(ports.items())

@@ -92,7 +92,8 @@ class _XmlWriter:
         self.revision.taken.update(node.type for _, node in self.root.walk())
         self.names: set[tuple[str, ...]] = set()
         """For py_trees, the full names that have been written."""
-        self._definition(main, [self.original.tree.root], [self.root], BlackboardScope(), ())
+        scope = BlackboardScope(dialect=self.dialect)
+        self._definition(main, [self.original.tree.root], [self.root], scope, ())
         return self.revision
 
     def _definition(

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from btopt.errors import InputError
 from btopt.expressions.syntax import Literal
 from btopt.formats.document import Defect
-from btopt.formats.xml.blackboard import key_in
 from btopt.formats.xml.calls import SubtreeCalls
 from btopt.formats.xml.checks import ports, scripts, structure
 from btopt.formats.xml.checks.objections import V3, V4, V4_10, VERSIONS, Objection, placed
 from btopt.formats.xml.library import included_path
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import ExpandedTree
-from btopt.tree.kinds import Dialect, Kind
+from btopt.tree.kinds import SKIPPED, Dialect, Kind
+from btopt.tree.nodes import Node
 
 
 def faults_in(tree: ExpandedTree, calls: SubtreeCalls) -> Iterator[InputError]:
@@ -61,6 +61,10 @@ def _on_creation(tree: ExpandedTree, calls: SubtreeCalls) -> Iterator[Objection]
     yield from ports.in_models(nodes)
     yield from ports.in_keys(tree.instances)
     yield from scripts.in_values(tree.instances)
+    for _, part in tree.tree.root.walk():
+        if part.spec.is_if and part.children and _may_skip(part.children[0]):
+            cause = f"'{part.type}' cannot go on when its test is skipped. Make the test fail instead."
+            yield Objection(cause, V4, on_tick=True, is_sure=False, location=part.location)
     call_names: set[tuple[int, str]] = set()
     for node, scope in tree.instances:
         if node.kind is Kind.SUBTREE and (name := node.attributes.get("name")):
@@ -68,6 +72,17 @@ def _on_creation(tree: ExpandedTree, calls: SubtreeCalls) -> Iterator[Objection]
                 cause = f"two subtree calls in one tree are named '{name}'. Rename one."
                 yield Objection(cause, V4_10, location=node.element.location)
             call_names.add((id(scope), name))
+
+
+def _may_skip(node: Node) -> bool:
+    """Whether a node is written to return SKIPPED, or passes that on from its only child."""
+    spec = node.spec
+    if any(key in ("_skipIf", "_while") for key, _ in node.guards):
+        return True
+    if spec.else_port and node.setting(spec.else_port) == SKIPPED.name:
+        return True
+    passes_on = node.builtin and len(node.children) == 1 and SKIPPED not in (spec.relabels or ())
+    return bool(passes_on) and _may_skip(node.children[0])
 
 
 def _merged(objections: list[Objection]) -> list[Objection]:
@@ -97,7 +112,7 @@ def _in_doubt(tree: ExpandedTree, calls: SubtreeCalls) -> Iterator[Defect]:
     for node, scope in tree.instances:
         for pair in node.spec.compared_ports:
             values = [node.attributes.get(port, "") for port in pair]
-            for key in filter(None, map(key_in, pair, values)):
+            for key in filter(None, map(node.key_at, pair)):
                 if isinstance(word := scope.resolve(key), Literal) and word in passed:
                     if word.value in values:
                         return  # It is compared with itself as a text, and so is one.

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from btopt.errors import suggest
 from btopt.expressions.syntax import Expression, Literal
 from btopt.formats.xml import dialects
-from btopt.formats.xml.blackboard import BlackboardScope, key_in
+from btopt.formats.xml.blackboard import BlackboardScope
 from btopt.formats.xml.calls import SubtreeCalls
 from btopt.formats.xml.checks.objections import V3, V4, V4_8, V4_10, Objection
 from btopt.formats.xml.registry import XmlNode, model_ports, port_defaults
@@ -15,6 +15,7 @@ from btopt.tree.kinds import Dialect, Kind
 from btopt.tree.specs import CUSTOM, PortSpec, PortType
 
 _VERSIONS_OF = {Dialect.BTCPP_3: V3, Dialect.BTCPP_4: V4}
+_POINTERS = {Dialect.BTCPP_3: r"\$?\{.+\}|=", Dialect.BTCPP_4: r"\{.+\}"}
 _VALUES = {
     # The engine reads a number as far as it goes, and ignores the rest.
     PortType.INTEGER: r"-?[0-9]{1,20}",
@@ -40,6 +41,11 @@ def in_node(node: XmlNode, calls: SubtreeCalls) -> Iterator[Objection]:
     tag = node.element.tag
     if dialects.CONTROL_CHARACTER.search(node.attributes.get("name", "")):
         yield Objection("the node's name has a control character. Remove it.", V4_10)
+    needed = [port.name for port in node.spec.ports if port.required and not node.spec.written_port]
+    for key in filter(None, map(node.key_at, node.attributes if node.kind is Kind.SUBTREE else needed)):
+        if key != key.strip() and key.strip().isidentifier():
+            cause = f"the spaces in {{{key}}} are part of the key's name. Write {{{key.strip()}}}."
+            yield Objection(cause, on_tick=True, is_sure=False)
     if node.kind is Kind.SUBTREE:
         yield from _in_call(node, calls)
         return
@@ -81,7 +87,7 @@ def in_keys(instances: Iterable[tuple[XmlNode, BlackboardScope]]) -> Iterator[Ob
     for node, scope in instances:
         place = node.element.location
         for port in _ports_of(node, node.dialect).values():
-            if not (key := key_in(port.name, node.attributes.get(port.name, ""))) or port.is_list:
+            if not (key := node.key_at(port.name)) or port.is_list:
                 continue
             own = PortType.TEXT if node.spec.is_switch else port.type  # A Switch compares texts.
             if isinstance(meaning := scope.resolve(key), Literal):
@@ -120,7 +126,7 @@ def _in_values(node: XmlNode, ports: dict[str, PortSpec], dialect: Dialect) -> I
     for name, value in node.attributes.items():
         if (port := ports.get(name)) is None:
             continue
-        if re.fullmatch(r"\{.+\}", value):
+        if re.fullmatch(_POINTERS[dialect], value):
             if name == node.spec.written_port and node.kind is Kind.SCRIPT and versions == V4:
                 cause = f"with braces, '{name}' looks up the key's name on the blackboard. Drop them."
                 yield Objection(cause, versions, on_tick=True, is_sure=False)
@@ -162,7 +168,7 @@ def _in_call(call: XmlNode, calls: SubtreeCalls) -> Iterator[Objection]:
         if not default and (port not in call.attributes or port.startswith("_")):
             cause = f"the model of '{call.type}' has the port '{port}', which the call leaves out."
             yield Objection(f"{cause} Pass it, or give it a default.", V4)
-    for port, value in call.attributes.items():
-        if key_in(port, value) and calls.remaps_by_name(call, port):
+    for port in call.attributes:
+        if call.key_at(port) and calls.remaps_by_name(call, port):
             cause = f"the braces in '{port}' become part of the key's name. Drop them, or use <SubTreePlus>."
             yield Objection(cause, V3, on_tick=True, is_sure=False)

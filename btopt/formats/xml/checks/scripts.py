@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Set
 from btopt.expressions.evaluator import as_number
 from btopt.expressions.parser import BEFORE_4_9, SINCE_4_9
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names, walk
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, Value, names, split, walk
 from btopt.formats.document import Defect
-from btopt.formats.xml.blackboard import BlackboardScope, is_text, key_in
+from btopt.formats.xml.blackboard import BlackboardScope
 from btopt.formats.xml.calls import compared_names
 from btopt.formats.xml.checks.objections import V4_8, V4_10, VERSIONS, Objection, placed
 from btopt.formats.xml.registry import XmlNode, parsed
@@ -26,7 +26,7 @@ def in_spelling(node: XmlNode) -> Iterator[Objection]:
     if own and not (code := node.attributes.get(own)) and (code is None or node.spec.test_port):
         yield Objection(f"'{own}' is missing. Give it a script.", on_tick=code == "", is_fault=True)
     for attribute, text in node.script_texts.items():
-        if attribute == own and (not text or key_in(attribute, text)):
+        if attribute == own and (not text or node.key_at(attribute)):
             continue  # A node's own script may come from the blackboard.
         if not text.strip():
             yield Objection(f"'{attribute}' is empty. Remove it.", is_fault=attribute == own)
@@ -65,7 +65,7 @@ def in_values(instances: Iterable[tuple[XmlNode, BlackboardScope]]) -> Iterator[
                 yield from placed(place, _in_types(part, scope, is_test=False), unset)
         for port in node.spec.ports:
             is_count = port.required and port.type in (PortType.INTEGER, PortType.UNSIGNED)
-            if is_count and (key := key_in(port.name, node.attributes.get(port.name, ""))):
+            if is_count and (key := node.key_at(port.name)):
                 yield from placed(place, _in_names(Name(key), scope, after_custom))
         if node.spec is CUSTOM:
             after_custom.update(outer.owner for outer in scope.chain())
@@ -77,8 +77,11 @@ def _in_types(script: Expression, scope: BlackboardScope, is_test: bool) -> Iter
         converts = operator in ("?", *COMPARISONS)
         value = scope.resolve(operand.id) if isinstance(operand, Name) else operand
         if not isinstance(value, Literal):
-            continue
-        if isinstance(value.value, str) and not (converts and as_number(value.value) is not None):
+            # A text that is put together may begin with a number, which is all that a comparison asks.
+            if _gives(operand) is str and (not converts or split(operand, "+") != (operand,)):
+                cause = f"`{to_text(operand)}` gives a text, and a number or boolean is needed. Correct it."
+                yield Objection(cause, on_tick=True, is_sure=not converts)
+        elif isinstance(value.value, str) and not (converts and as_number(value.value) is not None):
             cause = f"in `{to_text(script)}`, {to_text(value)} is text, and a number or boolean is needed."
             fix = "Correct it."
             versions = VERSIONS
@@ -87,8 +90,32 @@ def _in_types(script: Expression, scope: BlackboardScope, is_test: bool) -> Iter
                 # From 4.9.1, a call passes a constant that is a number as one.
                 versions = V4_8 if type(port_literal(value.value).value) in (int, float) else VERSIONS
             yield Objection(f"{cause} {fix}", versions, on_tick=True)
-        elif operator in ("&&", "||") and value.value not in (0, 1):
+        elif operator in ("&&", "||") and not _is_truth_value(value.value):
             yield Objection(f"{to_text(value)} is no truth value. Compare it.", on_tick=True)
+        elif operator in ("&", "|", "^") and isinstance(value.value, float) and value.value % 1:
+            yield Objection(f"'{operator}' takes whole numbers, and not {to_text(value)}.", on_tick=True)
+    for part in walk(script):
+        if isinstance(part, Apply) and part.operator == ".." and set(map(_gives, part.operands)) == {float}:
+            yield Objection(f"`{to_text(part)}` joins two numbers. Make one of them a text.", on_tick=True)
+
+
+def _is_truth_value(value: Value) -> bool:
+    """The engine takes any real that is not negative, but of whole numbers only 0 and 1."""
+    return value in (0, 1) or (isinstance(value, float) and value > 0)
+
+
+def _gives(expression: Expression) -> type | None:
+    """`str` for a text, `float` for a number or boolean, and None if that depends on the variables."""
+    match expression:
+        case Literal(value):
+            return str if isinstance(value, str) else float
+        case Apply("+", operands):
+            return next(filter(None, map(_gives, operands)), None)
+        case Apply("?", (_, then, otherwise)):
+            return given if (given := _gives(then)) is _gives(otherwise) else None
+        case Apply(operator):
+            return str if operator == ".." else float
+    return None
 
 
 def _in_names(script: Expression, scope: BlackboardScope, in_doubt: Set[str]) -> Iterator[Objection]:
@@ -113,7 +140,7 @@ def _needing_numbers(script: Expression) -> Iterator[tuple[Expression, str]]:
     for part in walk(script):
         if not isinstance(part, Apply):
             continue
-        has_number = any(isinstance(operand, Literal) and not is_text(operand) for operand in part.operands)
+        has_number = float in map(_gives, part.operands)
         if part.operator == "?":
             yield part.operands[0], part.operator
         elif part.operator in _NUMERIC or (has_number and part.operator in ("+", *COMPARISONS)):
