@@ -349,3 +349,14 @@ def test_a_call_that_shares_keys_still_reaches_them_when_it_leaves_a_subtree(tmp
     inner = document.tree.root.children[0]
     [leaf] = document.rewritten(inner).tree.root.children
     assert leaf == inner.children[0] and leaf.port("to") == "{door}"
+
+
+def test_autoremap_does_not_reach_a_key_with_an_underscore(tmp_path):
+    inside = '<BehaviorTree ID="S"><A/></BehaviorTree></root>'
+    text = in_root('<SubTree ID="S" _autoremap="true"/>', 'BTCPP_format="4" main_tree_to_execute="M"')
+    document = load_text(tmp_path, text.replace("</root>", inside))
+    root = document.tree.root
+    guarded = root.with_children([replace(root.children[0], guards=(("_while", script("_x == 1")),))])
+    changed = document.rewritten(guarded)
+    assert changed.tree.root == guarded
+    assert '_while="@_x == 1"' in text_of(changed)

@@ -49,7 +49,7 @@ class BlackboardScope:
         for key in (own_key, *self.ports):
             if self.resolve(key) == Name(name):
                 return key
-        if self.parent and self.shared and (key := self.parent.key_for(name)) not in self.ports:
+        if self.parent and self.shared and self.resolve(key := self.parent.key_for(name)) == Name(name):
             return key
         if tree := owner.partition("[")[0]:
             raise InputError(f"'{own_key}' is private to the subtree '{tree}', so its node cannot leave it.")

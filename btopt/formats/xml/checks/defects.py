@@ -62,7 +62,7 @@ def _on_creation(tree: ExpandedTree, calls: SubtreeCalls) -> Iterator[Objection]
     yield from ports.in_keys(tree.instances)
     yield from scripts.in_values(tree.instances)
     for _, part in tree.tree.root.walk():
-        if part.spec.is_if and part.children and _may_skip(part.children[0]):
+        if part.spec.is_if and part.children and _returns_skipped(part.children[0]):
             cause = f"'{part.type}' cannot go on when its test is skipped. Make the test fail instead."
             yield Objection(cause, V4, on_tick=True, is_sure=False, location=part.location)
     call_names: set[tuple[int, str]] = set()
@@ -74,7 +74,7 @@ def _on_creation(tree: ExpandedTree, calls: SubtreeCalls) -> Iterator[Objection]
             call_names.add((id(scope), name))
 
 
-def _may_skip(node: Node) -> bool:
+def _returns_skipped(node: Node) -> bool:
     """Whether a node is written to return SKIPPED, or passes that on from its only child."""
     spec = node.spec
     if any(key in ("_skipIf", "_while") for key, _ in node.guards):
@@ -82,7 +82,7 @@ def _may_skip(node: Node) -> bool:
     if spec.else_port and node.setting(spec.else_port) == SKIPPED.name:
         return True
     passes_on = node.builtin and len(node.children) == 1 and SKIPPED not in (spec.relabels or ())
-    return bool(passes_on) and _may_skip(node.children[0])
+    return bool(passes_on) and _returns_skipped(node.children[0])
 
 
 def _merged(objections: list[Objection]) -> list[Objection]:
