@@ -117,3 +117,8 @@ def test_a_diff_in_an_environment_plays_pairs_of_episodes(project, examples):
     assert [(s["old"], s["new"], s["where"]) for s in found["situations"]] == [
         ("PushLeft", "PushRight", "angle > 0.0 && angle <= 0.2")
     ]
+
+
+@pytest.mark.parametrize(("test", "action"), [("x > 30", "Flee"), ("x", "Rest"), ("x == 'none'", "Rest")])
+def test_none_is_nothing_seen(project, test, action):
+    assert project.json("explain", project.tree((test, "Flee"), "<Rest/>"), "x=None")["action"] == action
