@@ -1,12 +1,12 @@
 """A document as XML or as py_trees code."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from btopt.errors import InputError, Location
-from btopt.expressions.syntax import names
+from btopt.expressions.syntax import Apply, Literal, Name, names, walk
 from btopt.formats.document import Document, LoadOptions
 from btopt.formats.translation import translated
 from btopt.formats.xml.dialects import BTCPP_SPECS, CONTROL_CHARACTER, SCRIPT_ATTRIBUTES, is_short_form
@@ -34,18 +34,32 @@ def as_xml(document: Document, notify: Notify = print) -> bytes:
     if document.xml is not None:
         return document.xml
     tree = document.with_needed_settings()
-    optional = (node for _, node in tree.root.walk() if node.spec.fails_if_unset or node.port("unset"))
-    if keys := dict.fromkeys(key for node in optional for test in node.tests() for key in names(test)):
-        notify(
-            f"Set {', '.join(keys)} on the blackboard before the first tick. On a key that is not set, "
-            "py_trees' checks fail, but BehaviorTree.CPP's scripts throw."
-        )
     root = _named_apart(translated(tree, Engine.BTCPP), notify)
+    for sentence in dict.fromkeys(_needs([node for _, node in tree.root.walk()])):
+        notify(sentence)
     types = {node.type for _, node in root.walk()}
     tree_id = next(n for n in numbered(tree.name if _is_free(tree.name) else "Main") if n not in types)
     path = Path("tree.xml")
     empty = _EMPTY.format(quoted(tree_id)).encode()
     return XmlDocument(path, LoadOptions(), {path: empty}).rewritten(root).xml
+
+
+def _needs(nodes: list[Node]) -> Iterator[str]:
+    """What a game must provide in BehaviorTree.CPP, and did not have to in py_trees."""
+    optional = (node for node in nodes if node.spec.fails_if_unset or node.port("unset"))
+    if keys := dict.fromkeys(key for node in optional for test in node.tests() for key in names(test)):
+        yield (
+            f"Set {', '.join(keys)} on the blackboard before the first tick. On a key that is not set, "
+            "py_trees' checks fail, but BehaviorTree.CPP's scripts throw."
+        )
+    for node in nodes:
+        for part in (part for test in node.tests() for part in walk(test)):
+            match part:
+                case Apply("==" | "!=", (Name(key), Literal(str()))):
+                    yield f"Set {key} as a text. For an enum member, that is its name, and not its value."
+        # A leaf has a line only if the user's own code defines it.
+        if not node.builtin and not (node.location and node.location.line):
+            yield f"Write and register {node.type}: BehaviorTree.CPP lacks it, and its arguments are lost."
 
 
 def _is_free(name: str) -> bool:

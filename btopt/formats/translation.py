@@ -196,6 +196,8 @@ def _to_btcpp(node: Node) -> Node:
     if node.kind in _COMPOSITES:
         constant = "AlwaysFailure" if node.kind is Kind.SELECTOR else "AlwaysSuccess"
         return replace(_as(node, constant), kind=Kind.CONSTANT)
+    if spec.is_if:
+        return _as(node, node.builtin)
     if node.test is not None:
         guard = check(engine, _as_truth(transform(node.test, _with_truth_operands)))
         if spec.is_guard:

@@ -14,7 +14,7 @@ from py_trees.trees import BehaviourTree
 
 from btopt.errors import InputError
 from btopt.formats.python.behaviours import Guard, Observe
-from btopt.runtime.conditionals import IfThenElse, WhileDoElse
+from btopt.formats.python.conditionals import IfThenElse, WhileDoElse
 
 if TYPE_CHECKING:
     from btopt.formats.python.modules import import_file

@@ -11,7 +11,6 @@ from py_trees.common import Status
 from btopt.errors import InputError, suggest
 from btopt.formats.python.behaviours import LeafProxy, Observe, share_observations
 from btopt.formats.python.objects import make
-from btopt.runtime.conditionals import IfThenElse, WhileDoElse
 from btopt.tree.nodes import Kind, Node
 
 
@@ -59,11 +58,7 @@ class BehaviourBuilder:
     def _behaviour(self, node: Node) -> Behaviour:
         if not node.builtin:
             return self._leaf(node)
-        children = list(map(self._behaviour, node.children))
-        if node.kind is Kind.CONDITIONAL:
-            cls = WhileDoElse if node.spec.rechecks else IfThenElse
-            return cls(node.name or node.builtin, children)
-        return make(node, children, self.observe)
+        return make(node, list(map(self._behaviour, node.children)), self.observe)
 
     def _leaf(self, node: Node) -> Behaviour:
         bound = self._bound(node)

@@ -1,6 +1,10 @@
+import operator
+from enum import IntEnum
 from itertools import product
 
 import pytest
+from py_trees import behaviours, composites
+from py_trees.common import ComparisonExpression
 from typer.testing import CliRunner
 
 from btopt import runtime
@@ -162,3 +166,22 @@ def test_other_controls_are_refused_by_name_with_no_guess(tmp_path, tag, count):
     with pytest.raises(InputError, match=f"{tag} has no equivalent") as refusal:
         as_python(load_text(tmp_path, in_root(f"<{tag}>{'<A/>' * count}</{tag}>")))
     assert "selector" not in refusal.value.message and "sequence" not in refusal.value.message
+
+
+def test_the_runtimes_conditionals_are_read_back(tmp_path):
+    test = '<ScriptCondition code="x == 1"/>'
+    body = f"<IfThenElse>{test}<A/><WhileDoElse>{test}<B/><C/></WhileDoElse></IfThenElse>"
+    document = load_text(tmp_path, in_root(body))
+    back = convert(convert(document.path, tmp_path / "npc.py"), tmp_path / "back.xml")
+    assert load_tree(back).tree.root == document.tree.root
+
+
+def test_an_enum_and_a_leaf_of_py_trees_own_are_pointed_out():
+    mode = ComparisonExpression("mode", IntEnum("Mode", "calm angry").angry, operator.eq)
+    leaves = [behaviours.CheckBlackboardVariableValue("is", mode), behaviours.Periodic("wait", 3)]
+    said = []
+    as_xml(load_tree(composites.Sequence("steps", True, leaves)), said.append)
+    assert [sentence.split(".")[0].split(":")[0] for sentence in said[1:]] == [
+        "Set mode as a text",
+        "Write and register Periodic",
+    ]

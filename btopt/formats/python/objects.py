@@ -15,6 +15,7 @@ from btopt.errors import InputError, Location
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, names
 from btopt.formats.document import MAX_DEPTH, MAX_NODES
+from btopt.formats.python import conditionals
 from btopt.formats.python.behaviours import Guard, GuardPredicate, Observe, predicate_of, stood_for
 from btopt.formats.python.settings import RANDOM_SUFFIX, to_port
 from btopt.formats.python.versions import VERSION, compared_value
@@ -24,10 +25,11 @@ from btopt.tree.specs import SPECS, PortSpec, PortType
 
 CLASSES: dict[str, type] = {
     name: cls
-    for name, cls in (vars(behaviours) | vars(composites) | vars(decorators) | {"Guard": Guard}).items()
+    for module in (behaviours, composites, decorators, conditionals)
+    for name, cls in vars(module).items()
     if name in SPECS
-}
-"""The built-in nodes that the installed py_trees has."""
+} | {"Guard": Guard}
+"""The built-in nodes that the installed py_trees has, and those that btopt adds."""
 _ATTRIBUTES = {"status": "succeed_status"}
 """Where a constructor's argument is kept under another name."""
 _PARSERS: dict[PortType, Callable[[str], Any]] = {
@@ -73,7 +75,7 @@ class ObjectReader:
         location = self._location(cls)
         node = Node(Kind.LEAF, cls.__name__, name, children=children, origin=position, location=location)
         base = _builtin_class(cls)
-        if base is None:
+        if base is None or (SPECS[base.__name__].is_if and len(children) not in (2, 3)):
             return self._custom(node, behaviour)
         node = _builtin(replace(node, kind=SPECS[base.__name__].kind, builtin=base.__name__), behaviour)
         if node.kind in (Kind.CONSTANT, Kind.SCRIPT) and node.type in self.kinds:
@@ -190,6 +192,8 @@ def make(node: Node, children: list[Behaviour], observe: Observe | None) -> Beha
         arguments = {"memory": node.memory, "children": children}
     elif node.kind is Kind.PARALLEL:
         arguments = {"policy": parallel_policy(node, children), "children": children}
+    elif node.kind is Kind.CONDITIONAL:
+        arguments = {"children": children}
     elif node.kind is Kind.CONSTANT:
         arguments = {}
     elif node.kind is Kind.DECORATOR and len(children) == 1:

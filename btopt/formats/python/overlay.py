@@ -186,7 +186,7 @@ class _OverlayParser:
             except InputError as error:
                 raise error.at(self.location) from None
         changed = replace(node, **changes)
-        is_open = node.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL, Kind.UNKNOWN)
+        is_open = node.kind in (Kind.SELECTOR, Kind.SEQUENCE, Kind.PARALLEL, Kind.CONDITIONAL, Kind.UNKNOWN)
         if not is_open and len(changed.children) != int(node.kind is Kind.DECORATOR):
             self.fail(f"{_label(node)} cannot have {len(changed.children)} children")
         return changed
