@@ -62,23 +62,23 @@ class Dataflow:
 
     def unreadable(self, position: Position) -> frozenset[str]:
         """The written keys that a new test may not read in front of this node."""
-        fresh = (pair for pair in self._fresh.get(position, ()) if pair[0] in self._variables)
-        return self.written - {key for key, writer in fresh if not self._would_freeze(key, writer, position)}
+        fresh = {key: writer for key, writer in self._fresh.get(position, ()) if key in self._variables}
+        return self.written - (fresh.keys() - self._frozen(fresh, position))
 
-    def _would_freeze(self, key: str, writer: Position, position: Position) -> bool:
-        """Whether tests here are read again while an action runs, though the writer does not run again.
+    def _frozen(self, fresh: dict[str, Position], position: Position) -> set[str]:
+        """The variables that are not written again while an action runs, though tests here are read again.
 
-        A new test of the key could then replace one that interrupts. Where the input tests it, it may stay.
+        A new test of one could replace a test that interrupts, if the input has any.
         """
-        depth = _shared_depth(writer, position)
-        if rereads_tests(self._root.at(position[:depth])):
-            return False
-        path = (self._root.at(position[:end]) for end in range(depth + 1, len(position)))
-        for node in filter(rereads_tests, path):
-            read = {key for _, part in nodes_in(node) for key in self.reads(part)} & self._variables
-            if read and key not in read:
-                return True
-        return False
+        depths = {key: _shared_depth(writer, position) for key, writer in fresh.items()}
+        path = [self._root.at(position[:end]) for end in range(len(position))]
+        once = {key for key, depth in depths.items() if not rereads_tests(self._root.at(position[:depth]))}
+
+        def interrupts(node: Node) -> bool:
+            read = (key for _, part in nodes_in(node) for key in self.reads(part))
+            return rereads_tests(node) and not (self._variables - once).isdisjoint(read)
+
+        return {key for key in once if any(map(interrupts, path[depths[key] + 1 :]))}
 
     def reads(self, node: Node) -> set[str]:
         """The keys that the node itself may read, or that what it holds may if it is one leaf."""

@@ -5,11 +5,22 @@ import numpy as np
 from btopt.domain.arrays import Mask
 from btopt.domain.formulas import separates, short_formula
 from btopt.expressions.syntax import Expression
-from btopt.methods.interruption import Interruptions
+from btopt.methods.interruption import Interruptions, LostInterruption
 from btopt.methods.problem import Problem
-from btopt.tree.branches import actions, branch_origin, branches, is_brief, is_within, nodes_in
+from btopt.tree.branches import (
+    actions,
+    branch_indices,
+    branch_origin,
+    branches,
+    is_brief,
+    is_within,
+    nodes_in,
+)
 from btopt.tree.edit import with_guard, with_rechecked_guard
 from btopt.tree.nodes import Node, Position
+
+_ROUNDS = 2
+"""Tests go on branches first, and then on their parts."""
 
 
 class Finisher:
@@ -28,18 +39,26 @@ class Finisher:
     def finished(self, root: Node) -> Node | None:
         """The tree with the tests that keep its interruptions, and `spelt`. None if that cannot be done."""
         lost = self._interruptions.lost(root)
+        for _ in range(_ROUNDS):
+            if lost:
+                root = self._stopping(root, lost)
+                lost = self._interruptions.lost(root)
+        tests = {test for _, node in nodes_in(root) for test in node.expressions()}
+        tests -= {test for _, node in self._gated.source.root.walk() for test in node.expressions()}
+        return None if lost or not all(map(self._process.spelling.can_write, tests)) else self.spelt(root)
+
+    def _stopping(self, root: Node, lost: dict[Position, LostInterruption]) -> Node:
+        """The tree with a test on each of those nodes that can have one, and that no outer test stops."""
         added: dict[Position, Expression] = {}
         for position, (barred, wanted) in lost.items():
             stopped = (lost[outer].barred for outer in added if is_within(position, outer))
             barred = barred & ~np.any([np.zeros_like(barred), *stopped], axis=0)
-            if barred.any() and (test := self._test_for(root.at(position), wanted, barred)):
+            is_part = position[-1] not in branch_indices(root.at(position[:-1]))
+            if barred.any() and (test := self._test_for(root.at(position), wanted, barred, is_part)):
                 added[position] = test
         for position, test in reversed(added.items()):
             root = root.replaced(position, self._guarded(root.at(position), test, is_rechecked=True))
-        tests = {test for _, node in nodes_in(root) for test in node.expressions()}
-        tests -= {test for _, node in self._gated.source.root.walk() for test in node.expressions()}
-        can_write = all(map(self._process.spelling.can_write, tests))
-        return None if not can_write or (lost and self._interruptions.lost(root)) else self.spelt(root)
+        return root
 
     def spelt(self, root: Node) -> Node:
         """The tree with each test that may change in a form that the engine runs."""
@@ -69,12 +88,18 @@ class Finisher:
                 root = root.replaced(position, self._guarded(branch, test, is_rechecked))
         return root
 
-    def _test_for(self, branch: Node, wanted: Mask, barred: Mask) -> Expression | None:
+    def _test_for(self, branch: Node, wanted: Mask, barred: Mask, is_part: bool = False) -> Expression | None:
         """A test that the branch's guard can hold, which passes all the wanted states and no barred one."""
-        if not (gate := self._gated.by_owner.get(branch_origin(branch))):
+        origin = branch_origin(branch)
+        holds_writer = any(is_within(writer, origin) for writer in self._gated.ahead_of_guards)
+        if is_part and self._gated.scope.allows(origin) and not holds_writer:
+            unreadable = self._gated.written_keys | self._process.unspellable
+        elif gate := self._gated.by_owner.get(origin):
+            unreadable = self._process.unreadable(gate)
+        else:
             return None
         states = self._process.world.states
-        test = short_formula(states, wanted, barred, self._process.unreadable(gate))
+        test = short_formula(states, wanted, barred, unreadable)
         return test if separates(states.holds(test), wanted, barred) else None
 
     def _guarded(self, branch: Node, test: Expression, is_rechecked: bool) -> Node:

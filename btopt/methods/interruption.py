@@ -5,7 +5,7 @@ An action of a world ends in one step, so no return shows this. It is found by t
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -15,13 +15,13 @@ from btopt.decisions.gates import GatedTree
 from btopt.decisions.process import Process, offers_of
 from btopt.decisions.routing import route
 from btopt.domain.arrays import Mask
-from btopt.tree.branches import actions, branches, has_action, is_within, renumbered, rereads_tests
+from btopt.tree.branches import actions, branches, has_action, is_within, nodes_in, renumbered, rereads_tests
 from btopt.tree.flow import ActionVertex
 from btopt.tree.nodes import Kind, Node, Position
 
 
 class LostInterruption(NamedTuple):
-    """The states that a branch's guard must stop, and pass, for the branch to be interrupted as it was."""
+    """The states that a node's guard must stop, and pass, for the node to be interrupted as it was."""
 
     barred: Mask
     wanted: Mask
@@ -38,7 +38,10 @@ class Interruptions:
         return _RunningTree(self._process, self._process.gated.source.root)
 
     def lost(self, root: Node) -> dict[Position, LostInterruption]:
-        """The branches, outer ones first, that go on where the input stopped them and they never start."""
+        """The nodes, outer ones first, that go on where the input stopped them and they never start.
+
+        They are branches or, once every branch stops where it should, the parts of branches.
+        """
         origins = {position: node.origin or () for position, node in actions(root)}
         if not (suspects := [leaf for leaf in origins if self._is_at_risk(root, leaf, origins)]):
             return {}
@@ -50,12 +53,16 @@ class Interruptions:
                 kept[leaf] = runs & goes_on.get(origins[leaf], False)
                 lost[leaf] = runs & ~kept[leaf] & ~self._waived(origins[leaf], output, origins)
         found: dict[Position, LostInterruption] = {}
-        for branch, _ in sorted(branches(root)):
-            inside = [leaf for leaf in lost if is_within(leaf, branch)]
-            entered = output.entering(branch)
-            if (barred := output.union(lost[leaf] for leaf in inside) & ~entered).any():
-                wanted = entered | (output.union(kept[leaf] for leaf in inside) & ~barred)
-                found[branch] = LostInterruption(barred, wanted)
+        for positions in (sorted(dict(branches(root))), _parts(root)):
+            for position in positions:
+                if not (inside := [leaf for leaf in lost if is_within(leaf, position) and lost[leaf].any()]):
+                    continue
+                entered = output.entering(position)
+                if (barred := output.union(lost[leaf] for leaf in inside) & ~entered).any():
+                    going_on = output.union(on for leaf, on in kept.items() if is_within(leaf, position))
+                    found[position] = LostInterruption(barred, entered | (going_on & ~barred))
+            if found:
+                break
         return found
 
     def _is_at_risk(self, root: Node, leaf: Position, origins: dict[Position, Position]) -> bool:
@@ -94,14 +101,14 @@ class _RunningTree:
                 self._successors[leaf] = routing.by_leaf()
         return self._successors[leaf]
 
-    def entering(self, branch: Position) -> Mask:
-        """Where a tick that comes from outside the branch runs one of its actions."""
+    def entering(self, position: Position) -> Mask:
+        """Where a tick that comes from outside the node runs one of its actions."""
         return self.union(
             where
             for place, offer in self._offers.items()
-            if not place.is_inside(branch)
+            if not place.is_inside(position)
             for choice, where in offer.written.items()
-            if is_within(choice.leaf, branch)
+            if is_within(choice.leaf, position)
         )
 
     def starting(self, leaf: Position) -> Mask:
@@ -113,6 +120,17 @@ class _RunningTree:
 
     def union(self, masks: Iterable[Mask]) -> Mask:
         return reduce(np.logical_or, masks, self.nowhere)
+
+
+def _parts(root: Node) -> Iterator[Position]:
+    """The nodes that a test may stop, such as the arms of an IfThenElse.
+
+    A selector or decorator in a sequence is none. It may succeed without acting, which a test would bar.
+    """
+    for position, node in nodes_in(root):
+        is_step = root.at(position[:-1]).kind is Kind.SEQUENCE
+        if position and (node.kind in (Kind.ACTION, Kind.SEQUENCE) or not is_step):
+            yield position
 
 
 def _path(root: Node, leaf: Position) -> list[Node]:

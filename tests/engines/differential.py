@@ -166,6 +166,17 @@ class Case:
         for (first, second), states, running in new.handovers(filter(interrupts.get, pairs)):
             require(running != first, f"lost interruption: of {first} by {second}, in {states}")
             self.interruptions += 1
+        self.compare_arms(old, new, single)
+
+    def compare_arms(self, old, new, actions):
+        """An action that its guard stopped must still stop wherever the output would take another arm."""
+        starts = old.starting()
+        rivals = [pair for pair in self.tree.root.rivals() if {*pair} <= {*actions} and pair[0] in starts]
+        for (first, second), states, running in new.handovers(rivals):
+            before = old.running_after(starts[first][0], states[1])
+            if before not in self.tree.root.actions()[: self.tree.root.actions().index(first) + 1]:
+                require(running != first, f"lost interruption: {first} goes on, not {second}, in {states}")
+                self.interruptions += 1
 
 
 def _says_version_4(path):

@@ -125,12 +125,17 @@ class Player:
         self.actions_finish = True
         return self.steps[-1].action if self.steps else None
 
-    def handovers(self, pairs):
-        """Where one action is RUNNING and a new tree would start another: both, the states, and what runs."""
+    def starting(self):
+        """The states in which a new tree starts each action."""
         starting = {}
         for state in self.world.states:
             if state != self.world.end and self.world.start is None:
                 starting.setdefault(self.running_after(state), []).append(state)
+        return starting
+
+    def handovers(self, pairs):
+        """Where one action is RUNNING and a new tree would start another: both, the states, and what runs."""
+        starting = self.starting()
         for running, other in pairs:
             for first in _ends(starting.get(running, [])):
                 for second in starting.get(other, []):

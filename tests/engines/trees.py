@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import permutations, product
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
@@ -42,6 +43,13 @@ class Element:
     def actions(self):
         """The world's actions below, from left to right."""
         return [action for element in self.walk() for action in element.runs]
+
+    def rivals(self):
+        """The pairs of actions that are in different arms of an IfThenElse, which remembers its arm."""
+        for element in self.walk():
+            if element.tag == "IfThenElse":
+                for one, other in permutations(element.children, 2):
+                    yield from product(one.actions(), other.actions())
 
     def xml(self, indent=""):
         quotes = {'"': "&quot;"}
@@ -194,7 +202,7 @@ class BtcppGenerator(Generator):
         self.says_format = self.chance(0.85)
         self.scripts = self.says_format or self.chance(0.4)
         self.defaults = {}
-        root = super().grow()
+        root = self.latched() if self.chance(0.15) else super().grow()
         if self.scripts and self.chance(0.1):
             self.add_target(root)
         elif self.chance(0.15):
@@ -203,6 +211,12 @@ class BtcppGenerator(Generator):
             tag, ports = self.rng.choice([("KeepRunningUntilFailure", {}), ("Repeat", {"num_cycles": "2"})])
             root = Element(tag, ports, [root])
         return root
+
+    def latched(self):
+        """A guard that is read on every tick, over a node that remembers which arm it took."""
+        arms = Element("IfThenElse", children=[self.condition(), self.action(), self.action()])
+        guarded = Element("ReactiveSequence", children=[self.condition(), arms])
+        return self.fallback([guarded, self.action()])
 
     def add_target(self, root):
         """The first branch sets a key that is no variable of the world, and a later leaf's port reads it."""

@@ -89,6 +89,25 @@ def test_a_guard_under_memory_keeps_the_test_that_an_earlier_branch_also_makes(m
     assert engine.tick(x=3, y=2) == ["A1"] and engine.tick(x=0, y=2) != ["A1"]
 
 
+LATCHES = {
+    "IfThenElse": f"<IfThenElse>{script('y == 0')}<A0/><A1/></IfThenElse>",
+    "decorated arm": f'<IfThenElse>{script("y == 0")}<Timeout msec="90000"><A0/></Timeout><A1/></IfThenElse>',
+    "skips": '<Sequence><A0 _skipIf="y != 0"/><A1 _skipIf="y == 0"/></Sequence>',
+}
+
+
+@pytest.mark.parametrize("method", ["guards", "edits", "rebuild", "paper"])
+@pytest.mark.parametrize("latch", LATCHES)
+def test_an_action_still_stops_where_its_branch_would_now_start_another(latch, method, tmp_path):
+    body = f"<ReactiveSequence>{script('x < 2')}{LATCHES[latch]}</ReactiveSequence><A2/>"
+    rewards = {"A0": "y == 0 && x < 3 ? 5 : -5", "A1": "y > 0 && x < 3 ? 5 : -5", "A2": "1"}
+    limits = {"paper": {"share": 1}}.get(method, {})
+    result = optimize(quiz(tmp_path, body, rewards, SMALL), method=method, **limits)
+    engine = Engine(output_of(result), rewards, "RUNNING")
+    assert engine.tick(x=0, y=0) == ["A0"] and engine.tick(x=2, y=1) != ["A0"]
+    assert method == "edits" or result.after == pytest.approx(result.optimal)
+
+
 def test_a_timer_ahead_of_a_guard_is_not_restarted(tmp_path):
     body = f'<A0/><Sequence><Sleep msec="5"/>{script("x > 1")}<A1/></Sequence>'
     tree = quiz(tmp_path, body, {"A0": "0", "A1": "x - 1"}, SMALL, top="ReactiveFallback")
@@ -174,6 +193,16 @@ def test_format_3_gets_no_script_and_nav2_keeps_its_order(method, tmp_path):
     assert result.changed and recovery in text and "Script" not in text and "If=" not in text
 
 
+@pytest.mark.parametrize("method", ["guards", "edits", "reorder"])
+def test_format_3_moves_up_an_action_that_fails_where_it_is_not_available(method, tmp_path):
+    tree = quiz(tmp_path, "<A/><C/>", {"A": "1", "C": "3"}, SMALL, version="")
+    world = tree.with_suffix(".toml")
+    world.write_text(f'{world.read_text()}\nneeds = "x == 0"')
+    result = optimize(tree, method=method)
+    assert (result.before, result.after) == pytest.approx((2, 3))
+    assert "<Fallback><C/><A/></Fallback>" in output_of(result)
+
+
 ALARM = '_onSuccess="alarm := 1"'
 
 
@@ -205,8 +234,9 @@ def test_a_condition_that_counts_is_not_ticked_again_while_its_action_runs(metho
 
 
 @pytest.mark.parametrize("method", ["guards", "edits", "rebuild", "paper"])
-def test_a_guard_that_interrupts_does_not_come_to_rest_on_a_sensor_that_ran_once(method, tmp_path):
-    body = f"{SCANS[0]}<ReactiveFallback>{branch('x < 2', 'A0', 'ReactiveSequence')}<A1/></ReactiveFallback>"
+@pytest.mark.parametrize("guard", ["x < 2", "x < 2 && y >= 0"])
+def test_a_guard_that_interrupts_does_not_come_to_rest_on_a_sensor_that_ran_once(guard, method, tmp_path):
+    body = f"{SCANS[0]}<ReactiveFallback>{branch(guard, 'A0', 'ReactiveSequence')}<A1/></ReactiveFallback>"
     rewards = {"A0": "x < 3 ? y : -9", "A1": "0.5"}
     result = rewritten(quiz(tmp_path, body, rewards, SMALL, 'instant = ["Scan"]', top="Sequence"), method)
     engine = Engine(output_of(result), rewards, "RUNNING", sensors={"Scan": "y"})

@@ -59,8 +59,9 @@ class EditSequence:
 def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
     """The world's row that the tree takes in each decision, and where it does what it may not.
 
-    It may not rely on a failure where the input did not, nor pass over a pinned branch. Its places are
-    matched to the input's by the leaves that lead to them. Where it takes no step, the row is -1.
+    It may not pass over a pinned branch, nor rely on a failure where the input did not, unless its format
+    has no guard to write instead. Its places are matched to the input's by the leaves that lead to them.
+    Where it takes no step, the row is -1.
     """
     process = problem.process
     flow = process.gated.flow(root)
@@ -77,7 +78,7 @@ def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
             rows[here] = np.where(where[states], process.world.rows[choice.action, states], rows[here])
             if choice.leaf in onwards and all(onwards[choice.leaf] != seen for _, seen in matches):
                 matches.append((choice.then, onwards[choice.leaf]))
-        for where in offer.new_failures(routing.failures).values():
+        for where in offer.new_failures(routing.failures).values() if problem.takes_scripts else ():
             barred[here] |= where[states]
         for choice, where in offer.written.items():
             if process.gated.scope.pins(choice.leaf):
