@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from math import isclose
+from math import inf, isclose
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -43,7 +43,8 @@ def explain(
 
     found = explanation_of(tree, state or (), world, options_from(context))
     if as_json:
-        print_json(asdict(found) | {"tests": [test._asdict() for test in found.tests]})
+        values = {name: None if value == inf else value for name, value in found.state.items()}
+        print_json(asdict(found) | {"state": values, "tests": [test._asdict() for test in found.tests]})
     else:
         print_lines(_lines(found))
 

@@ -11,7 +11,7 @@ import typer
 def print_lines(lines: Iterable[str]) -> None:
     """Print the lines. Colours reach a terminal or git's pager, unless NO_COLOR is set."""
     colour = False if os.environ.get("NO_COLOR") else True if os.environ.get("GIT_PAGER_IN_USE") else None
-    encoding = sys.stdout.encoding
+    encoding = sys.stdout.encoding or "utf-8"
     typer.echo("\n".join(lines).encode(encoding, "replace").decode(encoding), color=colour)
 
 

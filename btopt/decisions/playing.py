@@ -15,9 +15,10 @@ from btopt.domain.binding import Binding
 from btopt.domain.observations import Observation, filled, none_values, variables_in, with_none_false
 from btopt.domain.states import describe
 from btopt.domain.vocabulary import Vocabulary
+from btopt.errors import InputError
 from btopt.expressions.evaluator import CompiledExpression, scalar_evaluator
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import Expression, Value
+from btopt.expressions.syntax import COMPARISONS, Apply, Expression, Literal, Name, Value, walk
 from btopt.tree.flow import ActionVertex, ConditionVertex, Flow, Vertex
 from btopt.tree.nodes import Tree
 from btopt.tree.rules import CLOCK, LeafRule
@@ -26,9 +27,28 @@ from btopt.tree.semantics import rules_of
 
 def binding_for(tree: Tree, vocabulary: Vocabulary, observation: Observation) -> Binding:
     """The binding in a world whose variables are known only from an observation."""
-    tests = [*vocabulary.conditions.values(), *vocabulary.needs.values()]
-    tests += [test for _, node in tree.root.walk() for test in node.tests()]
+    tests = _tests_in(tree, vocabulary)
     return Binding(vocabulary, variables_in([filled(observation, none_values([observation], tests))], tests))
+
+
+def refuse_texts_as_numbers(tree: Tree, binding: Binding) -> None:
+    """To compare a text with a number, btopt must know all its values, and play shows only some."""
+    texts = {Name(variable.name) for variable in binding.variables if variable.values.dtype.kind == "U"}
+    numbers = {Name(variable.name) for variable in binding.variables} - texts
+
+    def is_number(part: Expression) -> bool:
+        return part in numbers or (isinstance(part, Literal) and not isinstance(part.value, str))
+
+    for part in (part for test in _tests_in(tree, binding.vocabulary) for part in walk(test)):
+        compared = part.operands if isinstance(part, Apply) and part.operator in COMPARISONS else ()
+        if texts & set(compared) and any(map(is_number, walk(part))):
+            fix = "Have observe give a number or a boolean, or compare it with a text in quotes."
+            raise InputError(f"`{to_text(part)}` compares a text with a number. {fix}", tree.root.location)
+
+
+def _tests_in(tree: Tree, vocabulary: Vocabulary) -> list[Expression]:
+    own = (test for _, node in tree.root.walk() for test in node.tests())
+    return [*vocabulary.conditions.values(), *vocabulary.needs.values(), *own]
 
 
 def meanings_in(tree: Tree, binding: Binding) -> list[Expression]:

@@ -91,7 +91,10 @@ def filled(observation: Mapping[str, Value | None], nones: Mapping[str, Value]) 
 
 def none_notes(names: Collection[str]) -> list[str]:
     """A sentence on the variables that were None, if there are any, since a blackboard has no such value."""
-    fix = "On a blackboard, set a number to infinity then, a boolean to false, and a text to 'None'."
+    fix = (
+        "On a blackboard, set a boolean to false then, a text to 'None', and a number to infinity. "
+        "The engine takes infinity for true, so test such a number only by comparing it."
+    )
     return [f"Sometimes None, for nothing seen: {', '.join(sorted(names))}. {fix}"] if names else []
 
 

@@ -82,3 +82,7 @@ class Evaluator(ABC):
     @abstractmethod
     def verify(self, candidate: Document) -> Comparison:
         """The candidate, as it will be written, against the input. Ask it of one candidate only."""
+
+    def notes(self) -> list[str]:
+        """What the user should know of the candidates that it was given."""
+        return []

@@ -10,6 +10,7 @@ import numpy as np
 
 from btopt.domain.arrays import Floats
 from btopt.domain.trajectory import EpisodeSeed, SeedStream, Trajectory, discounted, episode_seeds
+from btopt.errors import InputError
 from btopt.evaluate.contract import ALPHA, INTERVAL_END, Comparison, Evaluator, Gain, Interval, Score
 from btopt.evaluate.exact import rounding_error
 from btopt.formats.document import Document
@@ -41,6 +42,7 @@ class RolloutEvaluator(Evaluator):
         self._document, self._play, self._discount = document, play, discount
         self._options, self._trial_steps = options, trial_steps
         self._raced: dict[Hashable, Floats] = {}
+        self._failures: dict[Hashable, InputError] = {}
 
     def score(self) -> Score:
         count = self._options.episodes or self._affordable(self._race(self._document, FEWEST_EPISODES))
@@ -48,11 +50,31 @@ class RolloutEvaluator(Evaluator):
 
     def gains(self, baseline: Node, candidates: Sequence[Node], effort: float) -> list[Gain]:
         base, *others = map(self._document.rewritten, (baseline, *candidates))
-        length = np.mean([self._race(other, FEWEST_IN_RACE)[:, _LENGTH].mean() for other in others])
+        samples = (self._sample(base, other, FEWEST_IN_RACE) for other in others)
+        length = np.mean([sample[:, _LENGTH].mean() for sample in samples if sample is not None] or 1)
         wanted = effort * RACE_TRIALS * self._trial_steps / max(length, 1)
         count = int(np.clip(wanted, FEWEST_IN_RACE, MOST_IN_RACE))
-        samples = (_gains(self._race(base, count), self._race(other, count)) for other in others)
-        return [Gain(float(sample.mean()), _standard_error(sample)) for sample in samples]
+        return [self._gain(base, other, count) for other in others]
+
+    def _gain(self, base: Document, other: Document, count: int) -> Gain:
+        if (sample := self._sample(base, other, count)) is None:
+            return Gain(-math.inf)
+        gains = _gains(self._race(base, count), sample)
+        return Gain(float(gains.mean()), _standard_error(gains))
+
+    def _sample(self, base: Document, other: Document, count: int) -> Floats | None:
+        """A candidate's episodes, or None if it breaks a game that the baseline plays on the same seeds."""
+        self._race(base, count)
+        if (key := content_of(other)) not in self._failures:
+            try:
+                return self._race(other, count)
+            except InputError as error:
+                self._failures[key] = error
+        return None
+
+    def notes(self) -> list[str]:
+        first = list(self._failures.values())[:1]
+        return [f"A rewrite that made the game fail was left out. {error}" for error in first]
 
     def verify(self, candidate: Document) -> Comparison:
         """A one-sided t-test on the gain in each pair of episodes, whose number is fixed beforehand."""

@@ -44,6 +44,8 @@ class EvidenceAdvice:
 class Model:
     """A tree's decisions in a world, with their Q values. Each kind of world overrides what differs."""
 
+    is_exact = False
+    """Whether a search's own values are the true ones, so that its first candidate stands."""
     is_trusted = False
     """Whether a method's first candidate stands unless the evaluator refutes it."""
     is_coarse = False

@@ -20,7 +20,15 @@ _TIE = 1e-12
 
 
 def select(candidates: list[Candidate], task: Task) -> Candidate:
-    """The candidate to verify."""
+    """The candidate to verify. It is the input itself if the evaluator could play none."""
+    if task.model and task.model.is_exact:
+        return candidates[0]
+    best = _best(candidates, task)
+    [gain] = task.evaluator.gains(task.tree.root, [best.root], effort=0)
+    return best if gain.value > -math.inf else Candidate(task.tree.root, curve=best.curve)
+
+
+def _best(candidates: list[Candidate], task: Task) -> Candidate:
     if task.model and task.model.is_trusted:
         return _first_unless_refuted(candidates, task)
     best = _race(candidates, task, effort=1)

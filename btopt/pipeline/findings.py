@@ -68,7 +68,9 @@ def findings_of(
         branches=tuple(_branches(source, written.root if written else source, tree.root, values or {})),
         branch_values=values,
         variables={name: listed.get(name, "any value") for name in (*listed, *sorted(new)) if name in new},
-        advice=EvidenceAdvice((*_notes_on(proposed if written else document), *world.notes())),
+        advice=EvidenceAdvice(
+            (*_notes_on(proposed if written else document), *world.notes(), *task.evaluator.notes())
+        ),
     )
     if not (model and problem):
         return found

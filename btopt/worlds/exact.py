@@ -18,7 +18,6 @@ from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.exact import solve
 from btopt.learn.learners import learn, load
 from btopt.learn.qtable import Interrupted
-from btopt.methods.candidate import Candidate
 from btopt.methods.model import Model
 from btopt.methods.problem import Problem
 from btopt.options import Options
@@ -92,10 +91,8 @@ class ExactWorld(World):
 class ExactModel(Model):
     """The world's own table, on which a search has already valued its candidates exactly."""
 
+    is_exact = True
     why_no_change = "No rewrite was found that returns more than the tree does now."
-
-    def candidates(self, found: list[Candidate], writes_any_guard: bool) -> list[Candidate]:
-        return found[:1]
 
     def optimum(self, problem: Problem) -> float:
         return problem.best if problem.is_optimal else self._optimum

@@ -4,6 +4,7 @@ import random
 
 import pytest
 from py_trees.behaviour import Behaviour
+from py_trees.blackboard import Blackboard
 from py_trees.common import Access, Status
 from py_trees.composites import Selector, Sequence
 
@@ -195,3 +196,50 @@ def test_a_leaf_that_writes_a_key_stays_ahead_of_its_reader(method):
     leaves = [node.name for _, node in result.findings.tree.root.walk() if node.name in ("Scan", "Fire")]
     assert leaves[0] == "Scan"
     assert method != "guards" or result.score.episode_return == 20
+
+
+class Ambush(Duel):
+    """The first condition stores what the second reads. Watch pays from 60 on, and Fire below that."""
+
+    def branches(self):
+        def scan():
+            self.store(self.distance)
+            return True
+
+        watch = Sequence("watch", False, [Asks("Scan", scan), Do("Watch", self)])
+        return [
+            watch,
+            Sequence("fire", False, [Asks("Near", lambda: self.stored() < 60), Do("Fire", self)]),
+            Do("Rest", self),
+        ]
+
+    def store(self, value):
+        Blackboard.set("target", value)
+
+    def stored(self):
+        return Blackboard.get("target")
+
+    def reward(self):
+        return float(self.did.name == ("Fire" if self.distance < 60 else "Watch"))
+
+
+def test_play_shows_a_writer_that_has_registered_no_key():
+    result = btopt.optimize(Ambush, steps=4000)
+    assert result.findings.tree.root.children[0].name == "watch" and result.score.episode_return > 18
+    assert not any("made the game fail" in note for note in result.summary()["notes"])
+
+
+def test_a_rewrite_that_breaks_the_game_is_left_out_and_told_of():
+    class Private(Ambush):
+        def store(self, value):
+            self.target = value
+
+        def stored(self):
+            return self.target
+
+    result = btopt.optimize(Private, method="reorder", steps=4000)
+    assert not result.changed
+    assert (
+        "made the game fail" in result.summary()["notes"][-1]
+        and "AttributeError" in result.summary()["notes"][-1]
+    )

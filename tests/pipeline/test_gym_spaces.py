@@ -78,6 +78,17 @@ def test_a_number_that_is_not_seen_is_false_as_a_truth_value(tmp_path, guard):
     assert result.problem.before.value == pytest.approx(result.problem.best)
 
 
+@pytest.mark.parametrize("guard", ["t &gt; 1", "t == 1", "t == n + 1"])
+def test_a_text_that_is_compared_with_a_number_is_refused(tmp_path, guard):
+    (tree := tmp_path / "tree.xml").write_text(
+        f'<root BTCPP_format="4"><BehaviorTree><Fallback><High _while="{guard}"/><Low/></Fallback>'
+        "</BehaviorTree></root>"
+    )
+    world = btopt.GymWorld(lambda: Guessing(lambda x: {"t": "2" if x > 0.3 else "1", "n": 1}), ACTIONS)
+    with pytest.raises(btopt.InputError, match="compares a text with a number"):
+        btopt.score(tree, world)
+
+
 class OldReset:
     def reset(self):
         return 0

@@ -37,6 +37,10 @@ _MOST_VALUES = 500
 _OWN_ATTRIBUTES = frozenset(vars(Success("")))
 
 
+KeyUse = tuple[bool | str | int, ...]
+"""Whether a leaf wrote a blackboard key or read it, the key, and then the leaf's position."""
+
+
 @dataclass
 class LeafProfile:
     """What each leaf has been seen to do, by its position."""
@@ -48,6 +52,7 @@ class LeafProfile:
     """Those that have changed anything."""
     mismatched_checks: set[Position] = field(default_factory=set)
     """The checks that the observation has not always settled as the blackboard did."""
+    key_uses: set[KeyUse] = field(default_factory=set)
     sample: list[Observation] = field(default_factory=list)
     """The observation at each tick."""
     frames: int = 0
@@ -58,6 +63,7 @@ class LeafProfile:
         self.changes_observation |= other.changes_observation
         self.changes |= other.changes
         self.mismatched_checks |= other.mismatched_checks
+        self.key_uses |= other.key_uses
         self.sample += other.sample
         self.frames += other.frames
 
@@ -88,7 +94,9 @@ class LeafProfile:
             if is_leaf and (said.lower() == "condition" if said else self._is_condition(root, position)):
                 conditions.add(position)
         checks = {position for position, node in root.walk() if node.kind is Kind.CHECK and node.test}
-        return LeafRoles(frozenset(conditions), frozenset(checks - self.mismatched_checks))
+        return LeafRoles(
+            frozenset(conditions), frozenset(checks - self.mismatched_checks), frozenset(self.key_uses)
+        )
 
     def _is_condition(self, root: Node, position: Position) -> bool:
         statuses = self.statuses.get(position, set())
@@ -105,12 +113,25 @@ class LeafProfile:
 
 
 class LeafRoles(NamedTuple):
-    """The positions of the leaves that are not actions."""
+    """What play has shown the leaves to be."""
 
     conditions: frozenset[Position]
     """The custom leaves that only test."""
     observed: frozenset[Position]
     """The checks that can be read from the observation."""
+    key_uses: frozenset[KeyUse] | None = None
+    """None from a checkpoint that does not hold them, whose choices were not limited by them."""
+
+    def with_key_uses(self, root: Node) -> Node:
+        """The input, with the keys that its leaves were seen to write and read, registered or not."""
+
+        def marked(node: Node) -> Node:
+            uses = sorted((str(use[1]), use[0]) for use in self.key_uses or () if use[2:] == node.origin)
+            writes = (key for key, is_write in uses if is_write)
+            inputs = (key for key, is_write in uses if not is_write)
+            return replace(node, writes=(*node.writes, *writes), inputs=(*node.inputs, *inputs))
+
+        return root.transformed(marked)
 
     def bind(self, root: Node, origin: Callable[[Position], Position | None]) -> Node:
         """The tree with its leaves told apart. `origin` gives the place in the input of each."""
@@ -151,11 +172,33 @@ def inferred_kinds(bound: Node, written: Node, declared: Mapping[str, str]) -> l
     )
 
 
+class _WatchedStorage(dict[str, Any]):
+    """The blackboard's storage, which notes what the leaf that is being ticked does with it."""
+
+    def __init__(self, storage: dict[str, Any], uses: set[KeyUse]) -> None:
+        super().__init__(storage)
+        self.leaf: Position | None = None
+        self._uses = uses
+
+    def __getitem__(self, key: str) -> Any:
+        self._note(key, is_write=False)
+        return super().__getitem__(key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._note(key, is_write=True)
+        super().__setitem__(key, value)
+
+    def _note(self, key: str, is_write: bool) -> None:
+        if self.leaf is not None:
+            self._uses.add((is_write, key.removeprefix("/"), *self.leaf))
+
+
 class LeafProfiler:
     """A watcher that fills a profile as an episode is played, and changes nothing in it."""
 
     def __init__(self, episode: GameEpisode, root: Node) -> None:
         self.profile, self._game = LeafProfile(), episode.game
+        Blackboard.storage = self._storage = _WatchedStorage(Blackboard.storage, self.profile.key_uses)
         checks: dict[Position, list[tuple[Position, Any, GuardPredicate]]] = defaultdict(list)
         for position, node in root.walk():
             behaviour = episode.behaviour(root, position)
@@ -188,7 +231,9 @@ class LeafProfiler:
         closely = is_open and position not in profile.changes and not leads
         observed = dict(self._game.observe()) if is_open else None
         values = _fingerprint(self._game, leaf) if closely else None
+        self._storage.leaf = position
         ticked = list(tick())
+        self._storage.leaf = None
         profile.statuses[position].add(leaf.status.name)
         if leaf.status is Status.SUCCESS:
             if is_open and observed != dict(self._game.observe()):

@@ -85,7 +85,10 @@ class GameSimulator(Simulator):
 
     @property
     def saved(self) -> dict[str, str]:
-        return {"tree": self._signature, "roles": json.dumps([sorted(found) for found in self._roles])}
+        return {
+            "tree": self._signature,
+            "roles": json.dumps([sorted(found) for found in self._roles if found is not None]),
+        }
 
     def sample(self, surprises: Sequence[Observation]) -> list[Observation]:
         if not self._profile.sample:  # The roles came from a checkpoint.
@@ -107,7 +110,9 @@ class GameSimulator(Simulator):
     def fit(self, checkpoint: Checkpoint) -> Model:
         tree = self.bind(self._document)
         with checkpoint.checked():
-            return fit_game(checkpoint, tree, self._scope(tree), self._groups, self.discount, self.options)
+            return fit_game(
+                checkpoint, tree, self._scope(tree, self._roles), self._groups, self.discount, self.options
+            )
 
     @cached_property
     def _roles(self) -> LeafRoles:
@@ -169,11 +174,14 @@ class GameSimulator(Simulator):
         assert isinstance(document, PythonDocument)
         return document.tree.with_root(roles.bind(document.tree.root, document.origin))
 
-    def _scope(self, tree: Tree) -> EditScope:
+    def _scope(self, tree: Tree, roles: LeafRoles) -> EditScope:
         """What the user lets change, less what would part a leaf that writes a key from its readers."""
+        scope = scope_of(tree.root, self.options.keep, self.options.only)
+        if roles.key_uses is None:
+            return scope
         vocabulary = Vocabulary(tuple(dict.fromkeys(node.type for _, node in actions(tree.root))))
-        dataflow = Dataflow(tree.root, Binding(vocabulary, ()))
-        scope = dataflow.restricted(scope_of(tree.root, self.options.keep, self.options.only))
+        dataflow = Dataflow(roles.with_key_uses(tree.root), Binding(vocabulary, ()))
+        scope = dataflow.restricted(scope)
         # A new guard goes behind a branch's own conditions, but ahead of any other writer in it.
         holders = {
             writer[:depth]
@@ -196,7 +204,7 @@ class GameSimulator(Simulator):
             return words if isinstance(words, bool) else node.name in words or node.type in words
 
         tree = self._bound(self._document, roles)
-        return find_groups(tree.root, self._scope(tree), replaces)
+        return find_groups(tree.root, self._scope(tree, roles), replaces)
 
     @cached_property
     def _signature(self) -> str:

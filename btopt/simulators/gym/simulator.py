@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from btopt.decisions.playing import TreePolicy, binding_for
+from btopt.decisions.playing import TreePolicy, binding_for, refuse_texts_as_numbers
 from btopt.domain.binding import Binding
 from btopt.domain.discretize import Bins
 from btopt.domain.observations import Observation, RawObservation, plain
@@ -128,7 +128,9 @@ class GymSimulator(Simulator):
             return plain(environment.reset(seed))
 
     def _binding(self, document: Document) -> Binding:
-        return binding_for(document.tree, self.vocabulary, self._first_observation)
+        binding = binding_for(document.tree, self.vocabulary, self._first_observation)
+        refuse_texts_as_numbers(document.tree, binding)
+        return binding
 
 
 def _rollouts(
