@@ -28,7 +28,7 @@ class MissingVariablesError(Exception):
 
 
 class TracedTest(NamedTuple):
-    """One test that the tick made."""
+    """One test that a tick made, with its answer."""
 
     position: Position
     part: str

@@ -16,8 +16,8 @@ from btopt.methods.model import Model
 from btopt.tree.nodes import Position, Tree
 
 
-class TrialReport(NamedTuple):
-    """What a little play has shown."""
+class TrialFindings(NamedTuple):
+    """The faults that `check` finds by playing a few episodes, and the leaves that were ticked in them."""
 
     findings: Sequence[Finding] = ()
     ticked: Collection[Position] = ()
@@ -66,9 +66,9 @@ class World(ABC):
         """Two trees that need have nothing in common."""
         return self.evaluator(old).verify(new)
 
-    def trial(self, document: Document) -> TrialReport:
+    def trial(self, document: Document) -> TrialFindings:
         """A few episodes of the tree, if the world is played."""
-        return TrialReport()
+        return TrialFindings()
 
     def notes(self) -> list[str]:
         """What the user should know of how it read the tree."""

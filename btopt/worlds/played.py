@@ -17,7 +17,7 @@ from btopt.methods.model import Model
 from btopt.simulators.collect import Collector
 from btopt.simulators.contract import Simulator, Steering
 from btopt.tree.nodes import Tree
-from btopt.worlds.contract import TrialReport, World
+from btopt.worlds.contract import TrialFindings, World
 from btopt.worlds.trial import trial
 
 
@@ -83,7 +83,7 @@ class PlayedWorld(World):
             self._simulator.idles,
         )
 
-    def trial(self, document: Document) -> TrialReport:
+    def trial(self, document: Document) -> TrialFindings:
         return trial(self._simulator, document)
 
     def notes(self) -> list[str]:

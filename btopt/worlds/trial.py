@@ -9,7 +9,7 @@ from btopt.domain.trajectory import SeedStream, Trajectory, episode_seeds
 from btopt.errors import InputError, Location
 from btopt.formats.document import Document
 from btopt.simulators.contract import Rollouts, Simulator
-from btopt.worlds.contract import TrialReport
+from btopt.worlds.contract import TrialFindings
 
 TRIAL_STEPS = 2000
 FEWEST_TRIALS, MOST_TRIALS = 3, 20
@@ -18,7 +18,7 @@ MANY_STATES = 500
 _SEEDS = episode_seeds(0, SeedStream.sampling, range(MOST_TRIALS))
 
 
-def trial(simulator: Simulator, document: Document) -> TrialReport:
+def trial(simulator: Simulator, document: Document) -> TrialFindings:
     """What the tree's own play shows of the simulator."""
     path = next(iter(simulator.inputs), document.path)
     location = Location(str(path)) if path else None
@@ -27,8 +27,8 @@ def trial(simulator: Simulator, document: Document) -> TrialReport:
         played = _played(rollouts)
         findings = list(_findings(simulator, rollouts, played, location))
     except InputError as error:
-        return TrialReport([Finding("cannot-play", error.message, error.location or location)])
-    return TrialReport(findings, {leaf for trajectory in played for leaf in trajectory.ticked})
+        return TrialFindings([Finding("cannot-play", error.message, error.location or location)])
+    return TrialFindings(findings, {leaf for trajectory in played for leaf in trajectory.ticked})
 
 
 def _played(rollouts: Rollouts) -> list[Trajectory]:
