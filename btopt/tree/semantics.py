@@ -134,9 +134,11 @@ def _decorator(node: Node, key: RuleKey, children: tuple[Rule, ...]) -> Rule | N
     if spec.counts:
         port = next((port for port in reversed(spec.ports) if node.port(port.name)), spec.ports[0])
         restarts = Dialect.PY_TREES not in port.dialects
-        return rules.LoopRule(
-            key, children, counted=spec.counts, times=_number(node, port.name), restarts=restarts
-        )
+        times = _number(node, port.name)
+        if not restarts and times < 1:
+            # py_trees' Repeat never reaches such a count, and its Retry is past it after one attempt.
+            times = -1 if spec.counts is SUCCESS else 1
+        return rules.LoopRule(key, children, counted=spec.counts, times=times, restarts=restarts)
     if spec.runs_once:
         final = (SUCCESS,) if "SUCCESSFUL" in node.port("policy").upper() else (SUCCESS, FAILURE)
         return rules.OnceRule(

@@ -147,8 +147,8 @@ def random_behaviour(rng, names, stage, depth):
     relabelling = "Inverter FailureIsSuccess SuccessIsFailure RunningIsFailure RunningIsSuccess "
     arguments = {
         **dict.fromkeys((relabelling + "FailureIsRunning SuccessIsRunning PassThrough Count").split(), ()),
-        "Repeat": [rng.choice([-1, 1, 2, 3])],
-        "Retry": [rng.choice([1, 2, 3])],
+        "Repeat": [rng.choice([-1, 0, 1, 2, 3])],
+        "Retry": [rng.choice([-1, 0, 1, 2, 3])],
         "OneShot": [rng.choice(list(common.OneShotPolicy))],
         "Condition": [rng.choice([common.Status.SUCCESS, common.Status.FAILURE, common.Status.RUNNING])],
         "EternalGuard": [lambda: stage["variables"][flag]],
