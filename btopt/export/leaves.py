@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from btopt.analysis.meanings import LeafMeanings
 from btopt.domain.checking import type_of
+from btopt.domain.observations import comparisons_with_constants
 from btopt.errors import InputError
 from btopt.export.spelling import first_free
 from btopt.export.values import inferred_types, strict
-from btopt.expressions.syntax import Apply, Expression, Literal
-from btopt.expressions.types import REAL, WHOLE, Type, Types
+from btopt.expressions.evaluator import as_number
+from btopt.expressions.syntax import Apply, Expression, Literal, names
+from btopt.expressions.types import REAL, TEXT, WHOLE, Type, Types
 from btopt.tree.branches import nodes_in
 from btopt.tree.guesses import with_placed_leaves
 from btopt.tree.nodes import Engine, Kind, Node, Tree
@@ -41,6 +43,10 @@ class ExportLeaves:
         self.types = _types_in(world, used) if world else used
         for node in nodes:
             self._check_writes(node)
+        if tree.engine is Engine.BTCPP and not (world and world.table):
+            self._check_guessed_types(
+                nodes, {variable.name for variable in world.variables} if world else set()
+            )
 
     def name(self, leaf: Node) -> str:
         """What an action is answered as, or a condition's callback is called."""
@@ -112,6 +118,24 @@ class ExportLeaves:
         if taken := ", ".join(dict.fromkeys(f"{leaf.type} ({leaf.kind.value})" for leaf in leaves)):
             self.notes.append(f"Taken from their places, unless --node says otherwise: {taken}.")
         return tree.with_root(placed)
+
+    def _check_guessed_types(self, nodes: list[Node], known: set[str]) -> None:
+        """The engine compares '1' and 1 alike with a text or a number, so neither shows a variable's type."""
+        tests = [test for node in nodes for test in node.tests()]
+        compared = [pair for test in tests for pair in comparisons_with_constants(test)]
+        in_scripts = {name for node in nodes for test in node.expressions() for name in names(test)}
+        in_cases = {name for node in nodes if node.spec.is_switch for name in names(node.port_tests()[0])}
+        for name in sorted(self.types.keys() - known):
+            texts = [value for key, value in compared if key == name and isinstance(value, str)]
+            if name in in_scripts and texts and None not in map(as_number, texts):
+                raise InputError(
+                    f"'{name}' is compared with '{texts[0]}', so it may be a text or a number. "
+                    "Name a world that has it with --world, or if it is no text, drop the quotes."
+                )
+            if name in in_cases - in_scripts and self.types[name].kind != TEXT:
+                self.notes.append(
+                    f"'{name}' is taken to be no text, by its cases. If it is one, name a world."
+                )
 
     def _check_writes(self, node: Node) -> None:
         """The game itself runs an action, and any leaf that its world describes, but not their scripts."""

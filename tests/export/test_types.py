@@ -4,8 +4,10 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
+from btopt.errors import InputError
 from btopt.export.source import source
 from tests.support.targets import TARGETS, WARNINGS, Case, decisions, run, write
+from tests.support.xml_trees import in_root, load_text
 
 LOG = "{0},action,next_{0},reward,done\n{1},A,{2},0,false\n{2},B,{1},1,true\n"
 
@@ -92,3 +94,18 @@ def test_in_c_and_csharp_nothing_seen_is_a_null_text_or_an_infinite_number(tmp_p
     run(tmp_path, "gcc", *WARNINGS, "main.c", "-o", "main")
     run(tmp_path, "mcs", "main.cs", "t0.cs")
     assert run(tmp_path, "./main").stdout == run(tmp_path, "mono", "main.exe").stdout == "A"
+
+
+@pytest.mark.parametrize("text", ["1", "2.5", "true"])
+def test_a_quoted_number_does_not_show_a_type(tmp_path, text):
+    with pytest.raises(InputError, match="'x' is compared with"):
+        source(chooser(tmp_path, f"x == '{text}'"), "python")
+    assert "x: text" in source(chooser(tmp_path, f"x == '{text}'", "x == 'far'"), "python")
+    assert "x: text" in source(chooser(tmp_path, f"x == '{text}'", "1"), "python", logged(tmp_path, "a", "b"))
+
+
+@pytest.mark.parametrize("case", ["2", "far"])
+def test_a_type_that_is_guessed_from_a_switch_is_pointed_out(tmp_path, case):
+    body = f'<Switch2 variable="{{x}}" case_1="{case}" case_2="{case}0"><A/><B/><C/></Switch2>'
+    code = source(load_text(tmp_path, in_root(body)).path, "python")
+    assert ("'x' is taken to be no text" in code) == case.isdigit()
