@@ -191,7 +191,7 @@ def conditions_before_each_action(root):
     return found
 
 
-@pytest.mark.parametrize(("method", "shape"), [("paper", 1), ("paper", 6), ("paper", 16), ("edits", 8)])
+@pytest.mark.parametrize(("method", "shape"), [("paper", 2), ("paper", 6), ("paper", 16), ("edits", 8)])
 def test_every_action_stays_behind_its_custom_conditions(method, shape):
     result = btopt.optimize(Scored(shape, checks=True), steps=1000, method=method, force=True)
     before = dict(conditions_before_each_action(result.task.tree.root))

@@ -132,9 +132,9 @@ def test_compiling_is_announced_once_even_where_the_install_folder_takes_no_cach
     script = """if True:
         import numpy as np, scipy.sparse
         from btopt.learn.compiled import announcing
-        from btopt.learn.sweeps import Rows, relax
+        from btopt.learn.sweeps import SparseRows, relax
         with announcing(lambda task, share: print(task)):
-            relax(Rows.of(scipy.sparse.csr_array((1, 1))), np.ones(1), np.ones(1))
+            relax(SparseRows.of(scipy.sparse.csr_array((1, 1))), np.ones(1), np.ones(1))
     """
     env = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     env |= dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "home"))
