@@ -266,6 +266,7 @@ class BtcppGenerator(Generator):
         if not self.scripts:
             return super().guarded(body)
         if self.chance(0.25):
+            self.has_memory = True  # Its test stays passed after its child is skipped or halted.
             return Element("Precondition", {"if": self.script(), "else": "FAILURE"}, [body])
         attribute = self.rng.choice(["_while", "_while", "_skipIf", "_failureIf", "_successIf"])
         if attribute in body.attributes or self.chance(0.3):
