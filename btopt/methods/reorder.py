@@ -54,7 +54,7 @@ class _OrderSearch:
         problem = self.problem
         if (key := tuple(order.values())) not in self.values:
             value = problem.playable_value(root := self.tree(order))
-            is_refused = value > self.best_value and not self.finisher.is_sound(root)
+            is_refused = value > self.best_value + problem.noise and not self.finisher.is_sound(root)
             self.values[key] = -math.inf if is_refused else value
             problem.progress("Trying orders", len(self.values) / self.budget)
         if self.values[key] > self.best_value + problem.noise:
