@@ -38,7 +38,7 @@ def explain(
     subtrees: SubtreesOption = None,
     btcpp: BtcppOption = None,
 ) -> None:
-    """Say which branch fires in a state, why the earlier ones do not, and what each is value."""
+    """Say which branch fires in a state, why the earlier ones do not, and what each is worth."""
     from btopt.commands.explain import explain as explanation_of
 
     found = explanation_of(tree, state or (), world, options_from(context))
