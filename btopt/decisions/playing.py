@@ -114,6 +114,7 @@ class OpenChoices:
         self._chooser, self._binding, self._idles = ChoiceFinder(gated), binding, idle is not None
         self.tests = meanings_in(gated.source, binding)
         self._tests = [_compiled(test, binding) for test in self.tests]
+        self._nones = _nones(binding)
         self._known: dict[tuple[str, tuple[bool, ...]], tuple[str, ...]] = {}
         flow = self._chooser.flow
         self.start = place_label(flow.start)
@@ -133,7 +134,7 @@ class OpenChoices:
 
     def at(self, place: str, observation: Observation) -> tuple[str, ...]:
         """The choices in one state. States that the tree's tests cannot tell apart share them."""
-        values = filled(observation, _nones(self._binding))
+        values = filled(observation, self._nones)
         key = (place, tuple(bool(test(values)) for test in self._tests))
         if key not in self._known:
             facts = _FactsOfOneState(self._binding, values, self._idles)

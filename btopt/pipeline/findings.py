@@ -74,7 +74,7 @@ def findings_of(
     )
     if not (model and problem):
         return found
-    advice = model.advice(world.bind(proposed))
+    advice = model.advice(tree if written else world.bind(proposed))
     return replace(
         found,
         optimal=model.optimum(problem),
