@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count, pairwise
+from itertools import pairwise
 
 from btopt.analysis.logic import compared_values
 from btopt.domain.vocabulary import leaf_name
@@ -13,7 +13,7 @@ from btopt.expressions.syntax import Expression, Value
 from btopt.tree.guesses import with_guessed_leaves, with_placed_leaves
 from btopt.tree.nodes import Engine, Kind, Tree
 from btopt.tree.semantics import unknown_positions
-from btopt.tree.wording import printable
+from btopt.tree.wording import numbered, printable
 
 MOST_STATES = 100_000
 """Past this, variables are drafted as constants, so that the draft still loads at once."""
@@ -102,8 +102,7 @@ def _flag_names(conditions: Iterable[str], taken: set[str]) -> dict[str, str]:
         words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", condition.partition("(")[0])
         stem = re.sub(r"\W+", "_", words).lower()
         stem = stem if VARIABLE_NAME.fullmatch(stem) else f"is_{stem}"
-        numbered = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
-        flags[condition] = next(flag for flag in numbered if flag not in taken)
+        flags[condition] = next(flag for flag in numbered(stem) if flag not in taken)
         taken.add(flags[condition])
     return flags
 

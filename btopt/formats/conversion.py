@@ -12,8 +12,8 @@ from btopt.formats.translation import translated
 from btopt.formats.xml.dialects import BTCPP_SPECS, CONTROL_CHARACTER, SCRIPT_ATTRIBUTES, is_short_form
 from btopt.formats.xml.document import XmlDocument
 from btopt.formats.xml.markup import quoted
-from btopt.formats.xml.revision import numbered
 from btopt.tree.nodes import Engine, Node
+from btopt.tree.wording import numbered
 
 Notify = Callable[[str], object]
 """Takes each sentence that the user must read before they run the result."""

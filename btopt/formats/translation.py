@@ -10,6 +10,7 @@ from btopt.expressions.portability import ScriptReaders
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import COMPARISONS, LOGIC, Apply, Expression, Literal, names, negate, transform
 from btopt.formats.xml.dialects import AFTER_ATTRIBUTES
+from btopt.tree.branches import SKIPS
 from btopt.tree.kinds import FAILURE, RUNNING, SUCCESS
 from btopt.tree.nodes import Engine, Kind, Node, Tree, check, selector, sequence
 from btopt.tree.specs import NAV2
@@ -77,7 +78,7 @@ def _inlined(node: Node) -> Node:
 
 def _may_skip(node: Node) -> bool:
     passes_on = node.kind in (*_COMPOSITES, Kind.SUBTREE) and bool(node.children)
-    skips = any(key in ("_skipIf", "_while") for key, _ in node.guards)
+    skips = any(key in SKIPS for key, _ in node.guards)
     return skips or (passes_on and all(map(_may_skip, node.children)))
 
 

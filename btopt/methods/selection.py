@@ -7,6 +7,7 @@ import math
 
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
+from btopt.tree.branches import identity
 from btopt.tree.nodes import tests_in
 
 MOST_IN_RACE = 24
@@ -67,9 +68,8 @@ def _race(candidates: list[Candidate], task: Task, effort: float) -> Candidate:
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
-    """Two leaves may look alike, and equal trees may so differ in where their nodes came from."""
+    """The first candidate for each tree."""
     found: dict[object, Candidate] = {}
     for candidate in candidates:
-        origins = tuple(node.origin for _, node in candidate.root.walk())
-        found.setdefault((candidate.root, origins), candidate)
+        found.setdefault(identity(candidate.root), candidate)
     return list(found.values())

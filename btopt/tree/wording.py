@@ -1,7 +1,8 @@
 """How a node, its settings and its place among its siblings are put into words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 from btopt.expressions.printer import to_text
 from btopt.tree.nodes import GUARD_ATTRIBUTES, Kind, Node
@@ -70,3 +71,9 @@ def shortened(text: str, length: int) -> str:
 def listed(words: Sequence[str], most: int, separator: str = ", ", rest: str = "...") -> str:
     """The first few words, and `rest` in place of any others."""
     return separator.join([*words[:most], rest] if len(words) > most else words)
+
+
+def numbered(stem: str) -> Iterator[str]:
+    """The names `stem`, `stem_2`, `stem_3` and so on."""
+    yield stem
+    yield from (f"{stem}_{number}" for number in count(2))

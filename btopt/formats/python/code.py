@@ -5,11 +5,11 @@ import keyword
 import re
 import unicodedata
 from enum import Enum
-from itertools import count
 
 from btopt.expressions.printer import to_text
 from btopt.formats.python.objects import argument_values, optional_keys
 from btopt.tree.nodes import Kind, Node
+from btopt.tree.wording import numbered
 
 _MODULES = {
     Kind.SELECTOR: "composites",
@@ -72,8 +72,7 @@ class _ModuleWriter:
         letters = unicodedata.normalize("NFKC", text)
         stem = "".join(letter if f"a{letter}".isidentifier() else "_" for letter in letters)
         stem = stem if stem.isidentifier() and not stem.startswith("__") else f"node_{stem}"
-        options = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
-        name = next(name for name in options if name not in self.taken and not keyword.iskeyword(name))
+        name = next(name for name in numbered(stem) if name not in self.taken and not keyword.iskeyword(name))
         self.taken.add(name)
         return name
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 
 from btopt.formats.xml import markup
@@ -12,15 +11,10 @@ from btopt.formats.xml.library import Library, XmlFile
 from btopt.formats.xml.markup import Element, TextEdit
 from btopt.tree.kinds import Dialect
 from btopt.tree.nodes import Kind, Node
+from btopt.tree.wording import numbered
 
 _DEFAULT_ID = "BehaviorTree_0"
 """What the engine calls a tree that has no ID."""
-
-
-def numbered(stem: str) -> Iterator[str]:
-    """The names `stem`, `stem_2`, `stem_3` and so on."""
-    yield stem
-    yield from (f"{stem}_{number}" for number in count(2))
 
 
 class Revision:

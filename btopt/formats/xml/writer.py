@@ -16,11 +16,12 @@ from btopt.formats.xml.dialects import CALL_TAG, LONG_FORMS, is_short_form, type
 from btopt.formats.xml.layout import Style, comments_in, indent_after, layouts_in, one_break
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import ExpandedTree, read_node
-from btopt.formats.xml.revision import Revision, numbered
+from btopt.formats.xml.revision import Revision
 from btopt.formats.xml.tags import AttributeWriter, moved_scripts, type_for
 from btopt.tree.kinds import SUCCESS, Dialect
 from btopt.tree.nodes import Kind, Node, Position, check, sequence
 from btopt.tree.specs import CUSTOM, SPECS, specs_in
+from btopt.tree.wording import numbered
 
 
 class _Site(NamedTuple):

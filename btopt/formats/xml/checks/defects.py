@@ -15,6 +15,7 @@ from btopt.formats.xml.checks.objections import V3, V4, V4_10, VERSIONS, Objecti
 from btopt.formats.xml.library import included_path
 from btopt.formats.xml.markup import Element
 from btopt.formats.xml.reader import ExpandedTree
+from btopt.tree.branches import SKIPS
 from btopt.tree.kinds import SKIPPED, Dialect, Kind
 from btopt.tree.nodes import Node
 
@@ -77,7 +78,7 @@ def _on_creation(tree: ExpandedTree, calls: SubtreeCalls) -> Iterator[Objection]
 def _returns_skipped(node: Node) -> bool:
     """Whether a node is written to return SKIPPED, or passes that on from its only child."""
     spec = node.spec
-    if any(key in ("_skipIf", "_while") for key, _ in node.guards):
+    if any(key in SKIPS for key, _ in node.guards):
         return True
     if spec.else_port and node.setting(spec.else_port) == SKIPPED.name:
         return True
