@@ -15,6 +15,7 @@ import numpy as np
 from btopt.analysis.meanings import LeafMeanings
 from btopt.analysis.regions import DecisionDiagramStore, Region
 from btopt.decisions.routing import IDLE, Facts
+from btopt.decisions.subsets import as_mask
 from btopt.decisions.table import TransitionTable
 from btopt.domain.formulas import short_formula
 from btopt.expressions.evaluator import scalar_evaluator
@@ -102,14 +103,16 @@ class TableLogic(Logic):
     def __init__(self, table: TransitionTable, facts: Facts) -> None:
         self._facts = facts
         # Only an `idle` that the world names shares its rows with an action.
-        may_idle = facts.available[IDLE] & (table.rows[:IDLE] == table.rows[IDLE]).any(axis=0)
+        idles = facts.available[IDLE]
+        is_shared = np.bincount(table.rows.numbers)[table.rows[IDLE, idles]] > 1
+        may_idle = as_mask(idles[is_shared], len(table.states))
         super().__init__(LeafMeanings(table.vocabulary, table), table.possible, may_idle)
 
     def where(self, meaning: Expression) -> StateSet:
         return self._facts.states.holds(meaning)
 
     def available(self, action: Node) -> StateSet:
-        return self._facts.available[self._facts.binding.action(action)]
+        return as_mask(self._facts.available[self._facts.binding.action(action)], len(self._facts.states))
 
     def fingerprint(self, states: StateSet) -> Hashable:
         return hash(states.tobytes())

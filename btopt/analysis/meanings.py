@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from btopt.decisions.subsets import as_mask
 from btopt.decisions.table import TransitionTable
 from btopt.domain.binding import Binding, entry_for
 from btopt.domain.formulas import short_formula
@@ -67,7 +68,9 @@ class LeafMeanings:
         if (name := self.action(action)) not in self._needs:
             test = self.vocabulary.needs.get(name)
             if self._table and test is None:
-                has_rows = self._table.rows[self.binding.action(action)] >= 0
+                has_rows = as_mask(
+                    self._table.rows.available[self.binding.action(action)], len(self._table.states)
+                )
                 self._needs[name] = short_formula(self._table.states, has_rows, ~has_rows)
             else:
                 self._needs[name] = self.expanded(test or TRUE)

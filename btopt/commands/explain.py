@@ -113,8 +113,8 @@ def _exact(world: World, table: TransitionTable, document: Document, state: Stat
     process = model.process
     q: dict[Position, float] = {}
     decision = int(np.searchsorted(process.state[process.fresh], found.argmax()))
-    for pair in range(*process.mdp.first[decision : decision + 2]):
-        if process.choice[pair] >= 0 and (leaf := process.choices[process.choice[pair]].leaf) is not None:
+    for choice, pair in zip(*process.fresh_choices(np.array([decision])), strict=True):
+        if choice >= 0 and (leaf := process.choices[choice].leaf) is not None:
             q[leaf] = max(q.get(leaf, -np.inf), float(model.table.q[pair]))
     return q, "Q is the expected return of taking the branch now, and the best branches from then on."
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from btopt.decisions.process import STUCK, Process
-from btopt.decisions.table import TransitionTable
+from btopt.decisions.subsets import distinct
+from btopt.decisions.table import RowIndex, TransitionTable
 from btopt.domain.arrays import Floats, Indices
 from btopt.domain.binding import Binding
 from btopt.domain.states import States
@@ -65,20 +66,22 @@ def fit_table(
     default is the least that a return can be.
     """
     needs = Binding(vocabulary, states.variables).needs
-    available = np.array([*map(states.holds, needs), np.zeros(len(states), bool)])
-    available[seen.action, seen.state] = True
-    rows = np.where(available, available.cumsum().reshape(available.shape) - 1, -1).astype(np.int32)
-    row, count = rows[seen.action, seen.state], int(available.sum())
+    size = len(states)
+    needed = [action * size + np.flatnonzero(states.holds(test)) for action, test in enumerate(needs)]
+    taken = seen.action.astype(np.int64) % (len(needs) + 1) * size + seen.state
+    cells, places = distinct(np.concatenate([taken, *needed]), (len(needs) + 1) * size)
+    row, count = places[: len(taken)], len(cells)
+    rows = RowIndex((len(needs) + 1, size), cells, np.arange(count))
     if idle is not None:
-        rows[-1] = rows[idle]
+        rows = rows.idling_as(idle)
     visits = np.bincount(row, minlength=count)
     rewards = np.bincount(row, seen.reward, count) / np.maximum(visits, 1)
     rewards[visits == 0] = rewards.min(initial=0) / (1 - discount) if untried is None else untried
     # A longer step is discounted further by losing that much of its probability.
     goes_on = seen.following >= 0
     shares = discount ** (seen.length[goes_on] - 1.0) / visits[row[goes_on]]
-    cells = (row[goes_on], seen.following[goes_on].astype(np.int32))
-    transitions = csr_array((shares, cells), shape=(count, len(states)))
+    moves = (row[goes_on], seen.following[goes_on].astype(np.int32))
+    transitions = csr_array((shares, moves), shape=(count, len(states)))
     start = np.bincount(seen.starts, minlength=len(states)) / len(seen.starts)
     return FittedTable(
         TransitionTable(states, vocabulary, discount, start, rows, transitions, rewards), visits

@@ -10,6 +10,7 @@ import numpy as np
 
 from btopt.decisions.process import Process
 from btopt.decisions.routing import Choice
+from btopt.decisions.subsets import looked_up
 from btopt.domain.arrays import Indices
 from btopt.domain.states import States
 from btopt.tree.flow import Place
@@ -44,21 +45,24 @@ class QTableIndex:
             process.world.states, places, choices, process.place, process.state, process.mdp.first, choice
         )
 
-    def pairs_in(self, other: QTableIndex) -> Indices:
-        """For each of these pairs, the same one in a table over the same states, or -1."""
+    def pairs_in(self, other: QTableIndex, visits: Indices) -> Indices:
+        """For each of these pairs, the same one in a table over the same states, or -1.
+
+        That table may have a pair for each leaf that runs an action. The one with the most visits is taken.
+        """
         places = {label: number for number, label in enumerate(dict.fromkeys(self.places + other.places))}
-        choices = {label: number for number, label in enumerate(dict.fromkeys(self.choices + other.choices))}
+        steps = dict.fromkeys(map(_step_in, self.choices + other.choices))
+        numbers = {step: number for number, step in enumerate(steps)}
 
         def keys(table: QTableIndex) -> Indices:
             place = np.array([places[label] for label in table.places])[table.place]
-            choice = np.array([choices[label] for label in table.choices])[table.choice]
+            step = np.array([numbers[_step_in(label)] for label in table.choices])[table.choice]
             decision = np.repeat(place * len(self.states) + table.state, np.diff(table.first))
-            return np.asarray(decision * len(choices) + choice)
+            return np.asarray(decision * len(steps) + step)
 
-        ours, theirs = keys(self), keys(other)
-        order = np.argsort(theirs, kind="stable")
-        found = order[np.searchsorted(theirs[order], ours).clip(max=len(order) - 1)]
-        return np.where(theirs[found] == ours, found, -1)
+        theirs = keys(other)
+        order = np.lexsort((-visits, theirs))
+        return looked_up(keys(self), theirs[order], order)
 
 
 def place_label(place: Place) -> str:
@@ -85,6 +89,11 @@ def name_in(label: str) -> str:
     """The action or branch that a choice's label names."""
     match = re.fullmatch(r"(.*?) at (?:root|[0-9.]+)(?:, then (?:start|after ).*)?", label, re.DOTALL)
     return match[1] if match else ""
+
+
+def _step_in(label: str) -> str:
+    """A choice's label without the position of its leaf."""
+    return re.sub(r" at (?:root|[0-9.]+)(?=, then )", "", label, count=1)
 
 
 def ranks(position: Position) -> str:

@@ -13,7 +13,7 @@ from btopt.decisions.routing import Facts, choice_at, no_action
 from btopt.domain.arrays import Mask
 from btopt.domain.binding import Binding
 from btopt.domain.observations import Observation, filled, none_values, variables_in, with_none_false
-from btopt.domain.states import describe
+from btopt.domain.states import States, describe
 from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import InputError
 from btopt.expressions.evaluator import CompiledExpression, scalar_evaluator
@@ -138,7 +138,7 @@ class OpenChoices:
         key = (place, tuple(bool(test(values)) for test in self._tests))
         if key not in self._known:
             facts = _FactsOfOneState(self._binding, values, self._idles)
-            allowed = self._chooser.offer(self._places[place], facts, np.ones(1, bool)).allowed
+            allowed = self._chooser.offer(self._places[place], facts, np.arange(1)).allowed
             self._known[key] = tuple(
                 choice_label(choice, self._binding.vocabulary.actions) for choice in allowed
             )
@@ -158,8 +158,9 @@ class OpenChoices:
 
 class _FactsOfOneState(Facts):
     def __init__(self, binding: Binding, values: Mapping[str, Value], idles: bool) -> None:
-        self.binding, self._values, self._truths = binding, values, {}
-        self.available = np.array([*map(self.where, binding.needs), [idles]])
+        self._values = values
+        available = [np.flatnonzero(bool(_compiled(test, binding)(values))) for test in binding.needs]
+        super().__init__(binding, States((), np.zeros((0, 1), np.int32)), [*available, np.flatnonzero(idles)])
 
-    def where(self, meaning: Expression) -> Mask:
+    def _evaluated(self, meaning: Expression) -> Mask:
         return np.array([bool(_compiled(meaning, self.binding)(self._values))])

@@ -1,14 +1,14 @@
 """A tree in a world whose table is known, as one Markov decision process.
 
-A decision is a place in the tree and a state of the world. Each of its pairs is a choice there, and takes
-one step; a body of several actions passes through decisions that offer only one.
+A decision is a place in the tree and a state of the world. Each of its pairs is an action that may be taken
+there, with the place after it. Choices that differ only in their leaf share a pair. A body of several actions
+passes through decisions that offer only one.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, starmap
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,7 +16,8 @@ from scipy.sparse import csr_array
 from btopt.decisions.choices import AllowedChoices, ChoiceFinder
 from btopt.decisions.gates import Gate, GatedTree
 from btopt.decisions.mdp import Mdp
-from btopt.decisions.routing import Choice, Facts, no_action
+from btopt.decisions.routing import Choice, Facts, Step, no_action
+from btopt.decisions.subsets import NOWHERE, among, common, looked_up, union, without
 from btopt.decisions.table import TransitionTable, reachable
 from btopt.domain.arrays import Indices, Mask
 from btopt.domain.binding import Binding
@@ -27,16 +28,6 @@ from btopt.tree.flow import Place
 MAX_DECISIONS = 50_000_000
 STUCK = -1
 """The choice of a tree that runs no action in a world with no idle step."""
-
-
-class DistinctPairs(NamedTuple):
-    """A process without the pairs that repeat another's action and next place."""
-
-    mdp: Mdp
-    pairs: Indices | slice
-    """Picks its pairs out of the whole process's."""
-    copies: Indices | slice
-    """Gives each of the whole process's pairs one of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +44,7 @@ class Process:
     """Each decision's place, as an index into `offers`."""
     state: Indices
     choice: Indices
-    """Each pair's choice, as an index into `choices`, or STUCK."""
+    """Each pair's choice, as an index into `choices`, or STUCK. Of several: the input's, or the first."""
     written: Indices
     """The input's policy."""
 
@@ -61,24 +52,6 @@ class Process:
     def fresh(self) -> slice:
         """The decisions that are made with nothing in progress."""
         return slice(0, int(np.count_nonzero(self.world.possible)))
-
-    @cached_property
-    def distinct(self) -> DistinctPairs:
-        """The process with one pair for all the leaves that have the same action and next place."""
-        kinds: dict[tuple[int, Place], int] = {}
-        kind = [kinds.setdefault((choice.action, choice.then), len(kinds)) for choice in self.choices]
-        mdp = self.mdp
-        if len(kinds) == len(self.choices):
-            return DistinctPairs(mdp, slice(None), slice(None))
-        width = len(kinds) + 1
-        keys = mdp.owners * width + np.array([*kind, len(kinds)])[self.choice]
-        cells = np.full(len(mdp) * width, -1)
-        cells[keys] = np.arange(len(keys))
-        pairs = cells[cells >= 0]
-        counts = np.cumsum(cells >= 0)
-        first = np.append(0, counts[width - 1 :: width])
-        smaller = replace(mdp, first=first, transitions=mdp.transitions[pairs], rewards=mdp.rewards[pairs])
-        return DistinctPairs(smaller, pairs, counts[keys] - 1)
 
     @cached_property
     def spelling(self) -> Spelling:
@@ -119,10 +92,41 @@ class Process:
 
     def pairs_of(self, place: Place) -> Iterator[tuple[Choice, Indices]]:
         """Each choice that is offered at a place, with its pairs."""
-        decisions = self.decisions_at[place]
-        begin, end = self.mdp.first[[decisions.start, decisions.stop]]
-        for choice in self.offers[place].allowed:
-            yield choice, begin + np.flatnonzero(self.choice[begin:end] == self.choices.index(choice))
+        for choice, allowed in self.offers[place].allowed.items():
+            states, pairs = self._pairs_by_step[place].get(choice.step, (NOWHERE, NOWHERE))
+            yield choice, pairs[among(states, allowed)]
+
+    def pairs_for(self, place: Place, choice: Choice, states: Indices) -> Indices:
+        """The pair that makes the choice in each of these sorted states, or -1 where it is not offered."""
+        pairs = looked_up(states, *self._pairs_by_step[place].get(choice.step, (NOWHERE, NOWHERE)))
+        return np.where(among(states, self.offers[place].allowed.get(choice, NOWHERE)), pairs, -1)
+
+    def fresh_choices(self, decisions: Indices) -> tuple[Indices, Indices]:
+        """Every choice at some sorted fresh decisions, and its pair, in the order of the decisions."""
+        start, states = self.gated.open_flow.start, self.state[decisions]
+        stuck = self.written[decisions][self.choice[self.written[decisions]] == STUCK]
+        numbers = {choice: number for number, choice in enumerate(self.choices)}
+        found = {
+            numbers[choice]: self.pairs_for(start, choice, common(states, allowed))
+            for choice, allowed in self.first_offer.allowed.items()
+        } | {STUCK: stuck}
+        pairs = np.concatenate(list(found.values()))
+        order = self.mdp.owners[pairs].argsort(kind="stable")
+        return np.repeat(list(found), list(map(len, found.values())))[order], pairs[order]
+
+    @cached_property
+    def _pairs_by_step(self) -> dict[Place, dict[Step, tuple[Indices, Indices]]]:
+        """The states in which each step may be taken from each place, and its pairs there."""
+        numbers: dict[Step, int] = {}
+        step_of = np.array([*(numbers.setdefault(c.step, len(numbers)) for c in self.choices), len(numbers)])
+        found: dict[Place, dict[Step, tuple[Indices, Indices]]] = {place: {} for place in self.offers}
+        for place, decisions in self.decisions_at.items():
+            begin, end = self.mdp.first[[decisions.start, decisions.stop]]
+            pairs = begin + step_of[self.choice[begin:end]].argsort(kind="stable")
+            for alike in np.split(pairs, np.flatnonzero(np.diff(step_of[self.choice[pairs]])) + 1):
+                if len(alike) and (choice := self.choice[alike[0]]) != STUCK:
+                    found[place][self.choices[choice].step] = self.states_of(alike), alike
+        return found
 
     def stuck_state(self, policy: Indices) -> int | None:
         """A state that the policy reaches from a start, and in which it runs no action."""
@@ -139,21 +143,19 @@ class Process:
 
 def facts_of(world: TransitionTable) -> Facts:
     """The facts of all a world's states."""
-    return Facts(Binding(world.vocabulary, world.states.variables), world.states, world.rows >= 0)
+    return Facts(Binding(world.vocabulary, world.states.variables), world.states, world.rows.available)
 
 
 def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> Process:
     """The decisions and pairs that the tree's gates give it in the world."""
     offers = offers_of(gated, world, facts)
     choices = tuple(dict.fromkeys(choice for offer in offers.values() for choice in offer.allowed))
-    cell, choice, is_written = _pairs(offers, choices, world.possible)
+    cell, choice, rows, is_written = _pairs(offers, choices, world)
     size = len(world.states)
     places = {place: index for index, place in enumerate(offers)}
 
     # A cell is place * size + state. Steps lead to cells, and the cells that are reached become decisions.
-    action = np.array([c.action for c in choices] + [0])[choice]
     then = np.array([places[c.then] for c in choices] + [0])[choice]
-    rows = np.where(choice == STUCK, -1, world.rows[action, cell % size])
     moves = _steps(world, rows, then * size, len(places) * size)
     live = np.concatenate([world.possible, np.zeros(moves.shape[1] - size, bool)])
     if len(places) > 1:
@@ -191,10 +193,10 @@ def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> P
 def offers_of(gated: GatedTree, world: TransitionTable, facts: Facts) -> dict[Place, AllowedChoices]:
     """The choices at every place that the tree can come to, the start first."""
     offers: dict[Place, AllowedChoices] = {}
-    waiting = [gated.open_flow.start]
+    waiting, states = [gated.open_flow.start], np.flatnonzero(world.possible)
     for place in waiting:
         if place not in offers:
-            offers[place] = ChoiceFinder(gated).offer(place, facts, world.possible)
+            offers[place] = ChoiceFinder(gated).offer(place, facts, states)
             waiting.extend(choice.then for choice in offers[place].allowed)
         if len(offers) * len(world.states) > MAX_DECISIONS:
             raise InputError(
@@ -206,21 +208,42 @@ def offers_of(gated: GatedTree, world: TransitionTable, facts: Facts) -> dict[Pl
 
 
 def _pairs(
-    offers: dict[Place, AllowedChoices], choices: tuple[Choice, ...], states: Mask
-) -> tuple[Indices, Indices, Mask]:
-    """Each pair's cell, its choice, and whether the input makes it, in the order of the cells."""
+    offers: dict[Place, AllowedChoices], choices: tuple[Choice, ...], world: TransitionTable
+) -> tuple[Indices, Indices, Indices, Mask]:
+    """Each pair's cell, its choice, its row, and whether the input makes it, in the order of the cells."""
     numbers = {choice: index for index, choice in enumerate(choices)}
-    nowhere = np.zeros_like(states)
+    actions = np.array([*(choice.action for choice in choices), 0])
     parts = []
     for place, offer in enumerate(offers.values()):
-        stuck = states & ~np.any([nowhere, *offer.written.values()], axis=0)
-        allowed = np.stack([*offer.allowed.values(), stuck], axis=1)
-        written = np.stack([*(offer.written.get(choice, nowhere) for choice in offer.allowed), stuck], axis=1)
-        state, column = np.nonzero(allowed)
-        number = np.array([*map(numbers.get, offer.allowed), STUCK])
-        parts.append((place * len(states) + state, number[column], written[allowed]))
-    cell, choice, is_written = map(np.concatenate, zip(*parts, strict=True))
-    return cell, choice, is_written
+        stuck = world.possible.copy()
+        for choice, states, is_written in _first_choices(offer):
+            parts.append((states, place, numbers[choice], is_written))
+            if is_written:
+                stuck[states] = False
+        parts.append((np.flatnonzero(stuck), place, STUCK, True))
+    sets, *labels = zip(*parts, strict=True)
+    state = np.concatenate(sets)
+    sizes = list(map(len, sets))
+    place_of, number, written = (np.repeat(label, sizes) for label in labels)
+    rows = np.where(number == STUCK, -1, world.rows[actions[number], state])
+    cell = place_of * len(world.states) + state
+    order = cell.argsort(kind="stable")
+    return cell[order], number[order], rows[order], written[order]
+
+
+def _first_choices(offer: AllowedChoices) -> Iterator[tuple[Choice, Indices, bool]]:
+    """The states in which each choice stands for its step, and whether the input makes it there."""
+    by_step: dict[Step, list[Choice]] = {}
+    for choice in offer.allowed:
+        by_step.setdefault(choice.step, []).append(choice)
+    for alike in by_step.values():
+        written = {choice: offer.written[choice] for choice in alike if choice in offer.written}
+        yield from ((choice, states, True) for choice, states in written.items())
+        if offer.allowed is not offer.written:
+            covered = np.sort(np.concatenate([NOWHERE, *written.values()]), kind="stable")
+            for choice in alike:
+                yield choice, without(offer.allowed[choice], covered), False
+                covered = union(covered, offer.allowed[choice])
 
 
 def _steps(world: TransitionTable, rows: Indices, shifts: Indices, width: int) -> csr_array:

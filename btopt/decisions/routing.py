@@ -1,13 +1,14 @@
 """Sending many states through a tree at once, from one place to the actions that they reach."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from btopt.decisions.gates import blank_in, is_exit
-from btopt.domain.arrays import Mask
+from btopt.decisions.subsets import NOWHERE, common, parted, union, without
+from btopt.domain.arrays import Indices, Mask
 from btopt.domain.binding import Binding
 from btopt.domain.states import States
 from btopt.errors import InputError
@@ -21,6 +22,9 @@ IDLE = -1
 GateStates = Mapping[Expression | None, Mask | None]
 """Where each gate is open, by its blank. None leaves a gate free, so that states go both ways."""
 
+Step = tuple[int, Place]
+"""An action, and the place after it."""
+
 _CACHE_BYTES = 200_000_000
 _LEAST_ENTRY_BYTES = 10_000
 
@@ -32,28 +36,41 @@ class Choice(NamedTuple):
     action: int
     then: Place
 
+    @property
+    def step(self) -> Step:
+        """All of it that matters to the return. Leaves that run the same action may share it."""
+        return self.action, self.then
+
 
 class Facts:
     """The truth of a tree's tests, and the actions that are available, in each of some states."""
 
-    def __init__(self, binding: Binding, states: States, available: Mask) -> None:
-        """`available` is [action, state], with the idle step last."""
+    def __init__(self, binding: Binding, states: States, available: Sequence[Indices]) -> None:
+        """`available` has each action's states, with the idle step last."""
         self.binding = binding
         self.states = states
         self.available = available
-        self._truths: dict[Hashable, Mask] = {}
+        self._meanings: dict[Hashable, Mask] = {}
+        self._tests: dict[Hashable, Mask] = {}
 
     def holds(self, node: Node, test: Expression | None) -> Mask:
         """Where one of the node's tests passes, or the node itself if it is a condition."""
         key = (node.name, node.type, node.ports, node.written_ports, test)
-        if key not in self._truths:
-            if len(self._truths) * max(self.available.shape[1], _LEAST_ENTRY_BYTES) > _CACHE_BYTES:
-                self._truths.clear()
-            self._truths[key] = self.where(self.binding.meaning(node, test))
-        return self._truths[key]
+        if (truth := self._tests.get(key)) is None:
+            truth = self._tests[key] = self.where(self.binding.meaning(node, test))
+        return truth
 
     def where(self, meaning: Expression) -> Mask:
-        """Where a resolved expression holds."""
+        """Where a resolved expression holds. The mask is shared, and must not be changed."""
+        if (truth := self._meanings.get(meaning)) is None:
+            truth = self._evaluated(meaning)
+            if len(self._meanings) * max(len(truth), _LEAST_ENTRY_BYTES) > _CACHE_BYTES:
+                self._meanings.clear()
+                self._tests.clear()
+            self._meanings[meaning] = truth
+        return truth
+
+    def _evaluated(self, meaning: Expression) -> Mask:
         return self.states.holds(meaning)
 
 
@@ -65,17 +82,17 @@ def choice_at(vertex: ActionVertex | IdleVertex, binding: Binding) -> Choice:
 
 
 class Routing(NamedTuple):
-    """The states that come to each vertex, choice and failure."""
+    """The states that come to each vertex, choice and failure, as `subsets` that are not empty."""
 
-    arrivals: dict[Vertex, Mask]
-    choices: dict[Choice, Mask]
+    arrivals: dict[Vertex, Indices]
+    choices: dict[Choice, Indices]
     """The states in which each choice is taken, or may be. A state under none of them is stuck."""
-    failures: dict[Hashable, Mask]
+    failures: dict[Hashable, Indices]
     """Where each action was refused, each selector ran out of branches, and the tick did nothing."""
 
-    def by_leaf(self) -> dict[Position | None, Mask]:
+    def by_leaf(self) -> dict[Position | None, Indices]:
         """The states in which each leaf takes the step. None is the idle step."""
-        taken: dict[Position | None, Mask] = {}
+        taken: dict[Position | None, Indices] = {}
         for choice, where in self.choices.items():
             _add(taken, choice.leaf, where)
         return taken
@@ -91,45 +108,52 @@ def failure_of(vertex: Vertex) -> Hashable | None:
 def route(
     routes: list[Vertex],
     facts: Facts,
-    states: Mask,
+    states: Mask | Indices,
     gates: GateStates = MappingProxyType({}),
-    failures: Mapping[Hashable, Mask] | None = None,
+    failures: Mapping[Hashable, Indices] | None = None,
 ) -> Routing:
-    """Follow `states` through `routes`.
+    """Follow `states`, a mask or sorted indices, through `routes`.
 
     With `failures`, nothing may give up but where that says so, which is where the input did.
     """
-    routing = Routing({routes[0]: states}, {}, {})
+    routing = Routing({}, {}, {})
+    arrivals = routing.arrivals
+    _add(
+        arrivals, routes[0], np.flatnonzero(states) if states.dtype == bool else np.asarray(states, np.int64)
+    )
 
-    def giving_up(vertex: Vertex, here: Mask) -> Mask:
-        if failures is not None:
-            here = here & failures.get(failure_of(vertex), False)
-        _add(routing.failures, failure_of(vertex), here)
+    def giving_up(vertex: Vertex, here: Indices, but: Indices = NOWHERE) -> Indices:
+        key = failure_of(vertex)
+        here = without(here if failures is None else common(here, failures.get(key, NOWHERE)), but)
+        _add(routing.failures, key, here)
         return here
 
     for vertex in routes:
-        if (here := routing.arrivals.get(vertex)) is None:
+        if (here := arrivals.get(vertex)) is None:
             continue
         if isinstance(vertex, IdleVertex):
-            idles = giving_up(vertex, here) & facts.available[IDLE]
+            idles = common(giving_up(vertex, here), facts.available[IDLE])
             _add(routing.choices, choice_at(vertex, facts.binding), idles)
         elif isinstance(vertex, ActionVertex):
             choice = choice_at(vertex, facts.binding)
-            _add(routing.choices, choice, here & facts.available[choice.action])
-            _add(routing.arrivals, vertex.refused, giving_up(vertex, here & ~facts.available[choice.action]))
+            acts = common(here, facts.available[choice.action])
+            _add(routing.choices, choice, acts)
+            if len(acts) < len(here):
+                _add(arrivals, vertex.refused, giving_up(vertex, here, but=acts))
         elif is_exit(vertex.test):
-            _add(routing.arrivals, vertex.yes, giving_up(vertex, here))
+            _add(arrivals, vertex.yes, giving_up(vertex, here))
         else:
             passes = passing(vertex, facts, gates)
-            _add(routing.arrivals, vertex.yes, here if passes is None else here & passes)
-            _add(routing.arrivals, vertex.no, here if passes is None else here & ~passes)
+            yes, no = (here, here) if passes is None else parted(here, passes.take(here))
+            _add(arrivals, vertex.yes, yes)
+            _add(arrivals, vertex.no, no)
     return routing
 
 
 def passing(fork: ConditionVertex, facts: Facts, gates: GateStates) -> Mask | None:
     """Where the fork's test passes. None for a free gate."""
     blank, inverted = blank_in(fork.test)
-    if blank not in gates:
+    if not gates or blank not in gates:
         return facts.holds(fork.node, fork.test)
     opened = gates[blank]
     return ~opened if inverted and opened is not None else opened
@@ -144,6 +168,6 @@ def no_action(state: str, tree: Tree) -> InputError:
     )
 
 
-def _add(masks: dict[Any, Mask], key: Hashable, states: Mask) -> None:
-    if np.count_nonzero(states):
-        masks[key] = masks[key] | states if key in masks else states
+def _add(sets: dict[Any, Indices], key: Hashable, states: Indices) -> None:
+    if len(states) and (known := sets.setdefault(key, states)) is not states:
+        sets[key] = union(known, states)

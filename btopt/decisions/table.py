@@ -2,19 +2,81 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from btopt.decisions.subsets import looked_up
+from btopt.domain.arrays import Indices
 from btopt.domain.states import States
 from btopt.domain.vocabulary import Vocabulary
 
 _SWEEP_BUDGET = 10_000_000
 """Sweeping over this many edges takes less time than importing scipy's graph search."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowIndex:
+    """The row of a table for each action in each state where it is available.
+
+    One more action follows the vocabulary's: the idle step, which is also known as -1.
+    """
+
+    shape: tuple[int, int]
+    """The numbers of actions and of states."""
+    cells: Indices
+    """Each available action and state, as `action * shape[1] + state`, in rising order."""
+    numbers: Indices
+    """The row of each cell. Cells may share one."""
+
+    @classmethod
+    def listing(cls, available: Sequence[Indices], states: int) -> RowIndex:
+        """The index that gives each action in turn a row for each of its available states."""
+        cells = np.concatenate([action * states + where for action, where in enumerate(available)])
+        return cls((len(available), states), cells, np.arange(len(cells)))
+
+    @classmethod
+    def from_dense(cls, rows: NDArray[Any]) -> RowIndex:
+        """The index that `dense` would turn into this array."""
+        cells = np.flatnonzero(rows >= 0)
+        return cls((len(rows), rows.shape[1]), cells, rows.ravel()[cells])
+
+    def dense(self) -> Indices:
+        """[action, state] -> row, or -1."""
+        rows = np.full(self.shape, -1)
+        rows.flat[self.cells] = self.numbers
+        return rows
+
+    def __getitem__(self, cells: tuple[Any, Any]) -> Indices:
+        """The rows of some [actions, states], which are broadcast together. -1 where there is none."""
+        actions, states = cells
+        keys = np.asarray(actions, np.int64) % self.shape[0] * self.shape[1] + states
+        return looked_up(keys, self.cells, self.numbers)
+
+    @cached_property
+    def available(self) -> list[Indices]:
+        """The states in which each action is available."""
+        ends = self.cells.searchsorted(np.arange(1, self.shape[0]) * self.shape[1])
+        return np.split(self.cells % self.shape[1], ends)
+
+    @property
+    def entries(self) -> tuple[Indices, Indices, Indices]:
+        """The action, the state and the row of each cell."""
+        return *np.divmod(self.cells, self.shape[1]), self.numbers
+
+    def idling_as(self, action: int) -> RowIndex:
+        """The index in which the idle step has that action's rows."""
+        actions, states, rows = self.entries
+        idle = self.shape[0] - 1
+        kept, copied = actions < idle, actions == action
+        cells = np.append(self.cells[kept], idle * self.shape[1] + states[copied])
+        return RowIndex(self.shape, cells, np.append(rows[kept], rows[copied]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +88,8 @@ class TransitionTable:
     discount: float
     start: NDArray[np.float64]
     """The chance of starting in each state."""
-    rows: NDArray[np.int32]
-    """[action, state] -> row of `transitions` and `rewards`, or -1 where the action is not available.
-
-    One more action follows the vocabulary's: the idle step.
-    """
+    rows: RowIndex
+    """[action, state] -> row of `transitions` and `rewards`."""
     transitions: csr_array
     """[row, next state] -> probability. What a row lacks of 1 is the chance that the episode ends."""
     rewards: NDArray[np.float64]
@@ -41,11 +100,13 @@ class TransitionTable:
     @cached_property
     def possible(self) -> NDArray[np.bool_]:
         """The states that some run of actions reaches from a start."""
-        available = self.rows.T >= 0
-        first = np.concatenate([[0], np.cumsum(available.sum(axis=1))])
+        if self.start.all():
+            return np.ones(len(self.start), bool)
+        _, states, rows = self.rows.entries
+        first = np.append(0, np.bincount(states, minlength=len(self.start)).cumsum())
         table = self.transitions  # Only its pattern is copied, which is under half of its memory.
         pattern = csr_array((np.ones(table.nnz, bool), table.indices, table.indptr), table.shape)
-        return reachable(pattern[self.rows.T[available]], first, self.start > 0)
+        return reachable(pattern[rows[states.argsort(kind="stable")]], first, self.start > 0)
 
 
 def reachable(moves: csr_array, first: NDArray[np.int64], sources: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -178,7 +178,7 @@ class OffPolicyEvaluator(Evaluator):
         if estimate.gaps <= MOST_GAPS:
             return ""
         row = np.where(self.dataset.tries == 0, estimate.visits, 0).argmax()
-        action, state = np.argwhere(table.rows == row)[0]
+        action, state = (column[table.rows.numbers == row][0] for column in table.rows.entries[:2])
         name = table.vocabulary.actions[action]
         return (
             f"With a discounted chance of {estimate.gaps:.0%}, the tree makes a choice with no rows, "

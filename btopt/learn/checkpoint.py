@@ -42,7 +42,7 @@ class Checkpoint:
         if not index.states.equals(self.layout.states):
             raise self.mismatch("a world with other states")
         table = self.table
-        pairs = index.pairs_in(self.layout)
+        pairs = index.pairs_in(self.layout, table.visits)
         if not (held := pairs >= 0).any():
             raise self.mismatch("a tree with other branches")
         return replace(

@@ -1,6 +1,6 @@
 """What a learner hands back."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,9 +23,6 @@ class QTable:
     """Steps taken, and the estimated return from the start at that time."""
     episodes: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     """The steps of each finished episode."""
-
-    def taken(self, pairs: Indices | slice) -> "QTable":
-        return replace(self, q=self.q[pairs], visits=self.visits[pairs], known=self.known[pairs])
 
 
 class Interrupted(KeyboardInterrupt):

@@ -10,6 +10,7 @@ import numpy as np
 
 from btopt.decisions.gates import Gate, blank_in, is_exit
 from btopt.decisions.routing import choice_at, failure_of, passing, route
+from btopt.decisions.subsets import NOWHERE, as_mask
 from btopt.domain.arrays import Floats, Mask
 from btopt.domain.formulas import separates, short_formula
 from btopt.expressions.syntax import TRUE, Expression, count_tests
@@ -74,11 +75,12 @@ class _AllowLists:
             arrivals = route(before, self._process.facts, present, self.opened, failures).arrivals
             for fork in filter(arrivals.__contains__, forks):
                 ways = (fork.no, fork.yes) if blank_in(fork.test)[1] else (fork.yes, fork.no)
-                if_open, if_shut = (self._losses[place][way] for way in ways)
+                here = arrivals[fork]
+                if_open, if_shut = (self._losses[place][way][here] for way in ways)
                 accepted = np.maximum(np.minimum(if_open, if_shut) + self._problem.noise, slack)
-                wanted |= arrivals[fork] & (if_shut > accepted)
-                barred |= arrivals[fork] & (if_open > accepted)
-                gain += arrivals[fork] * self._weights[place] * (if_shut - if_open)
+                wanted[here] |= if_shut > accepted
+                barred[here] |= if_open > accepted
+                gain[here] += self._weights[place][here] * (if_shut - if_open)
         # One guard serves every place in the tree. Where they disagree, the weightier wins.
         return wanted & (~barred | (gain > 0)), barred & (~wanted | (gain <= 0))
 
@@ -106,7 +108,7 @@ class _AllowLists:
             regrets[choice][states] = np.minimum(self._problem.regret[pairs], self._ruin)
         losses: dict[Vertex, Floats] = {}
         for vertex in reversed(self._routes[place]):
-            may_fail = failures.get(failure_of(vertex), False)
+            may_fail = as_mask(failures.get(failure_of(vertex), NOWHERE), self._size)
             if not isinstance(vertex, ConditionVertex):
                 choice = choice_at(vertex, facts.binding)
                 refused = (
@@ -114,7 +116,8 @@ class _AllowLists:
                     if isinstance(vertex, ActionVertex)
                     else ruin
                 )
-                losses[vertex] = np.where(facts.available[choice.action], regrets.get(choice, ruin), refused)
+                available = as_mask(facts.available[choice.action], self._size)
+                losses[vertex] = np.where(available, regrets.get(choice, ruin), refused)
             elif is_exit(vertex.test):
                 losses[vertex] = np.where(may_fail, losses[vertex.yes], ruin)
             elif (passes := passing(vertex, facts, self.opened)) is None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from btopt.decisions.subsets import as_mask
 from btopt.domain.arrays import Mask
 from btopt.domain.formulas import separates, short_formula
 from btopt.expressions.syntax import Expression
@@ -82,7 +83,7 @@ class Finisher:
             _, action = next(actions(branch))
             if any(branches(branch)) or action.origin not in in_vain or self._gated.scope.pins(action.origin):
                 continue
-            available = facts.available[facts.binding.action(action)]
+            available = as_mask(facts.available[facts.binding.action(action)], len(possible))
             if test := self._test_for(branch, possible & available, possible & ~available):
                 is_rechecked = not root.at(position[:-1]).memory and is_brief(branch)
                 root = root.replaced(position, self._guarded(branch, test, is_rechecked))

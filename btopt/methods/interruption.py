@@ -14,7 +14,8 @@ import numpy as np
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.process import Process, offers_of
 from btopt.decisions.routing import route
-from btopt.domain.arrays import Mask
+from btopt.decisions.subsets import as_mask
+from btopt.domain.arrays import Indices, Mask
 from btopt.tree.branches import actions, branches, has_action, is_within, nodes_in, renumbered, rereads_tests
 from btopt.tree.flow import ActionVertex
 from btopt.tree.nodes import Kind, Node, Position
@@ -98,13 +99,13 @@ class _RunningTree:
             self._successors[leaf] = {}
             if leaf in self._acts and (place := self._flow.while_running(self._acts[leaf])):
                 routing = route(self._flow.routes(place), self._process.facts, self._process.world.possible)
-                self._successors[leaf] = routing.by_leaf()
+                self._successors[leaf] = {at: self._mask(on) for at, on in routing.by_leaf().items()}
         return self._successors[leaf]
 
     def entering(self, position: Position) -> Mask:
         """Where a tick that comes from outside the node runs one of its actions."""
         return self.union(
-            where
+            self._mask(where)
             for place, offer in self._offers.items()
             if not place.is_inside(position)
             for choice, where in offer.written.items()
@@ -115,8 +116,11 @@ class _RunningTree:
         """Where the leaf is chosen while nothing is running."""
         offers = (offer for place, offer in self._offers.items() if not place.point.running)
         return self.union(
-            on for offer in offers for choice, on in offer.written.items() if choice.leaf == leaf
+            self._mask(on) for offer in offers for choice, on in offer.written.items() if choice.leaf == leaf
         )
+
+    def _mask(self, states: Indices) -> Mask:
+        return as_mask(states, len(self.nowhere))
 
     def union(self, masks: Iterable[Mask]) -> Mask:
         return reduce(np.logical_or, masks, self.nowhere)

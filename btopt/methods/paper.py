@@ -17,7 +17,7 @@ from btopt.methods.contract import Task
 from btopt.methods.finishing import Finisher
 from btopt.methods.order import OrderConstraints, interruptible, order_constraints, written_order
 from btopt.methods.problem import Problem
-from btopt.tree.branches import guard_parts
+from btopt.tree.branches import guard_parts, is_within
 from btopt.tree.nodes import Kind, Position
 
 
@@ -128,12 +128,14 @@ class _Ranking:
 
     def written(self, branch: Position) -> Mask:
         """Where the input enters the branch."""
+        process = self.problem.process
         pairs, states = self.entries(branch)
-        return self.among(states[np.isin(pairs, self.problem.process.written)])
+        is_inside = np.array([*(is_within(choice.leaf, branch) for choice in process.choices), False])
+        return self.among(states[np.isin(pairs, process.written) & is_inside[process.choice[pairs]]])
 
     def entries(self, branch: Position) -> tuple[Indices, Indices]:
         """The pairs that enter the branch, and their states."""
-        pairs = self.problem.entries.get(branch, np.zeros(0, np.int64))
+        pairs = self.problem.entries(branch)
         return pairs, self.problem.process.states_of(pairs)
 
     def among(self, states: Indices) -> Mask:

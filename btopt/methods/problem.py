@@ -6,14 +6,17 @@ from itertools import filterfalse
 
 import numpy as np
 
+from btopt.decisions.fit import rows_of
 from btopt.decisions.process import Process
-from btopt.decisions.routing import IDLE
+from btopt.decisions.routing import Choice
+from btopt.decisions.subsets import NOWHERE, union
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.evaluate.exact import PolicyValue, policy_value, rounding_error
 from btopt.learn.exact import policy_values
 from btopt.learn.qtable import QTable
 from btopt.options import Options
 from btopt.progress import Progress
+from btopt.tree.flow import Place
 from btopt.tree.nodes import Node, Position, Tree
 
 REAL_WEIGHT = 1e-3
@@ -111,40 +114,46 @@ class Problem:
         if not self.unproven.any():
             return False
         value = self.value_of(root)
-        actions = _actions(value.process)[value.process.written]
         weighty = value.visits > REAL_WEIGHT * value.visits.sum()
-        return bool((self.unproven[actions, value.process.state] & weighty).any())
+        rows = rows_of(value.process)[value.process.written[weighty]]
+        return bool(self.unproven[rows[rows >= 0]].any())
 
     @cached_property
     def unproven(self) -> Mask:
-        """Whether each [action, state] is on offer only without evidence."""
-        proven = np.isfinite(self.regret)
-        actions = _actions(self.process)
-        states = self.process.states_of(slice(None))
-        unproven = np.zeros(self.process.world.rows.shape, bool)
-        unproven[actions, states] = True
-        unproven[actions[proven], states[proven]] = False
+        """Whether each of the world's rows is on offer only without evidence."""
+        rows = rows_of(self.process)
+        unproven = np.zeros(len(self.process.world.rewards), bool)
+        unproven[rows[rows >= 0]] = True
+        unproven[rows[(rows >= 0) & np.isfinite(self.regret)]] = False
         return unproven
 
     @cached_property
     def max_q(self) -> dict[Position, float]:
         """The best Q of each node of the input, over the states in which it is the best choice."""
-        best = self.regret <= self.noise
-        q = {position: self.table.q[pairs[best[pairs]]] for position, pairs in self.entries.items()}
-        return {position: float(values.max()) for position, values in q.items() if len(values)}
+        q = np.where(self.regret <= self.noise, self.table.q, -np.inf)
+        tops = {
+            (place, choice): float(q[pairs].max(initial=-np.inf))
+            for place in self.process.offers
+            for choice, pairs in self.process.pairs_of(place)
+        }
+        found = {position: max(map(tops.__getitem__, ways)) for position, ways in self.ways_in.items()}
+        return {position: top for position, top in found.items() if top > -np.inf}
+
+    def entries(self, position: Position) -> Indices:
+        """The pairs that enter a node of the input."""
+        entries = NOWHERE
+        for place, choice in self.ways_in.get(position, ()):
+            pairs = self.process.pairs_for(place, choice, self.process.offers[place].allowed[choice])
+            entries = union(entries, pairs[pairs >= 0])
+        return entries
 
     @cached_property
-    def entries(self) -> dict[Position, Indices]:
-        """For each node of the input, the pairs that enter it."""
-        found: dict[Position, list[Indices]] = {}
-        for place in self.process.offers:
-            for choice, pairs in self.process.pairs_of(place):
+    def ways_in(self) -> dict[Position, list[tuple[Place, Choice]]]:
+        """For each node of the input, the choices that enter it, each with the place that offers it."""
+        found: dict[Position, list[tuple[Place, Choice]]] = {}
+        for place, offer in self.process.offers.items():
+            for choice in offer.allowed:
                 above = [] if choice.leaf is None else [choice.leaf[:n] for n in range(len(choice.leaf) + 1)]
                 for position in filterfalse(place.is_inside, above):
-                    found.setdefault(position, []).append(pairs)
-        return {position: np.concatenate(parts) for position, parts in found.items()}
-
-
-def _actions(process: Process) -> Indices:
-    """The world's action for each pair."""
-    return np.array([choice.action for choice in process.choices] + [IDLE])[process.choice]
+                    found.setdefault(position, []).append((place, choice))
+        return found

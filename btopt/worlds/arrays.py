@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from btopt.decisions.subsets import distinct
 from btopt.domain.states import States, Variable
 
 
@@ -33,10 +34,7 @@ def distinct_states(states: States) -> tuple[States, NDArray[np.int32]]:
         keys *= len(variable.values)
         keys += codes
         bound *= len(variable.values)
-    if bound <= 4 * len(keys):
-        numbers = ranks(np.bincount(keys, minlength=bound) > 0)[keys]
-    else:
-        numbers = np.unique(keys, return_inverse=True)[1].astype(np.int32)
+    _, numbers = distinct(keys, bound)
     examples = np.empty(numbers.max() + 1, np.int64)
     examples[numbers] = np.arange(len(numbers))
     return states.subset(examples), numbers

@@ -68,24 +68,21 @@ class ExactWorld(World):
 
     def model(self, document: Document) -> Model:
         options, process = self._options, self.process(document)
-        mdp, pairs, copies = process.distinct
         resumed = options.resumed
         try:
             table = learn(
-                mdp,
+                process.mdp,
                 options.learner,
                 seed=options.seed,
                 steps=0 if options.steps is None and resumed and resumed.table.converged else options.steps,
                 settings=options.settings,
-                resume=resumed.table_for(QTableIndex.of(process)).taken(pairs) if resumed else None,
+                resume=resumed.table_for(QTableIndex.of(process)) if resumed else None,
                 progress=options.progress,
             )
         except Interrupted as interruption:
-            vars(interruption)["learned"] = Checkpoint(
-                QTableIndex.of(process), interruption.table.taken(copies)
-            )
+            vars(interruption)["learned"] = Checkpoint(QTableIndex.of(process), interruption.table)
             raise
-        return ExactModel(process, table.taken(copies))
+        return ExactModel(process, table)
 
 
 class ExactModel(Model):
@@ -121,5 +118,5 @@ class ExactModel(Model):
 
 
 def _optimum_of(process: Process) -> float:
-    mdp = process.distinct.mdp
+    mdp = process.mdp
     return float(mdp.start @ mdp.best(solve(mdp).q))

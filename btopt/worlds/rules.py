@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array, vstack
 
-from btopt.decisions.table import TransitionTable
+from btopt.decisions.subsets import distinct
+from btopt.decisions.table import RowIndex, TransitionTable
+from btopt.domain.arrays import Indices
 from btopt.domain.states import States
-from btopt.worlds.arrays import numbered_states, ranks
+from btopt.worlds.arrays import numbered_states
 from btopt.worlds.declarations import Declarations, leaf_entries, read_discount, read_variables
 from btopt.worlds.effects import Effect, read_effect
 from btopt.worlds.entries import TomlEntry
@@ -67,18 +69,20 @@ class _RuleCompiler:
         states = numbered_states(self.declared.variables, alive)
         start = self.declared.start(states)
         self.declared.check_conditions(states)
-        available = np.array(
-            [*(self.available(name, states) for name in self.effects), np.ones(len(alive), bool)]
-        )
-        rows = ranks(available)
+        available = [*(self.available(name, states) for name in self.effects), np.arange(len(alive))]
+        rows = RowIndex.listing(available, len(alive))
 
         flows = [
             self.after(alive[a], e) for a, e in zip(available, [*self.effects.values(), []], strict=True)
         ]
         rewards = np.concatenate([flow.rewards for flow in flows])
-        between, position = self.distinct(np.concatenate([flow.reached for flow in flows]))
-        acted = vstack([_moved(f.chances, position[f.reached], len(between)) for f in flows], format="csr")
-        del flows
+        between, places = self.distinct(np.concatenate([flow.reached for flow in flows]))
+        columns = np.split(places, np.cumsum([len(flow.reached) for flow in flows[:-1]]))
+        acted = vstack(
+            [_moved(flow.chances, moved, len(between)) for flow, moved in zip(flows, columns, strict=True)],
+            format="csr",
+        )
+        del flows, places, columns
         events = self.after(between, self.events)
         rewards += acted @ events.rewards
         survives = csr_array(
@@ -104,9 +108,9 @@ class _RuleCompiler:
             ~self.declared.end.holds(numbered_states(self.declared.variables, numbers)), numbers
         )
 
-    def available(self, action: str, states: States) -> NDArray[np.bool_]:
+    def available(self, action: str, states: States) -> Indices:
         needs = self.declared.needs.get(action)
-        return needs.holds(states) if needs else np.ones(len(states), bool)
+        return np.flatnonzero(needs.holds(states)) if needs else np.arange(len(states))
 
     def after(self, sources: NDArray[Any], effects: list[Effect]) -> _Distribution:
         flow = _Distribution(
@@ -127,20 +131,15 @@ class _RuleCompiler:
             states, lambda count: self.check_count(count * scale, [effect], effect.entry)
         )
         sources, shifts, chances, rewards = map(np.concatenate, zip(*moves, strict=True))
-        targets = numbers[sources] + shifts
-        reached, position = self.distinct(targets)
-        matrix = csr_array((chances, (sources, position[targets])), (len(numbers), len(reached)))
+        reached, targets = self.distinct(numbers[sources] + shifts)
+        matrix = csr_array((chances, (sources, targets)), (len(numbers), len(reached)))
         mean_rewards = np.bincount(sources, chances * rewards, len(numbers)).astype(float)
         return _Distribution(matrix, reached, mean_rewards)
 
     def distinct(self, numbers: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """These states without repeats, and a table from a state's number to its position among them."""
-        met = np.zeros(self.count, bool)
-        position = np.empty(self.count, np.int32)
-        met[numbers] = True
-        distinct = np.flatnonzero(met).astype(np.int32)
-        position[distinct] = np.arange(len(distinct))
-        return distinct, position
+        """These states without repeats, and where each of them stands among those."""
+        found, places = distinct(numbers, self.count)
+        return found.astype(np.int32), places
 
     def check_count(self, outcomes: float, effects: list[Effect], entry: TomlEntry) -> None:
         if outcomes <= MAX_OUTCOMES:

@@ -57,7 +57,7 @@ def test_a_pinned_branch_fires_wherever_it_did(options, seed, tmp_path):
     name = next(actions(pinned))[1].type
     process, written = result.problem.process, tmp_path / "out" / tree.name
     for choice, where in next(iter(process.offers.values())).written.items():
-        for state in where.nonzero()[0] if choice.leaf and choice.leaf[0] == 1 else ():
+        for state in where if choice.leaf and choice.leaf[0] == 1 else ():
             assert process.world.states.values(state) in STATES
             assert world.play(written, process.world.states.values(state))[1] == name
 

@@ -28,7 +28,9 @@ def read_table(path):
 def q_values(world):
     values = np.zeros(len(world.states))
     for _ in range(600):
-        q = np.append(world.rewards + world.discount * (world.transitions @ values), -np.inf)[world.rows[:-1]]
+        q = np.append(world.rewards + world.discount * (world.transitions @ values), -np.inf)[
+            world.rows.dense()[:-1]
+        ]
         values = q.max(axis=0)
     return q
 

@@ -92,7 +92,9 @@ def test_random_worlds_agree_with_a_plain_statement_of_the_rules(load, seed):
     states = [state for state in every if not value(end, state)]
     assert [world.states.values(s) for s in range(len(world.states))] == states
     table = world.transitions.toarray()
-    for rows, action in zip(world.rows, [*actions.values(), {"needs": "True", "effects": []}], strict=True):
+    for rows, action in zip(
+        world.rows.dense(), [*actions.values(), {"needs": "True", "effects": []}], strict=True
+    ):
         for row, state in zip(rows, states, strict=True):
             assert (row >= 0) == bool(value(action["needs"], state))
             if row >= 0:
@@ -131,7 +133,7 @@ def test_names_ports_and_weights(load):
     starts = world.states.holds(resolve(parse_script("Hurt && foe == near").value, world.states, words))
     assert world.start.tolist() == (starts / 4).tolist()
     assert world.possible.tolist() == starts.tolist()
-    assert set(world.rewards[world.rows[0][world.rows[0] >= 0]]) == {3}
+    assert set(world.rewards[world.rows[0, world.rows.available[0]]]) == {3}
 
 
 def test_text_values_are_evaluated(load):

@@ -41,7 +41,7 @@ def test_a_table_reads_the_same_however_it_is_saved(load, form):
     states = [{"hp": 1, "foe": "far", "hid": True}, {"hp": 2, "foe": "near", "hid": False}]
     assert [world.states.values(s) for s in range(len(world.states))] == states
     assert world.vocabulary.actions == ("Shoot", "Wait")
-    assert world.rows.tolist() == [[0, 1], [2, -1], [-1, -1]]
+    assert world.rows.dense().tolist() == [[0, 1], [2, -1], [-1, -1]]
     assert world.transitions.toarray().tolist() == [[0, 0], [0.25, 0.75], [0, 1]]
     assert world.rewards.tolist() == [-50, 937.375, 0]
     assert world.start.tolist() == [0, 1]
@@ -59,7 +59,7 @@ def test_rounded_thirds_add_up(load):
 
 def test_idle_needs_and_end(load):
     world = load(WORLD + 'idle = "Wait"\nactions.Wait.needs = "hid"', TABLE)
-    assert world.rows[-1].tolist() == world.rows[1].tolist()
+    assert world.rows.dense()[-1].tolist() == world.rows.dense()[1].tolist()
     assert list(world.vocabulary.needs) == ["Wait"]
     assert load(WORLD + 'end = "hp < 2"', TABLE).transitions.toarray().tolist() == [[0.75]]
     with pytest.raises(InputError, match=r"w\.toml:4: .*just where the table has rows"):

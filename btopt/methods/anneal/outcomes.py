@@ -45,10 +45,7 @@ class OutcomeTables:
         }
         """The marks of the selectors that are merged into free slots, and so can no longer run out."""
         owners = process.mdp.owners
-        self._pairs = {
-            place: {c: (p, owners[p], process.states_of(p)) for c, p in process.pairs_of(place)}
-            for place in process.offers
-        }
+        self._numbers = {choice: number for number, choice in enumerate(process.choices)}
         self._stuck = np.full(len(process.mdp), BARRED, np.int32)
         self._stuck[owners[process.choice == STUCK]] = np.flatnonzero(process.choice == STUCK)
         self.work = 0
@@ -67,11 +64,13 @@ class OutcomeTables:
             if other is not slot:
                 self._open(other, plan, everywhere, opened)
         table = np.empty((len(self._stuck), len(slot.units) + 1), np.int32)
-        passed, faults = self._route(self._flows[key], opened)
+        passed, leaves, faults = self._route(self._flows[key], opened)
         table[:, -1] = np.where(faults > 0, BARRED, passed)
         for column, unit in enumerate(slot.units):
-            pairs, more = self._route(self._flows[key], opened | {g.blank: everywhere for g in unit.gates})
-            is_unchanged = (pairs == passed) & (more == faults)
+            pairs, others, more = self._route(
+                self._flows[key], opened | {g.blank: everywhere for g in unit.gates}
+            )
+            is_unchanged = (others == leaves) & (more == faults)
             fails = is_unchanged & ((pairs != BARRED) | ~unit.acts[self._process.state])
             table[:, column] = np.where(fails, FAILS, np.where(more > 0, BARRED, pairs))
         return table
@@ -87,20 +86,23 @@ class OutcomeTables:
             arriving = (arriving & ~holds) | self._open(slot, body, arriving & holds, opened)
         return arriving
 
-    def _route(self, flow: Flow, opened: dict[Expression | None, Mask]) -> tuple[Codes, Codes]:
-        """Each decision's pair, and how many failures it relies on that the input did not."""
+    def _route(self, flow: Flow, opened: dict[Expression | None, Mask]) -> tuple[Codes, Codes, Codes]:
+        """Each decision's pair, its choice, and how many failures it relies on that the input did not."""
         process = self._process
         found = self._stuck.copy()
-        faults = np.zeros(len(self._stuck), np.int32)
+        chosen = np.full(len(found), STUCK, np.int32)
+        faults = np.zeros(len(found), np.int32)
+        decision = np.empty(len(process.world.states), np.int64)
         for place, here in process.decisions_at.items():
-            routing = route(flow.routes(place), process.facts, process.world.possible, opened)
+            decision[process.state[here]] = np.arange(here.start, here.stop)
+            routing = route(flow.routes(place), process.facts, process.state[here], opened)
             self.work += len(routing.arrivals) + tuning.ROUTING_VERTICES
             for choice, where in routing.choices.items():
-                if choice in self._pairs[place]:
-                    pairs, owners, states = self._pairs[place][choice]
-                    taken = where[states]
-                    found[owners[taken]] = pairs[taken]
+                if choice in self._numbers:
+                    pairs = process.pairs_for(place, choice, where)
+                    taken = decision[where[pairs >= 0]]
+                    found[taken], chosen[taken] = pairs[pairs >= 0], self._numbers[choice]
             for key, where in process.offers[place].new_failures(routing.failures).items():
                 if key not in self._merged:
-                    faults[here] += where[process.state[here]]
-        return found, faults
+                    faults[decision[where]] += 1
+        return found, chosen, faults

@@ -155,7 +155,7 @@ class _SlotFinder:
             flow = Flow(self.gated.source.with_root(branch))
             for leaf, where in route(flow.routes(flow.start), self.process.facts, possible).by_leaf().items():
                 if leaf is not None:
-                    acts |= where
+                    acts[where] = True
         selector = self.constraints.get(gate.owner[:-1])
         stays = selector is not None and gate.owner in selector.uninterruptible
         if is_free:  # A new guard above it would cut a long body short, and would misread a skip.

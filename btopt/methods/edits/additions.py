@@ -36,9 +36,7 @@ class GuardExtensions:
         self._gated = problem.process.gated
         self._features = Features(problem.process)
         self._random = Random(problem.options.seed)
-        rows = problem.process.world.rows
-        self._unproven = np.zeros(len(problem.process.world.rewards), bool)
-        self._unproven[rows[problem.unproven & (rows >= 0)]] = True
+        self._unproven = problem.unproven
         self._states = problem.process.state
         self._codes = self._features.codes[self._states]
         self._written, _ = next_steps(problem, problem.tree.root)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from btopt.decisions.routing import route
+from btopt.decisions.subsets import NOWHERE, among, without
 from btopt.domain.arrays import Indices, Mask
 from btopt.methods.order import interruptible
 from btopt.methods.problem import Problem
@@ -75,14 +76,15 @@ def next_steps(problem: Problem, root: Node) -> tuple[Indices, Mask]:
         routing = route(flow.routes(place), process.facts, process.world.possible)
         onwards = {choice.leaf: choice.then for choice in offer.allowed}
         for choice, where in routing.choices.items():
-            rows[here] = np.where(where[states], process.world.rows[choice.action, states], rows[here])
+            taken = among(states, where)
+            rows[here][taken] = process.world.rows[choice.action, states[taken]]
             if choice.leaf in onwards and all(onwards[choice.leaf] != seen for _, seen in matches):
                 matches.append((choice.then, onwards[choice.leaf]))
         for where in offer.new_failures(routing.failures).values() if problem.takes_scripts else ():
-            barred[here] |= where[states]
+            barred[here] |= among(states, where)
         for choice, where in offer.written.items():
             if process.gated.scope.pins(choice.leaf):
-                barred[here] |= (where & ~routing.by_leaf().get(choice.leaf, np.False_))[states]
+                barred[here] |= among(states, without(where, routing.by_leaf().get(choice.leaf, NOWHERE)))
     return rows, barred
 
 

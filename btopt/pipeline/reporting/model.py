@@ -61,13 +61,13 @@ class ResultOnModel:
         )
         return ["no action", *ranked]
 
-    def branches_in(self, process: Process) -> Indices:
-        """The branch of each of its pairs. The last entry of the table is for a tree that is stuck."""
+    def branches_in(self, process: Process, choices: Indices | None = None) -> Indices:
+        """The branch of each of some choices, or else of its pairs. A tree that is stuck has NO_ACTION."""
         table = [
             NO_ACTION if c.leaf is None else self.branch_numbers[self.model.branch_of(c.leaf)]
             for c in process.choices
         ]
-        return np.array([*table, NO_ACTION])[process.choice]
+        return np.array([*table, NO_ACTION])[process.choice if choices is None else choices]
 
     @cached_property
     def shares(self) -> list[Floats]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from btopt.decisions.mdp import spans
 from btopt.domain.arrays import Floats, Indices
 from btopt.domain.formulas import is_hidden
 from btopt.domain.states import States
@@ -36,14 +35,14 @@ def state_data(model: ResultOnModel, shown: set[str]) -> dict[str, Any]:
     worst = losers[np.argsort(-loss[losers], kind="stable")[:WORST]]
     start = int(process.mdp.start.argmax())
 
-    sizes = np.diff(process.mdp.first[: count + 1])
+    offered = sum(map(len, process.first_offer.allowed.values()))
     each = (
         _BYTES_A_STATE
         + _BYTES_A_VARIABLE * len(process.world.states.variables)
-        + _BYTES_A_PAIR * sizes.mean()
+        + _BYTES_A_PAIR * offered / count
     )
     kept = _sample(visits, [start, *worst], min(MOST_STATES, int(MOST_BYTES / each)))
-    pairs = spans(process.mdp.first[kept], sizes[kept])
+    choices, pairs = process.fresh_choices(kept)
     q = np.where(problem.table.known[pairs], process.mdp.backup(problem.target[1])[pairs], np.nan)
     states = process.world.states.subset(process.state[kept])
     columns = {
@@ -52,8 +51,8 @@ def state_data(model: ResultOnModel, shown: set[str]) -> dict[str, Any]:
         "oldValue": before.by_state[kept],
         "newValue": after.by_state[kept],
         "visits": visits[kept],
-        "first": np.append(0, sizes[kept].cumsum()),
-        "branch": model.branches_in(process)[pairs],
+        "first": np.append(process.mdp.owners[pairs].searchsorted(kept), len(pairs)),
+        "branch": model.branches_in(process, choices),
         "q": q,
     }
     return {

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from btopt.decisions.fit import FittedTable
-from btopt.decisions.table import TransitionTable
+from btopt.decisions.table import RowIndex, TransitionTable
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import States, Variable
 
@@ -46,8 +46,8 @@ class NearestStates:
 
 def with_gaps_filled(fitted: FittedTable, neighbours: NearestStates) -> TransitionTable:
     """An action that was never tried in a state does what it did in the most similar one."""
-    rows = np.array([row[neighbours.nearest(fitted.visits[row] > 0)] for row in fitted.table.rows])
-    return replace(fitted.table, rows=rows)
+    rows = np.array([row[neighbours.nearest(fitted.visits[row] > 0)] for row in fitted.table.rows.dense()])
+    return replace(fitted.table, rows=RowIndex.from_dense(rows))
 
 
 def with_facts(table: TransitionTable, chances: Mapping[str, Floats]) -> TransitionTable:
@@ -68,6 +68,6 @@ def with_facts(table: TransitionTable, chances: Mapping[str, Floats]) -> Transit
         table,
         states=States((*table.states.variables, *facts), codes),
         start=table.start[old] * weights,
-        rows=table.rows[:, old],
+        rows=RowIndex.from_dense(table.rows.dense()[:, old]),
         transitions=(table.transitions @ entering).tocsr(),
     )

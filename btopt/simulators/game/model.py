@@ -13,6 +13,7 @@ import numpy as np
 from btopt.decisions.fit import fit_table, rows_of, steps_in
 from btopt.decisions.gates import open_gates
 from btopt.decisions.process import Process, compile_process, facts_of
+from btopt.decisions.table import RowIndex
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import HIDDEN, States, Variable
 from btopt.learn.checkpoint import Checkpoint
@@ -128,7 +129,9 @@ def fit_game(
     seen = steps_in(checkpoint.played, index.first, np.arange(len(states)), actions)
     fitted = fit_table(states, vocabulary, discount, seen, idle=nothing)
     table = with_gaps_filled(fitted, neighbours)
-    table.rows[:-1] = np.take_along_axis(table.rows, stand_in, axis=0)
+    rows = table.rows.dense()
+    rows[:-1] = np.take_along_axis(rows, stand_in, axis=0)
+    table = replace(table, rows=RowIndex.from_dense(rows))
 
     chances: dict[str, Floats] = {}
     for number in range(nothing):

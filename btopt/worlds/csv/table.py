@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from btopt.decisions.table import TransitionTable
+from btopt.decisions.subsets import as_mask, distinct
+from btopt.decisions.table import RowIndex, TransitionTable
+from btopt.domain.arrays import Indices
 from btopt.domain.states import States
 from btopt.errors import suggest
 from btopt.worlds.arrays import ranks
@@ -32,30 +34,30 @@ def compile_table(file: TomlEntry) -> TransitionTable:
     steps = read_steps(sheet, file, sheet.flagged("done"), extra=["probability"])
     declared = Declarations(file, steps.states.variables, steps.actions)
 
-    listed = np.zeros((len(steps.actions), len(steps.states)), bool)
-    listed[steps.action, steps.state] = True
-    pair = ranks(listed)[steps.action, steps.state]
+    size = len(steps.states)
+    cells, pair = distinct(steps.action.astype(np.int64) * size + steps.state, len(steps.actions) * size)
+    action, state = np.divmod(cells, size)
     chances = _probabilities(sheet, steps, pair)
     ended = declared.end.holds(steps.states)
     goes_on = (steps.next_state >= 0) & ~ended[steps.next_state] & (chances > 0) & ~ended[steps.state]
-    alive = listed.any(axis=0) & ~ended
+    alive = as_mask(state, size) & ~ended
     if (lost := goes_on & ~alive[steps.next_state]).any():
         row = int(lost.argmax())
         cause = f"the next state {steps.states.describe(steps.next_state[row])} has no rows"
         sheet.fail(f"{cause}. Add them or, if the episode ends there, set 'done' to true.", row)
 
-    states, available = steps.states.subset(alive), listed[:, alive]
-    kept = np.broadcast_to(alive, listed.shape)[listed]
-    targets = ranks(alive)[steps.next_state[goes_on]]
+    states, kept, numbers = steps.states.subset(alive), alive[state], ranks(alive)
+    targets = numbers[steps.next_state[goes_on]]
     transitions = csr_array((chances[goes_on], (pair[goes_on], targets)), (len(kept), len(states)))[kept]
     rewards = np.bincount(pair, chances * steps.reward)[kept].astype(float)
 
     start = declared.start(states)
     declared.check_conditions(states)
-    _check_needs(declared, states, available)
-    rows = np.vstack([ranks(available), np.full(len(states), -1, np.int32)])
+    cells = action[kept] * len(states) + numbers[state[kept]]
+    rows = RowIndex((len(steps.actions) + 1, len(states)), cells, np.arange(len(cells)))
+    _check_needs(declared, states, rows.available)
     if (idle := read_idle(file)) is not None:
-        rows[-1] = rows[_action(idle, steps.actions, file["idle"])]
+        rows = rows.idling_as(_action(idle, steps.actions, file["idle"]))
     inputs = (file.path, path)
     return TransitionTable(states, declared.vocabulary, discount, start, rows, transitions, rewards, inputs)
 
@@ -96,11 +98,11 @@ def _action(name: str, actions: Sequence[str], entry: TomlEntry) -> int:
     return actions.index(name)
 
 
-def _check_needs(declared: Declarations, states: States, available: NDArray[np.bool_]) -> None:
+def _check_needs(declared: Declarations, states: States, available: Sequence[Indices]) -> None:
     """Guards are written from `needs`, so it must say just what the table does."""
     for name, entry in leaf_entries(declared.file["actions"]).items():
         listed = available[_action(name, declared.vocabulary.actions, entry)]
         if needs := declared.needs.get(name):
             holds = needs.holds(states)
             fix = f"It must hold just where the table has rows for {name}."
-            needs.refuse(holds != listed, holds, states, fix)
+            needs.refuse(holds != as_mask(listed, len(states)), holds, states, fix)

@@ -28,9 +28,8 @@ def shortages(dataset: OfflineDataset, process: Process, visits: Floats) -> tupl
     ranked = np.argsort(-shares * np.where(blind, len(actions), 1), kind="stable")[:_MOST_SHORTAGES]
     found = []
     for number in ranked[shares[ranked] >= _LEAST_SHARE]:
-        tries = {
-            name: row for name, row in zip(actions, dataset.table.rows[:, number], strict=False) if row >= 0
-        }
+        own_rows = dataset.table.rows[np.arange(len(actions)), number]
+        tries = {name: row for name, row in zip(actions, own_rows, strict=True) if row >= 0}
         lacking = rows[short & (state == number)]
         own = rows[is_own & (state == number)][0]
         found.append(
