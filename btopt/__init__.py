@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from btopt.errors import InputError as InputError
+    from btopt.pipeline.evaluate import compare as compare
+    from btopt.pipeline.evaluate import score as score
     from btopt.pipeline.optimize import optimize as optimize
-    from btopt.pipeline.optimize import score as score
     from btopt.pipeline.result import Result as Result
     from btopt.report.notebook import show as show
     from btopt.simulators.game.game import Game as Game
@@ -21,9 +22,10 @@ _HOMES = {
     "GymWorld": "btopt.simulators.gym.simulator",
     "InputError": "btopt.errors",
     "Result": "btopt.pipeline.result",
+    "compare": "btopt.pipeline.evaluate",
     "optimize": "btopt.pipeline.optimize",
     "show": "btopt.report.notebook",
-    "score": "btopt.pipeline.optimize",
+    "score": "btopt.pipeline.evaluate",
 }
 __all__ = list(_HOMES)
 

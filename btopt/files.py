@@ -36,12 +36,17 @@ def decode(content: bytes, path: Path) -> str:
         raise InputError("is not UTF-8 text. Save it with the UTF-8 encoding.", location) from None
 
 
+def is_among(path: Path, others: Iterable[Path]) -> bool:
+    """Whether the file exists, and is one of those under any name."""
+    return os.path.exists(path) and any(path.samefile(other) for other in others if os.path.exists(other))
+
+
 def check_writable(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is plainly not to be written, before any work is spent on it."""
     folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
     if os.path.isdir(path):
         cause = "is a folder"
-    elif os.path.exists(path) and any(path.samefile(source) for source in inputs if os.path.exists(source)):
+    elif is_among(path, inputs):
         cause = "is an input, and is never overwritten"
     elif not (folder.is_dir() and os.access(folder, os.W_OK)):
         cause = f"cannot be written, since {folder} is {'read-only' if folder.is_dir() else 'not a folder'}"
@@ -50,10 +55,13 @@ def check_writable(path: Path, inputs: Iterable[Path]) -> None:
     raise InputError(f"{cause}. Choose another output with -o.", Location(str(path)))
 
 
-def write_files(files: Mapping[Path, bytes], inputs: Collection[Path] = ()) -> None:
+def write_files(
+    files: Mapping[Path, bytes], inputs: Collection[Path] = (), stale: Iterable[Path] = ()
+) -> None:
     """Write a set of files as a whole: each beside its target, renamed only once all are on the disk.
 
     Two sets that go to one folder at the same time are written one after the other.
+    The `stale` files of an earlier set are then removed, unless they are inputs or have just been written.
     """
     for path in files:
         check_writable(path, inputs)
@@ -76,6 +84,11 @@ def write_files(files: Mapping[Path, bytes], inputs: Collection[Path] = ()) -> N
             for path, draft in drafts.items():
                 draft.replace(path)
                 replaced += 1
+            for path in stale:
+                if path.is_file() and not is_among(path, [*files, *inputs]):
+                    path.unlink()
+                    with suppress(OSError):  # Its folder goes too, if that is now empty.
+                        os.removedirs(path.parent)
     except OSError as error:
         fix = "Make room, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose"
         partly = f" Only {replaced} of the {len(files)} files were written." if replaced else ""

@@ -1,7 +1,8 @@
 """btopt evaluate"""
 
-import json
+from collections.abc import Iterator
 from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,12 +20,21 @@ from btopt.cli.options import (
     WorldOption,
     options_from,
 )
+from btopt.cli.printing import print_json, print_lines, table
 from btopt.cli.progress import shown_progress
+
+if TYPE_CHECKING:
+    from btopt.evaluate.contract import Score
+    from btopt.evaluate.verdict import Verdict
 
 
 def evaluate(
     context: typer.Context,
     tree: TreeArgument,
+    other: Annotated[
+        str | None,
+        typer.Argument(metavar="[NEW]", help="A tree to judge against it, or an overlay.json for it."),
+    ] = None,
     world: WorldOption = None,
     episodes: EpisodesOption = None,
     seed: SeedOption = 0,
@@ -36,16 +46,48 @@ def evaluate(
     subtrees: SubtreesOption = None,
     btcpp: BtcppOption = None,
 ) -> None:
-    """Say what a tree is worth in its world."""
+    """Say what a tree is worth in its world, or whether another tree is better."""
     with shown_progress() as progress:
-        from btopt.pipeline.optimize import score
+        from btopt.pipeline.evaluate import compare, score
 
-        found = score(tree, world, **vars(replace(options_from(context), progress=progress)))
+        options = vars(replace(options_from(context), progress=progress))
+        if other is None:
+            found = score(tree, world, **options)
+            fields, lines = _score_fields(found), _score_lines(found)
+        else:
+            verdict = compare(tree, other, world, **options)
+            fields, lines = _verdict_fields(verdict), _verdict_lines(verdict)
     if as_json:
-        fields = asdict(found)
-        print(json.dumps({"return": fields.pop("value"), **fields}, indent=2))
-        return
-    spread = "exact" if found.interval is None else "95% interval {:.6g} to {:.6g}".format(*found.interval)
-    print(f"return          {found.value:.6g} (discounted; {spread})")
-    print(f"episode return  {found.episode_return:.6g}")
-    print(f"episode length  {found.episode_length:.6g}")
+        print_json(fields)
+    else:
+        print_lines(lines)
+
+
+def _score_fields(score: "Score") -> dict[str, object]:
+    fields = asdict(score)
+    return {"return": fields.pop("value"), **fields}
+
+
+def _score_lines(score: "Score") -> Iterator[str]:
+    spread = "exact" if score.interval is None else "95% interval {:.6g} to {:.6g}".format(*score.interval)
+    for name, figure in score.by_name().items():
+        yield f"{name:19}{figure:.6g}" + (f" ({spread})" if name == score.quantity else "")
+
+
+def _verdict_fields(verdict: "Verdict") -> dict[str, object]:
+    return {
+        "better": verdict.better,
+        "reason": verdict.reason,
+        "quantity": verdict.quantity,
+        "before": verdict.before.value,
+        "after": verdict.after.value,
+        "gain": verdict.gain,
+        "gain_interval": verdict.interval,
+        "episodes": {"before": asdict(verdict.before), "after": asdict(verdict.after)},
+    }
+
+
+def _verdict_lines(verdict: "Verdict") -> Iterator[str]:
+    yield f"{'Better' if verdict.better else 'Not shown to be better'}. {verdict.reason}"
+    yield ""
+    yield from table(["old", "new"], verdict.before.beside(verdict.after))

@@ -74,7 +74,9 @@ def optimize(
     seed: SeedOption = Options.seed,
     jobs: JobsOption = Options.jobs,
     scheduler: SchedulerOption = None,
-    force: Annotated[bool, Option("--force", help="Write the new tree even if it is no better.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Adopt the new tree even if it is not shown to be better.")
+    ] = False,
     as_json: JsonOption = False,
     nodes: NodeOption = None,
     models: ModelOption = None,
@@ -98,4 +100,4 @@ def optimize(
             raise
         progress("Saving", None)
         summary = result.save(folder)
-    print(json.dumps(summary, indent=2) if as_json else summary_text(result, summary["tree"]))
+    print(json.dumps(summary, indent=2) if as_json else summary_text(result, summary, tree, world))

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import typer
 
@@ -13,6 +13,13 @@ def print_lines(lines: Iterable[str]) -> None:
     colour = False if os.environ.get("NO_COLOR") else True if os.environ.get("GIT_PAGER_IN_USE") else None
     encoding = sys.stdout.encoding or "utf-8"
     typer.echo("\n".join(lines).encode(encoding, "replace").decode(encoding), color=colour)
+
+
+def table(heads: Sequence[str], rows: Mapping[str, Sequence[float]]) -> Iterator[str]:
+    """Named rows of figures, in columns under those heads."""
+    yield f"{'':18}" + "".join(f"{head:>12}" for head in heads)
+    for name, figures in rows.items():
+        yield f"{name:18}" + "".join(f"{figure:12.6g}" for figure in figures)
 
 
 def print_json(data: object) -> None:

@@ -1,9 +1,14 @@
 """The result of `optimize`, in words."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
+from btopt.cli.printing import table
+from btopt.formats.load import split_source
 from btopt.pipeline.findings import BranchSummary
-from btopt.pipeline.remarks import remarks
+from btopt.pipeline.remarks import next_step, remarks
 from btopt.pipeline.result import Result
 from btopt.tree.wording import printable, shortened
 
@@ -12,18 +17,31 @@ _MOST_POINTS = 9
 _WIDTH = 96
 
 
-def summary_text(result: Result, tree: str) -> str:
-    """What the command prints, for an output that was saved as `tree`."""
+def summary_text(result: Result, saved: Mapping[str, Any], tree: str, world: Path | None) -> str:
+    """What the command prints. `saved` is the result's summary, and `tree` and `world` are as typed."""
+    written = f"{saved['tree']} and the proposal {saved['proposal']}" if result.proposal else saved["tree"]
+    trees = [
+        tree,
+        _named_as(tree, saved["proposal"] or saved["tree"]),
+        *(["--world", str(world)] if world else []),
+    ]
     parts = (
         _verdict(result),
         _figures(result),
         (printable(f"{sentence}: {worth:+.4g}{_basis(result)}") for sentence, worth in result.edits),
-        _branches(result.findings.branches) if result.changed else (),
+        _branches(result.findings.branches) if result.has_new_tree else (),
         _curve(result),
         _advice(result),
-        [f"Wrote {tree}, with report.html and the diagrams beside it."],
+        [f"Wrote {written}, with report.html and the diagrams beside it."],
+        [next_step(result, shlex.join(trees))] if result.is_estimate else (),
     )
     return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
+
+
+def _named_as(tree: str, copy: str) -> str:
+    """A saved copy of a tree as a command names it. An XML file may hold several trees."""
+    path, name = split_source(tree)
+    return f"{copy}:{name}" if name and path.suffix.lower() != ".py" else copy
 
 
 def _verdict(result: Result) -> Iterator[str]:
@@ -35,16 +53,12 @@ def _verdict(result: Result) -> Iterator[str]:
 
 
 def _figures(result: Result) -> Iterator[str]:
-    before, after = result.verdict.before, result.score
-    rows = {
-        "return": (before.value, after.value, result.optimal),
-        "episode return": (before.episode_return, after.episode_return),
-        "episode length": (before.episode_length, after.episode_length),
-        "tests": (result.tests_before, result.tests),
-    }
-    yield f"{'':16}{'before':>12}{'after':>12}{'' if result.optimal is None else 'optimal':>12}".rstrip()
-    for name, figures in rows.items():
-        yield f"{name:16}" + "".join(f"{figure:12.6g}" for figure in figures if figure is not None)
+    rows: dict[str, Sequence[float]] = dict(result.rows())
+    heads = ["before", "estimate" if result.is_estimate else "after"]
+    if result.optimal is not None:
+        heads.append("optimal")
+        rows[result.quantity] = (*rows[result.quantity], result.optimal)
+    return table(heads, rows)
 
 
 def _branches(branches: Sequence[BranchSummary]) -> Iterator[str]:

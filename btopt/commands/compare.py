@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from btopt.analysis.logic import Logic, StateSet
 from btopt.analysis.regions import TooTangledError
 from btopt.errors import InputError
+from btopt.evaluate.contract import Quantity
 from btopt.expressions.printer import to_text
 from btopt.options import Options
 from btopt.tree.flow import ActionVertex, ConditionVertex, Flow, Vertex
 from btopt.tree.nodes import Tree
 from btopt.tree.wording import shortened
-from btopt.worlds.load import load_both
+from btopt.worlds.load import load_pair
 
 EPISODES = 200
 MOST_SITUATIONS = 20
@@ -39,6 +40,7 @@ class ActionDifference:
 class BehaviourDiff:
     """The returns of two trees, and where they act differently."""
 
+    quantity: Quantity
     before: float
     after: float
     gain: float
@@ -51,7 +53,8 @@ class BehaviourDiff:
 
     def sentences(self) -> Iterator[str]:
         spread = "; 95% interval {:+.4g} to {:+.4g}".format(*self.gain_interval) if self.gain_interval else ""
-        yield f"Return {self.before:.6g} → {self.after:.6g} ({self.gain:+.4g}, {self.evidence}{spread})."
+        values = f"{self.quantity.capitalize()} {self.before:.6g} → {self.after:.6g}"
+        yield f"{values} ({self.gain:+.4g}, {self.evidence}{spread})."
         for each in self.situations:
             count = f" ({each.states:,} of {self.states:,} states)" if each.states else ""
             where = f"{'' if each.exact else 'roughly '}where `{shortened(each.where, _FORMULA_LENGTH)}`"
@@ -67,8 +70,9 @@ class BehaviourDiff:
 
 def contrast(old: object, new: object, source: object, options: Options) -> BehaviourDiff:
     """The two trees in the world `source`."""
-    before, world = load_both(old, source, replace(options, episodes=options.episodes or EPISODES))
-    after = options.read_tree(new, world.vocabulary.kinds)
+    before, after, world = load_pair(
+        old, new, source, replace(options, episodes=options.episodes or EPISODES)
+    )
     with closing(world):
         logic = world.logic([before, after])
         try:
@@ -80,8 +84,9 @@ def contrast(old: object, new: object, source: object, options: Options) -> Beha
             raise InputError(
                 "the trees' tests combine in too many ways to compare. Leave out --world."
             ) from None
-        comparison = world.compare(before, after)
+        comparison = world.estimate(before, after)
     return BehaviourDiff(
+        quantity=comparison.quantity,
         before=comparison.before.value,
         after=comparison.after.value,
         gain=comparison.gain,

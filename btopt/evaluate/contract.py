@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 from btopt.formats.document import Document
@@ -16,16 +17,37 @@ INTERVAL_END = 0.975
 Interval = tuple[float, float]
 
 
+class Quantity(StrEnum):
+    """What trees are judged by: the discounted return where a discount is stated, and else the score."""
+
+    EPISODE_SCORE = "episode score"
+    DISCOUNTED_RETURN = "discounted return"
+
+
 @dataclass(frozen=True)
 class Score:
     """What a tree is worth."""
 
     value: float
-    """The expected discounted return."""
+    """The mean of the `quantity`."""
     episode_return: float
+    """The mean episode score: the plain sum of an episode's rewards."""
     episode_length: float
     interval: Interval | None = None
     """A 95% interval for `value`. None where it is exact."""
+    quantity: Quantity = Quantity.DISCOUNTED_RETURN
+
+    def by_name(self) -> dict[str, float]:
+        """Its figures as users see them, the episode score first."""
+        return {
+            Quantity.EPISODE_SCORE: self.episode_return,
+            self.quantity: self.value,
+            "episode length": self.episode_length,
+        }
+
+    def beside(self, other: "Score") -> dict[str, tuple[float, float]]:
+        """Each of those figures with the other score's."""
+        return {name: (figure, other.by_name()[name]) for name, figure in self.by_name().items()}
 
 
 class Gain(NamedTuple):
@@ -55,6 +77,10 @@ class Comparison:
     """What the gain is at least, but for a chance of ALPHA. 0 where rounding could explain it."""
     interval: Interval | None = None
     """A 95% interval for the gain. None where it is exact."""
+    score_interval: Interval | None = None
+    """The same for the gain in episode score, where the trees were played and judged by another quantity."""
+    is_estimate: bool = False
+    """Whether it rests on a model, and not on the candidate's own play or an exact world."""
     is_same: bool = False
     """Whether the two trees were seen to be worth the same everywhere."""
     stuck_state: str | None = None
@@ -62,6 +88,11 @@ class Comparison:
     regression: Regression | None = None
     advice: str = ""
     """What might show a gain, if none is shown."""
+
+    @property
+    def quantity(self) -> Quantity:
+        """What the values, the gain and its interval measure."""
+        return self.before.quantity
 
     @property
     def gain(self) -> float:

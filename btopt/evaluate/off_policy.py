@@ -153,7 +153,13 @@ class OffPolicyEvaluator(Evaluator):
         evidence = f"on {len(held_out):,} held-out rows"
         if np.abs(value.by_state - self.before.by_state).max() <= noise:
             return Comparison(
-                before=before, after=before, evidence=evidence, sure_gain=0, interval=(0, 0), is_same=True
+                before=before,
+                after=before,
+                evidence=evidence,
+                sure_gain=0,
+                interval=(0, 0),
+                is_estimate=True,
+                is_same=True,
             )
         after = self._estimate(tree, held_out)
         gain = after - self._estimate(self._tree, held_out)
@@ -165,6 +171,7 @@ class OffPolicyEvaluator(Evaluator):
             evidence=evidence,
             sure_gain=sure_gain if sure_gain > noise and gain.gaps <= MOST_GAPS else 0,
             interval=gain.bounds(INTERVAL_END),
+            is_estimate=True,
             stuck_state=None
             if value.stuck_state is None
             else self.dataset.info.states.situation(value.stuck_state),

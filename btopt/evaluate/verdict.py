@@ -2,35 +2,53 @@
 
 from dataclasses import dataclass
 
-from btopt.evaluate.contract import Comparison
+from btopt.evaluate.contract import Comparison, Interval
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict(Comparison):
     """A comparison, and what follows from it."""
 
-    better: bool
+    is_supported: bool
+    """Whether the evidence favours the candidate, be it only an estimate."""
     reason: str
     """A sentence that says why, and on what evidence."""
 
+    @property
+    def better(self) -> bool:
+        """Whether the candidate is shown to be better, which no estimate can do."""
+        return self.is_supported and not self.is_estimate
 
-def verdict_on(comparison: Comparison, allowed_loss: float | None, why_no_change: str) -> Verdict:
-    """Better is a sure gain, with an action in every state and at most `allowed_loss` lost from any."""
-    regression, better = comparison.regression, False
-    if comparison.interval is None:
-        gain = f"{comparison.gain:.6g}, {comparison.evidence}"
-    else:
-        low, high = comparison.interval
-        gain = f"{comparison.gain:.4g} (95% interval {low:.4g} to {high:.4g}) {comparison.evidence}"
+
+def verdict_on(comparison: Comparison, why_same: str) -> Verdict:
+    """The evidence supports a sure gain, with an action in every state and no fall in the episode score."""
+    quantity, scores = comparison.quantity, comparison.score_interval
+    gain = f"{_figure(comparison.gain, comparison.interval)} {comparison.evidence}"
+    score_gain = _figure(comparison.after.episode_return - comparison.before.episode_return, scores)
+    rises, changes = (
+        ("is estimated to rise", "is estimated to change") if comparison.is_estimate else ("rises", "changes")
+    )
+    is_supported = False
     if comparison.is_same:
-        reason = why_no_change
+        reason = why_same
     elif comparison.stuck_state is not None:
-        reason = f"The best rewrite found would run no action when {comparison.stuck_state}."
+        reason = f"The new tree would run no action when {comparison.stuck_state}."
     elif comparison.sure_gain <= 0:
-        reason = f"No gain is shown: the best rewrite's is {gain}. {comparison.advice}".strip()
-    elif regression and allowed_loss is not None and regression.loss > allowed_loss:
-        reason = f"The best rewrite gains {gain}, but loses {regression.loss:.4g} from {regression.state}."
+        reason = f"No gain is shown: the {quantity} {changes} by {gain}. {comparison.advice}".strip()
+    elif scores and scores[1] < 0:
+        reason = (
+            f"The episode score falls: it changes by {score_gain}, though the {quantity} {rises} by {gain}. "
+            "If the score is what counts, raise the discount."
+        )
     else:
-        better = True
-        reason = f"The return rises by {gain}."
-    return Verdict(**vars(comparison), better=better, reason=reason)
+        is_supported = True
+        reason = f"The {quantity} {rises} by {gain}."
+        if scores and scores[0] <= 0:
+            reason += f" The episode score shows no clear change: {score_gain}."
+    return Verdict(**vars(comparison), is_supported=is_supported, reason=reason)
+
+
+def _figure(value: float, interval: Interval | None) -> str:
+    if interval is None:
+        return f"{value:.6g},"
+    return f"{value:.4g} (95% interval {interval[0]:.4g} to {interval[1]:.4g})"

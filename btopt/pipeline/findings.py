@@ -37,10 +37,10 @@ class BranchSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class OutputDetails:
-    """What there is to tell of the output."""
+    """What there is to tell of the output or, if there is one, of the proposal."""
 
     tree: Tree
-    """The output, with its leaves told apart."""
+    """That tree, with its leaves told apart."""
     branches: tuple[BranchSummary, ...]
     branch_values: Mapping[Position, float] | None
     """The max Q of the input's branches, where each is the best choice. None if nothing was learned."""
@@ -53,28 +53,28 @@ class OutputDetails:
 
 
 def findings_of(
-    world: World, task: Task, written: Candidate | None, proposed: Document, document: Document
+    world: World, task: Task, shown: Candidate | None, proposed: Document, document: Document
 ) -> OutputDetails:
-    """The findings on the `written` candidate or, if there is none, on the input."""
+    """The findings on the `shown` candidate or, if there is none, on the input."""
     source, model, problem = task.tree.root, task.model, task.problem
-    tree = world.bind(proposed) if written else task.tree
-    values = written.branch_values if written else None
+    tree = world.bind(proposed) if shown else task.tree
+    values = shown.branch_values if shown else None
     if model and problem and not values:
         values = model.by_user_position(problem.max_q)
     listed = {v.name: _values_of(v) for v in model.process.world.states.variables} if model else {}
     new = _read_by(tree.root) - _read_by(source) - (model.process.gated.written_keys if model else set())
     found = OutputDetails(
         tree=tree,
-        branches=tuple(_branches(source, written.root if written else source, tree.root, values or {})),
+        branches=tuple(_branches(source, shown.root if shown else source, tree.root, values or {})),
         branch_values=values,
         variables={name: listed.get(name, "any value") for name in (*listed, *sorted(new)) if name in new},
         advice=EvidenceAdvice(
-            (*_notes_on(proposed if written else document), *world.notes(), *task.evaluator.notes())
+            (*_notes_on(proposed if shown else document), *world.notes(), *task.evaluator.notes())
         ),
     )
     if not (model and problem):
         return found
-    advice = model.advice(tree if written else world.bind(proposed))
+    advice = model.advice(tree if shown else world.bind(proposed))
     return replace(
         found,
         optimal=model.optimum(problem),

@@ -6,11 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from time import perf_counter
-from typing import Any
 
 from btopt.errors import InputError
-from btopt.evaluate.contract import Score
-from btopt.evaluate.rollouts import content_of
+from btopt.evaluate.rollouts import rewrite_of
 from btopt.evaluate.verdict import verdict_on
 from btopt.files import write_files
 from btopt.formats.document import Document
@@ -77,7 +75,7 @@ def optimize(
         share: The share of each allow-list that "paper" keeps.
         keep: Conditions or branches to pin: each a name, a type, a script, or ranks such as "2.1".
         only: Nodes outside which nothing may change, named in the same way.
-        force: Give the new tree as the output even if it is not shown to be better.
+        force: Give the new tree as the output even if it is not shown to be better, as from logs.
         learner: "dp-samq", "samq", "saq", "gq", "sweeping", "dyna-q", "dyna-q-plus" or "exact".
         steps: The most world steps to learn from. By default, until learning has converged.
         resume: A qtable.npz, or an earlier result's `learned`, to go on from.
@@ -112,19 +110,6 @@ def optimize(
             return _optimized(document, opened, _within_format(options, document), clock)
 
 
-def score(tree: object, world: object = None, **options: Any) -> Score:
-    """What a tree is worth in a world, as it stands.
-
-    It takes the arguments of `optimize`. Those that matter here are `episodes`, `seed`, `jobs`, `scheduler`,
-    `kinds`, `models`, `subtrees`, `btcpp` and `progress`.
-    """
-    chosen = Options(**options)
-    with announcing(chosen.progress):
-        document, opened = load_both(tree, world, chosen)
-        with closing(opened):
-            return opened.evaluator(document).score()
-
-
 def _optimized(document: Document, world: World, options: Options, clock: "_Stopwatch") -> Result:
     def learn() -> Model:
         options.progress("Finding the decisions", None)
@@ -145,23 +130,19 @@ def _optimized(document: Document, world: World, options: Options, clock: "_Stop
         clock.switch("verify")
         options.progress("Verifying", None)
         candidate = select(candidates, task)
-        proposed = document.rewritten(candidate.root)
-        problem = task.problem
-        allowed_loss = (
-            problem.allowance + problem.noise if problem and candidate.protects_every_state else None
-        )
-        verdict = verdict_on(
-            task.evaluator.verify(proposed), allowed_loss, (task.model or Model).why_no_change
-        )
-        changed = (verdict.better or options.force) and content_of(proposed) != content_of(document)
-        findings = findings_of(world, task, candidate if changed else None, proposed, document)
+        rewrite = rewrite_of(document, candidate.root)
+        verdict = verdict_on(task.evaluator.verify(rewrite), (task.model or Model).why_no_change)
+        is_shown = rewrite is not document and (verdict.is_supported or options.force)
+        is_adopted = is_shown and (verdict.better or options.force)
+        findings = findings_of(world, task, candidate if is_shown else None, rewrite, document)
     return Result(
         document=document,
         world=world,
         task=task,
         candidate=candidate,
         verdict=verdict,
-        output=proposed if changed else document,
+        output=rewrite if is_adopted else document,
+        proposal=rewrite if is_shown and not is_adopted else None,
         findings=findings,
         seconds=clock.stopped(),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from btopt.evaluate.contract import Score
+from btopt.evaluate.contract import Quantity, Score
 from btopt.evaluate.verdict import Verdict
 from btopt.formats.document import Document
 from btopt.learn.checkpoint import Checkpoint
@@ -33,6 +33,8 @@ class OptimizationRecord:
     verdict: Verdict
     output: Document
     """The candidate if it was adopted, and otherwise the input."""
+    proposal: Document | None
+    """The candidate, if only an estimate supports it. `btopt.score` and `btopt.compare` take it as a tree."""
     findings: OutputDetails
     seconds: dict[str, float]
 
@@ -51,8 +53,18 @@ class OptimizationRecord:
         return self.output is not self.document
 
     @property
+    def has_new_tree(self) -> bool:
+        """Whether there is a new tree to show, as the output or as a proposal."""
+        return self.changed or self.proposal is not None
+
+    @property
+    def quantity(self) -> Quantity:
+        """What `before` and `after` measure: the episode score, or the discounted return."""
+        return self.verdict.quantity
+
+    @property
     def before(self) -> float:
-        """The input's expected discounted return."""
+        """The input's mean of that quantity."""
         return self.verdict.before.value
 
     @property
@@ -63,12 +75,24 @@ class OptimizationRecord:
     @property
     def outcome(self) -> str:
         """The result in a word or two."""
+        if self.proposal:
+            return "Proposed"
         return "Improved" if self.verdict.better else "Written as forced" if self.changed else "Unchanged"
 
     @property
     def score(self) -> Score:
         """What the output is worth."""
         return self.verdict.after if self.changed else self.verdict.before
+
+    @property
+    def new_score(self) -> Score:
+        """What the new tree is worth, or the input if there is none."""
+        return self.verdict.after if self.has_new_tree else self.verdict.before
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether there is a new tree that play has yet to confirm."""
+        return self.has_new_tree and self.verdict.is_estimate
 
     @property
     def optimal(self) -> float | None:
@@ -78,6 +102,11 @@ class OptimizationRecord:
     @property
     def tests(self) -> int:
         """The output's size."""
+        return self.new_tests if self.changed else self.tests_before
+
+    @property
+    def new_tests(self) -> int:
+        """The new tree's, or the input's if there is none."""
         return tests_in(self.findings.tree.root)
 
     @property
@@ -92,8 +121,8 @@ class OptimizationRecord:
 
     @property
     def edits(self) -> tuple[tuple[str, float], ...]:
-        """The edits that were made, each as a sentence with what it adds to the return."""
-        return self.candidate.edits if self.changed else ()
+        """The edits that were made or proposed, each as a sentence with what it adds to the return."""
+        return self.candidate.edits if self.has_new_tree else ()
 
     @property
     def steps(self) -> int:
@@ -108,8 +137,12 @@ class OptimizationRecord:
 
     @cached_property
     def diff(self) -> Diff:
-        """What changed."""
+        """What changed, or what is proposed."""
         return diff(self.task.tree.root, self.findings.tree.root)
+
+    def rows(self) -> dict[str, tuple[float, float]]:
+        """The main figures of the input and the new tree, by name."""
+        return self.verdict.before.beside(self.new_score) | {"tests": (self.tests_before, self.new_tests)}
 
     def figures(self) -> tuple[Figure, Figure]:
         """The tree before and after, with each branch's Q."""
@@ -118,9 +151,11 @@ class OptimizationRecord:
         if values is not None:
             old_notes = {position: _note(values.get(position)) for position, _ in branches(source.root)}
             new_notes = {branch.position: _note(branch.q) for branch in self.findings.branches}
+        quantity = f"estimated {self.quantity}" if self.verdict.is_estimate else self.quantity
+        caption = f"{'Proposed' if self.proposal else 'After'}: {quantity} {self.new_score.value:.6g}"
         return (
-            Figure(source, f"Before: return {self.before:.6g}", old_notes, self.diff.old_marks),
-            Figure(self.findings.tree, f"After: return {self.after:.6g}", new_notes, self.diff.new_marks),
+            Figure(source, f"Before: {quantity} {self.before:.6g}", old_notes, self.diff.old_marks),
+            Figure(self.findings.tree, caption, new_notes, self.diff.new_marks),
         )
 
 

@@ -26,12 +26,12 @@ def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
     ):
         scope = "on this evidence" if result.optimal is None else "in this world"
         yield f"Never worth taking {scope}, and left in the tree: {_some(never)}.", []
-    if result.changed and (unused := result.candidate.unused):
+    if result.has_new_tree and (unused := result.candidate.unused):
         yield f"Not needed, and left out of the rebuilt tree: {_some(unused)}.", []
     if found.kept:
         gains = ", ".join(f"{name} {gain:+.4g}" for name, gain in found.kept.items())
         yield f"Kept conditions, with what listing them under `replace` in the world would gain: {gains}.", []
-    if regression and result.changed:
+    if regression and result.has_new_tree:
         yield f"The new tree loses the most, {regression.loss:.4g}, from {regression.state}.", []
     yield from ((note, []) for note in found.advice.notes)
     lines = []
@@ -44,6 +44,16 @@ def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
             "These situations need more play (their share of the steps; the rows that each action has):",
             lines,
         )
+
+
+def next_step(result: OptimizationRecord, trees: str = "OLD NEW") -> str:
+    """How to confirm a new tree that only an estimate supports. `trees` are the command's arguments."""
+    status = (
+        "The output is your tree, unchanged, since only play can confirm the proposal. --force adopts it now."
+        if result.proposal
+        else "Only play can confirm the new tree."
+    )
+    return f"{status}\n{result.world.how_to_confirm}\nThen run `btopt evaluate {trees}`."
 
 
 def _other_guards(result: OptimizationRecord) -> list[str]:

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Collection
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from btopt.errors import InputError
-from btopt.files import write_files
+from btopt.files import is_among, write_files
 from btopt.learn.checkpoint import qtable_path
 from btopt.pipeline.record import OptimizationRecord
 from btopt.report.diagram import sheet
+from btopt.tree.wording import numbered
+from btopt.worlds.saved import PROPOSAL_FOLDER, SUMMARY_FILE, SavedRun
 
 if TYPE_CHECKING:
     from py_trees.behaviour import Behaviour
 
 
 class Result(OptimizationRecord):
-    """The outcome of `optimize`: the returns `before` and `after`, the new tree, and the ways to save it."""
+    """The outcome of `optimize`: the values `before` and `after`, the new tree, and the ways to save it."""
 
     def build(self, *args: Any, **kwargs: Any) -> Behaviour:
         """The output of a py_trees input, ready to tick. Takes the builder's arguments, and `observe`."""
@@ -30,29 +33,34 @@ class Result(OptimizationRecord):
         return root
 
     def __repr__(self) -> str:
-        return f"Result(before={self.before:.6g}, after={self.after:.6g}, changed={self.changed})"
+        proposed = f", proposed={self.new_score.value:.6g}" if self.proposal else ""
+        return f"Result(before={self.before:.6g}, after={self.after:.6g}, changed={self.changed}{proposed})"
 
-    def summary(self, tree: Path | None = None) -> dict[str, Any]:
-        """The content of summary.json, for an output that is saved as `tree`."""
+    def summary(self, tree: Path | None = None, proposal: Path | None = None) -> dict[str, Any]:
+        """The content of summary.json, for an output and a proposal that are saved under those paths."""
         verdict, options = self.verdict, self.options
+        regression = verdict.regression if self.has_new_tree else None
         table = self.task.model.table if self.task.model else None
         return {
             "tree": tree and str(tree),
+            "proposal": proposal and str(proposal),
             "changed": self.changed,
             "reason": verdict.reason,
+            "quantity": self.quantity,
             "before": self.before,
             "after": self.after,
             "optimal": self.optimal,
             "candidate": verdict.after.value,
             "gain_interval": verdict.interval,
+            "is_estimate": verdict.is_estimate,
             "episodes": {"before": asdict(verdict.before), "after": asdict(self.score)},
-            "worst_regression": asdict(verdict.regression) if verdict.regression and self.changed else None,
+            "worst_regression": asdict(regression) if regression else None,
             "tests": self.tests,
             "tests_before": self.tests_before,
             "changes": [change.sentence for change in self.diff.changes],
             "curve": [{self.size_unit: size, "return": value} for size, value in self.candidate.curve],
             "edits": [{"sentence": text, "worth": worth} for text, worth in self.edits],
-            "unused_branches": self.candidate.unused if self.changed else (),
+            "unused_branches": self.candidate.unused if self.has_new_tree else (),
             "branches": [asdict(branch) for branch in self.findings.branches],
             "new_variables": self.findings.variables,
             "gain_from_replacing": self.findings.kept,
@@ -77,15 +85,22 @@ class Result(OptimizationRecord):
             f"{self.outcome}. {self.verdict.reason}",
             *(change.sentence for change in self.diff.changes),
         ]
-        return sheet([self.figures()[: 1 + self.changed]], sentences).svg()
+        return sheet([self.figures()[: 1 + self.has_new_tree]], sentences).svg()
 
     def save(self, folder: str | PathLike[str]) -> dict[str, Any]:
-        """Write the tree, its diagrams, the report, the Q-table and the summary. Returns the summary."""
+        """Write the tree, any proposal, the diagrams, the report, the Q-table and the summary it returns."""
         from btopt.report.dot import dot
 
         folder = Path(folder)
         files = self.output.files(folder)
-        summary = self.summary(next(iter(files))) | {"qtable": None, "world": self._world_from(folder)}
+        inputs = self.document.inputs + self.world.inputs
+        proposal = self._proposal_files(folder, files, inputs)
+        summary = self.summary(next(iter(files)), next(iter(proposal), None)) | {
+            "proposal_files": [path.relative_to(folder).as_posix() for path in proposal],
+            "qtable": None,
+            "world": self._world_from(folder),
+        }
+        files |= proposal
         for name, figure in zip(("before", "after"), self.figures(), strict=True):
             files[folder / f"{name}.svg"] = sheet([[figure]]).svg().encode()
             files[folder / f"{name}.dot"] = dot([figure]).encode()
@@ -94,9 +109,20 @@ class Result(OptimizationRecord):
             resumed = self.options.resumed
             qtable = qtable_path(folder, spare=[resumed.path] if resumed and resumed.path else [])
             files[qtable], summary["qtable"] = self.learned.to_bytes(), qtable.name
-        files[folder / "summary.json"] = (json.dumps(summary, indent=2, ensure_ascii=False) + "\n").encode()
-        write_files(files, self.document.inputs + self.world.inputs)
+        files[folder / SUMMARY_FILE] = (json.dumps(summary, indent=2, ensure_ascii=False) + "\n").encode()
+        write_files(files, inputs, stale=SavedRun.read(folder).proposal_files)
         return summary
+
+    def _proposal_files(
+        self, folder: Path, outputs: Collection[Path], inputs: Collection[Path]
+    ) -> dict[Path, bytes]:
+        """The proposal, in the first subfolder where it takes the place of no output and no input."""
+        if self.proposal is None:
+            return {}
+        choices = (self.proposal.files(folder / name) for name in numbered(PROPOSAL_FOLDER))
+        return next(
+            files for files in choices if not any(path in outputs or is_among(path, inputs) for path in files)
+        )
 
     def _world_from(self, folder: Path) -> str | None:
         """The way to the world file, which later commands take as the output's world."""

@@ -7,9 +7,9 @@ from btopt.errors import InputError
 
 
 def check_discount(discount: object) -> None:
-    """Refuse a discount with which returns would not be finite, or would not count."""
-    if not (isinstance(discount, int | float) and 0 < discount < 1):
-        raise InputError(f"the discount is {discount!r}. Give a number above 0 and below 1.")
+    """Refuse a discount with which returns would not be finite, or would not count. None states none."""
+    if discount is not None and not (isinstance(discount, int | float) and 0 < discount < 1):
+        raise InputError(f"the discount is {discount!r}. Give a number above 0 and below 1, or leave it out.")
 
 
 def checked_reward(reward: Any) -> float:

@@ -10,7 +10,7 @@ from typing import Protocol, runtime_checkable
 
 from btopt.domain.discretize import Bins
 from btopt.domain.observations import Observation
-from btopt.domain.trajectory import EpisodeSeed, Trajectory
+from btopt.domain.trajectory import EpisodeSeed, SeedStream, Trajectory, episode_seeds, horizon
 from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import InputError
 from btopt.expressions.syntax import Expression
@@ -25,11 +25,21 @@ from btopt.tree.nodes import Tree
 Rollouts = Callable[[Sequence[EpisodeSeed]], Iterable[Trajectory]]
 """Plays one tree on some seeds. It may be pickled, and run in another process."""
 
+DEFAULT_DISCOUNT = 0.99
+"""The least discount for learning, where the user states none."""
+ENDLESS = 20_000
+"""An episode of the input that lasts so many steps is taken to have no end."""
+MEASURED_EPISODES = 4
+LENGTH_MARGIN = 5
+"""Play and learning look so many times as far ahead as the longest of those episodes."""
+
 
 class Simulator(ABC):
     """A player of trees. `bind` and `rollouts` let it score them, and `steering` lets btopt learn a model."""
 
-    discount: float
+    discount = DEFAULT_DISCOUNT
+    is_discount_stated = True
+    """If not, trees are judged by their episode scores, and the discount only serves learning."""
     vocabulary = Vocabulary(())
     inputs: tuple[Path, ...] = ()
     """The files that define it, which are never overwritten."""
@@ -45,6 +55,26 @@ class Simulator(ABC):
 
     def __init__(self, options: Options) -> None:
         self.options, self.jobs = options, WorkerPool(options.jobs, options.progress, options.scheduler)
+        self._reach: int | None = None
+
+    @property
+    def step_limit(self) -> int:
+        """The step at which `rollouts` cuts off an episode."""
+        return max(horizon(self.discount), self._reach or 0)
+
+    def fit_horizon(self, document: Document) -> None:
+        """Look far enough ahead for the input's episodes, since a score may come only at their end."""
+        if self._reach is not None:
+            return
+        self._reach, longest = ENDLESS, 0
+        for seed in episode_seeds(self.options.seed, SeedStream.selection, range(MEASURED_EPISODES)):
+            [played] = self.jobs.map(self.rollouts(document), [seed], "Measuring the episodes")
+            if len(played.rewards) >= ENDLESS:
+                break
+            longest = max(longest, len(played.rewards))
+        self._reach = LENGTH_MARGIN * longest
+        if longest and not self.is_discount_stated:
+            self.discount = max(DEFAULT_DISCOUNT, 1 - 1 / self._reach)
 
     @abstractmethod
     def bind(self, document: Document) -> Tree:

@@ -37,6 +37,8 @@ class World(ABC):
     """Those of them whose values the user has listed."""
     new_variables = "The game must now put these on its blackboard:"
     """What to say of the variables that only the new guards read."""
+    how_to_confirm = "Ship it to some players, and log the play of both trees."
+    """What to do with a tree that is only estimated to be better, before `btopt evaluate` can judge it."""
 
     @property
     def describes_leaves(self) -> bool:
@@ -63,8 +65,12 @@ class World(ABC):
         """Do the part of `model` that is not learning, so that it can be timed apart."""
 
     def compare(self, old: Document, new: Document) -> Comparison:
-        """Two trees that need have nothing in common."""
+        """Two trees that need have nothing in common, exactly or by their own play."""
         return self.evaluator(old).verify(new)
+
+    def estimate(self, old: Document, new: Document) -> Comparison:
+        """The same, where a model may stand in for play that is lacking."""
+        return self.compare(old, new)
 
     def trial(self, document: Document) -> TrialFindings:
         """A few episodes of the tree, if the world is played."""

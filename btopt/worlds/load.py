@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
+import os
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 
 from btopt.errors import InputError, Location
-from btopt.files import read_bytes
+from btopt.files import is_among
 from btopt.formats.document import Document
 from btopt.formats.foreign import refuse_foreign
 from btopt.formats.load import split_source
@@ -18,8 +18,7 @@ from btopt.worlds.declarations import read_world_file
 from btopt.worlds.entries import TomlEntry
 from btopt.worlds.exact import ExactWorld
 from btopt.worlds.rules import compile_rules
-
-MAX_SUMMARY_BYTES = 64 << 20
+from btopt.worlds.saved import SavedRun
 
 
 # These import their work when it is needed, since pyarrow, py_trees and numba are slow to load.
@@ -116,21 +115,30 @@ def load_both(tree: object, source: object, options: Options) -> tuple[Document,
     )
 
 
+def load_pair(old: object, new: object, source: object, options: Options) -> tuple[Document, Document, World]:
+    """Two trees, and the world of the first. The second may be an overlay file for the first."""
+    before, world = load_both(old, source, options)
+    if not (isinstance(new, str | PathLike) and Path(new).suffix.lower() == ".json"):
+        return before, options.read_tree(new, world.vocabulary.kinds), world
+    from btopt.formats.python.document import PythonDocument
+
+    if not isinstance(before, PythonDocument):
+        cause = "an overlay rewrites a py_trees tree, and the first tree is XML"
+        raise InputError(f"{cause}. Name the new tree's own file.", Location(str(new)))
+    return before, before.with_overlay(Path(new)), world
+
+
 def default_world(tree: Path | None) -> Path | None:
-    """The world file beside the tree or, for an output of `optimize`, the one that its summary names."""
+    """The world file beside the tree or, for an output or a proposal, the one that its summary names."""
     if tree is None:
         return None
     if (beside := tree.with_suffix(".toml")).exists():
         return beside
-    try:
-        summary = json.loads(read_bytes(tree.with_name("summary.json"), MAX_SUMMARY_BYTES))
-        world = tree.parent / summary["world"] if Path(summary["tree"]).name == tree.name else None
-    except (InputError, ValueError, LookupError, TypeError, RecursionError):
-        return None  # There is none, or it is not ours.
-    if world and world.suffix != ".toml":
-        return None  # A data file never makes us run code.
-    if world and not world.exists():
-        raise InputError(
-            f"was optimised in {world}, which is gone. Name it with --world.", Location(str(tree))
-        )
-    return world
+    for folder in (tree.parent, Path(os.path.normpath(tree.parent / os.pardir))):
+        saved = SavedRun.read(folder)
+        if saved.world and is_among(tree, saved.trees):
+            if not saved.world.exists():
+                message = f"was optimised in {saved.world}, which is gone. Name it with --world."
+                raise InputError(message, Location(str(tree)))
+            return saved.world
+    return None

@@ -1,6 +1,7 @@
 """A world that can only be played: any simulator."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from btopt.analysis.logic import Logic, SymbolicLogic
 from btopt.analysis.meanings import LeafMeanings
@@ -34,11 +35,14 @@ class PlayedWorld(World):
         return self._simulator.bind(document)
 
     def evaluator(self, document: Document) -> Evaluator:
-        steps = self._options.steps if self._simulator.scales_with_steps else None
+        simulator = self._simulator
+        steps = self._options.steps if simulator.scales_with_steps else None
         trial_steps = TRIAL_STEPS if steps is None else min(TRIAL_STEPS, steps // 3)
-        return RolloutEvaluator(document, self._play, self._simulator.discount, self._options, trial_steps)
+        discount = simulator.discount if simulator.is_discount_stated else None
+        return RolloutEvaluator(document, partial(self._play, document), discount, self._options, trial_steps)
 
-    def _play(self, document: Document, seeds: Sequence[EpisodeSeed]) -> list[Trajectory]:
+    def _play(self, source: Document, document: Document, seeds: Sequence[EpisodeSeed]) -> list[Trajectory]:
+        self._simulator.fit_horizon(source)
         task = f"Playing episodes for {seeds[0].stream.name}"
         return self._simulator.jobs.map(self._simulator.rollouts(document), seeds, task)
 
@@ -46,6 +50,8 @@ class PlayedWorld(World):
         Agent(self._simulator.discount, self._options.learner)  # Loads the compiled loops.
 
     def model(self, document: Document) -> Model:
+        if not self._simulator.is_discount_stated:
+            self._simulator.fit_horizon(document)
         steering, resumed = self._simulator.steering(document), self._options.resumed
         if resumed and str(resumed.played.get("tree")) != steering.saved["tree"]:
             raise resumed.mismatch("another tree or world, or with other --keep or --only")

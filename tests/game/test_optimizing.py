@@ -32,7 +32,7 @@ def mean_return(game_class, overlay=None, episodes=40):
             apply(tree, overlay, game.observe)
         while not done:
             reward, done = game.step()
-            total, weight = total + weight * reward, weight * game.discount
+            total, weight = total + weight * reward, weight * (game.discount or 1)
     Blackboard.clear()
     return total / episodes
 

@@ -29,13 +29,13 @@ def test_the_best_choices_are_found_and_the_gain_lies_in_its_interval(project):
 def test_the_baseline_is_the_tree_and_not_the_logger(project):
     rows = project.play(usual=lambda state: "Dig" if state["ore"] == "rich" else "Rest")
     result = btopt.optimize(project.tree(rows))
-    assert result.changed
+    assert result.has_new_tree
     assert result.before == pytest.approx(RESTING, rel=0.15)
 
 
 def test_logs_with_no_exploration_change_nothing(project):
     result = btopt.optimize(project.tree(project.play(exploring=0)))
-    assert not result.changed
+    assert not result.has_new_tree
     assert "no exploration" in result.verdict.reason
 
 
@@ -47,7 +47,7 @@ def test_nothing_is_claimed_where_the_trees_own_choice_has_no_rows(project, meth
     rows = project.play(generous, usual="Dig", actions=("Dig", "Sing"))
     tree = project.tree(rows, branches="<Rest/><Sing/><Dig/>")
     result = btopt.optimize(tree, method=method)
-    assert not result.changed
+    assert not result.has_new_tree
     assert "Rest" in result.findings.advice.notes[0]
     assert result.findings.advice.needs_play[0].tries == {"Rest": 0}
     with pytest.raises(btopt.InputError, match=r"cannot tell.*Rest where ore='poor'"):
@@ -59,7 +59,7 @@ def test_a_reward_whose_sequel_was_never_logged_tempts_nobody(project):
         return ({"ore": "pit"}, 4, False) if action == "Dig" else (state, 1, False)
 
     rows = [row for row in project.play(trap, longest=10) if row["ore"] != "pit"]
-    assert not btopt.optimize(project.tree(rows)).changed
+    assert not btopt.optimize(project.tree(rows)).has_new_tree
 
 
 def test_an_episode_that_stops_being_logged_has_not_ended(project):
@@ -87,7 +87,7 @@ def test_few_claims_are_made_where_no_choice_matters(project):
         return {"ore": rng.choice("abcd")}, round(rng.gauss(0, 1), 2), rng.random() < 0.1
 
     runs = (project.play(noise, {"ore": "a"}, 1000, 0.5, seed=seed) for seed in range(20))
-    assert sum(btopt.optimize(project.tree(rows)).changed for rows in runs) <= 1
+    assert sum(btopt.optimize(project.tree(rows)).has_new_tree for rows in runs) <= 1
 
 
 def test_one_long_episode_is_enough(project):
@@ -122,7 +122,7 @@ def test_a_test_that_a_bin_does_not_settle_stays_exact(project):
 def test_a_threshold_inside_a_bin_is_not_taken_for_exploration(project):
     rows = project.play(slope, {"x": 0.1}, 6000, 0, lambda state: "Dig" if state["x"] > 0.8 else "Rest")
     result = btopt.optimize(project.tree(rows, "bins.x = 1"))
-    assert not result.changed
+    assert not result.has_new_tree
     assert "exploration" in result.verdict.reason
 
 
@@ -161,14 +161,14 @@ def test_steps_caps_the_rows_that_are_learned_from(project):
 @pytest.mark.parametrize("steps", [1, 2, 10])
 def test_a_handful_of_rows_changes_nothing(project, steps):
     summary = btopt.optimize(project.tree(project.play(steps=steps))).save(project.folder / "out")
-    assert not summary["changed"]
+    assert summary["proposal"] is None
     json.dumps(summary, allow_nan=False)
 
 
 def test_the_referee_finds_most_of_the_sentrys_gain_recovered(tmp_path):
     case = benchmark.Case(None)
     rows = list(case.play(100_000, "tree", 0))
-    tree = btopt.optimize(case.tree, case.write(tmp_path, rows)).save(tmp_path / "out")["tree"]
+    tree = btopt.optimize(case.tree, case.write(tmp_path, rows)).save(tmp_path / "out")["proposal"]
     assert case.world.tree_return(tree) - case.before > 0.8 * (case.optimal - case.before)
     seen = {row[1:5] for row in rows}
     unseen = np.array([tuple(state.values()) not in seen for state in case.world.states])

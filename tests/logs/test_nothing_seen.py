@@ -36,7 +36,7 @@ def action_of(xml, dist):
 @pytest.mark.parametrize("world", ["", "bins.dist = [10, 20]"])
 def test_the_written_guard_tells_nothing_seen_from_far_away(project, world):
     project.log(project.play(lookout, {"dist": 5.0}, exploring=0.5), "play.jsonl")
-    result = btopt.optimize(project.tree(world=world))
+    result = btopt.optimize(project.tree(world=world), force=True)
     result.save(project.folder / "out")
     actions = [action_of(project.folder / "out" / "npc.xml", dist) for dist in (None, 2.0, 49.9)]
     assert actions == ["Dig", "Rest", "Rest"]

@@ -132,7 +132,7 @@ def test_graphviz_draws_both_trees(btopt_command, tmp_path):
     before, after = (
         subprocess.check_output(["dot", "-Tsvg", f"out/{n}.dot"], text=True) for n in ("before", "after")
     )
-    assert "Before: return" in before and "After: return" in after
+    assert "Before: discounted return" in before and "After: discounted return" in after
     assert all("max Q" in picture and "Pick" in picture for picture in (before, after))
 
 

@@ -53,7 +53,7 @@ def test_a_method_that_asks_for_no_model_works_in_a_simulator_that_has_none(tmp_
     assert result.changed and result.after - result.before == pytest.approx(2)
     summary = result.save(tmp_path / "out")
     assert (summary["qtable"], summary["steps"]) == (None, 0)
-    assert "The return rises by 2" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "The discounted return rises by 2" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_the_same_method_works_in_a_world_of_rules_without_learning(tmp_path, registered):

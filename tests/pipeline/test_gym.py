@@ -22,7 +22,7 @@ class Faulty(gymnasium.Wrapper):
             {fault}
         return seen, reward, ended, cut, info
 world = btopt.GymWorld(lambda: Faulty(gymnasium.make("FrozenLake-v1", is_slippery=False)),
-                       ["Left", "Down", "Right", "Up"], lambda seen: {{"cell": seen}})
+                       ["Left", "Down", "Right", "Up"], lambda seen: {{"cell": seen}}, 0.99)
 """
 
 
@@ -43,7 +43,9 @@ def test_a_bare_list_learns_the_shortest_way(tmp_path):
 
 def test_a_random_world_gets_an_interval_and_the_same_result_from_two_jobs(tmp_path):
     tree = action_list(tmp_path, MOVES)
-    one, two = (btopt.optimize(tree, lake(slippery=True), steps=15_000, jobs=jobs) for jobs in (1, 2))
+    one, two = (
+        btopt.optimize(tree, lake(slippery=True, discount=0.99), steps=15_000, jobs=jobs) for jobs in (1, 2)
+    )
     low, high = one.verdict.interval
     assert one.steps <= 15_000 and 0.3 < low < one.after - one.before < high < 0.65  # The optimum is 0.542.
     assert (one.after, one.findings.tree) == (two.after, two.findings.tree)
@@ -130,7 +132,7 @@ def test_a_condition_may_be_a_function(tmp_path):
     tree = action_list(tmp_path, MOVES)
     tree.write_text(tree.read_text().replace("<Down/>", "<Sequence><Inland/><Down/></Sequence>"))
     result = btopt.optimize(tree, lake(conditions={"Inland": lambda seen: seen["col"] > 0}))
-    assert result.after == pytest.approx(0.99**5)
+    assert result.after == 1
     assert "<Inland/>" in Path(result.save(tmp_path / "out")["tree"]).read_text()
 
 

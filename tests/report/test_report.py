@@ -90,7 +90,8 @@ def test_the_page_tells_the_verdict_first_and_every_change(miner, open_page):  #
     result, *_, out = miner
     page = open_page(out / "report.html")
     assert (
-        page.inner_text("h1") == f"Improved: the return goes from {result.before:.5g} to {result.after:.5g}"
+        page.inner_text("h1")
+        == f"Improved: the discounted return goes from {result.before:.5g} to {result.after:.5g}"
     )
     assert page.locator(".changes button").count() == len(result.diff.changes)
     page.keyboard.press("n")

@@ -26,7 +26,7 @@ def test_a_q_table_of_a_played_world():
     moves = ["Left", "Down", "Right", "Up"]
     world = btopt.GymWorld(lambda: gymnasium.make("FrozenLake-v1", is_slippery=False), moves)
     result = btopt.optimize(VERSION_1 / "lake.xml", world, resume=VERSION_1 / "lake.npz", steps=0)
-    assert (result.steps, result.after) == (0, pytest.approx(0.99**5))
+    assert (result.steps, result.after) == (0, 1)
 
 
 def test_an_overlay():
@@ -45,7 +45,7 @@ def resumed_whole(result, file):
 
 def test_a_q_table_of_a_binned_environment():
     gymnasium = pytest.importorskip("gymnasium")
-    world = btopt.GymWorld(lambda: gymnasium.make("CartPole-v1"), ["Left", "Right"])
+    world = btopt.GymWorld(lambda: gymnasium.make("CartPole-v1"), ["Left", "Right"], discount=0.99)
     file = VERSION_1 / "pole.npz"
     result = btopt.optimize(VERSION_1 / "pole.xml", world, resume=file, steps=0, episodes=30, max_tests=1)
     assert resumed_whole(result, file) and result.before == pytest.approx(27.678273)

@@ -25,7 +25,7 @@ from btopt.formats.python.global_state import isolated
 from btopt.formats.python.grafting import graft
 from btopt.formats.python.modules import import_file
 from btopt.formats.python.objects import ObjectReader
-from btopt.formats.python.overlay import Overlay, parse_overlay
+from btopt.formats.python.overlay import Overlay, parse_overlay, read_overlay
 from btopt.formats.python.settings import SettingsReader, from_port, to_port
 from btopt.formats.python.user_code import user_code
 from btopt.tree.declared import declared_kinds
@@ -176,6 +176,12 @@ class PythonDocument(Document):
         text = Overlay(original, root.transformed(self._without_details)).to_json().decode()
         document = copy.copy(self)
         document._hold(parse_overlay(text, original, Location(OVERLAY_FILE)))
+        return document
+
+    def with_overlay(self, path: Path) -> PythonDocument:
+        """The user's tree, rewritten as that overlay file says."""
+        document = copy.copy(self)
+        document._hold(read_overlay(path, self._overlay.original))
         return document
 
     def overlay_text(self) -> str:

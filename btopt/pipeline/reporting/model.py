@@ -28,9 +28,9 @@ class ResultOnModel:
 
     def __init__(self, result: OptimizationRecord, model: Model, problem: Problem) -> None:
         self.model, self.problem = model, problem
-        self._changed = result.changed
+        self._changed = result.has_new_tree
         self.old = self.new = model.tree.root
-        if result.changed:
+        if result.has_new_tree:
             self.new = _with_origins(result.findings.tree.root, result.candidate.root)
 
     def value_of(self, root: Node, near: PolicyValue | None = None) -> PolicyValue:

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from btopt.errors import InputError
+from btopt.evaluate.contract import Quantity
 from btopt.export.source import traced_javascript
 from btopt.expressions.syntax import names
 from btopt.pipeline.record import OptimizationRecord
-from btopt.pipeline.remarks import remarks
+from btopt.pipeline.remarks import next_step, remarks
 from btopt.pipeline.reporting.changes import grouped_changes
 from btopt.pipeline.reporting.model import ResultOnModel
 from btopt.pipeline.reporting.states import state_data
@@ -28,10 +29,11 @@ _MOST_POINTS = 300
 
 def report_page(result: OptimizationRecord) -> str:
     """The page. For a method that used no model, it holds the verdict, the remarks and the two trees."""
+    to_confirm = [next_step(result)] if result.is_estimate else []
     if result.task.model is None or result.problem is None:
         told = [f"{sentence} {'; '.join(lines)}".rstrip() for sentence, lines in remarks(result)]
-        files = compare(result.document, result.output, "Before", "After")
-        effects = [f"{result.outcome}. {result.verdict.reason}", *told]
+        files = compare(result.document, result.proposal or result.output, "Before", "After")
+        effects = [f"{result.outcome}. {result.verdict.reason}", *to_confirm, *told]
         return render("diff.html", comparison=replace(files, effects=effects))
     model = ResultOnModel(result, result.task.model, result.problem)
     trees = (result.task.tree, result.findings.tree)
@@ -49,8 +51,10 @@ def report_page(result: OptimizationRecord) -> str:
         title=path.name if path else result.task.tree.name,
         is_exact=result.world.table is not None,
         pair=TreePair("", *result.figures(), result.diff),
-        groups=grouped_changes(model, result.diff) if result.changed else [],
+        groups=grouped_changes(model, result.diff) if result.has_new_tree else [],
         data=_script_data(result, model, trees),
+        to_confirm=to_confirm,
+        rows=result.rows(),
         remarks=remarks(result),
         scripts=[] if unavailable else scripts,
         unavailable=unavailable,
@@ -62,8 +66,11 @@ def _script_data(result: OptimizationRecord, model: ResultOnModel, trees: Sequen
     is_live = not model.model.knows_conditions
     meaning = model.problem.process.facts.binding.meaning
     asked = set() if is_live else {name for node in conditions for name in names(meaning(node, node.test))}
-    sizes = (0, len(result.edits)) if result.size_unit == "edits" else (result.tests_before, result.tests)
+    sizes = (0, len(result.edits)) if result.size_unit == "edits" else (result.tests_before, result.new_tests)
     curve = model.problem.table.curve
+    before, after = result.before, result.new_score.value
+    if result.quantity is not Quantity.DISCOUNTED_RETURN:  # The curves are in the model's discounted returns.
+        before, after = model.problem.before.value, model.after.value
     return {
         "branches": model.names,
         "branchKeys": [None, *map(position_key, model.branch_numbers)],
@@ -74,7 +81,7 @@ def _script_data(result: OptimizationRecord, model: ResultOnModel, trees: Sequen
         "learning": curve[:: -(len(curve) // _MOST_POINTS + 1)][::-1],
         "sizes": result.candidate.curve,
         "sizeIn": result.size_unit,
-        "before": [sizes[0], result.before],
-        "after": [sizes[1], result.after] if result.changed else None,
+        "before": [sizes[0], before],
+        "after": [sizes[1], after] if result.has_new_tree else None,
         "optimal": result.optimal,
     }

@@ -15,7 +15,6 @@ from btopt.domain.trajectory import (
     Trajectory,
     Transition,
     discounted,
-    horizon,
 )
 from btopt.errors import Location
 from btopt.formats.python.grafting import graft
@@ -38,7 +37,7 @@ _parsed = lru_cache(maxsize=4)(partial(parse_overlay, location=Location("overlay
 
 
 def rollouts(
-    source: GameSource, overlay: str | None, watched: Node | None, seeds: Sequence[EpisodeSeed]
+    source: GameSource, overlay: str | None, watched: Node | None, limit: int, seeds: Sequence[EpisodeSeed]
 ) -> Iterator[Trajectory]:
     """Episodes of the tree as the game builds it, or with that overlay. The tree `watched` is profiled."""
     for seed in seeds:
@@ -46,7 +45,7 @@ def rollouts(
             if overlay is not None:
                 graft(episode.root, partial(_parsed, overlay), episode.game.observe)
             profile = LeafProfiler(episode, watched).profile if watched else LeafProfile()
-            episode.play(horizon(source.discount))
+            episode.play(limit)
         yield Trajectory(episode.rewards, profile.sample, set(profile.statuses))
 
 

@@ -14,8 +14,8 @@ from py_trees.trees import BehaviourTree
 class Game(ABC):
     """An adapter of three methods around a game's own loop. btopt makes a new instance for each episode."""
 
-    discount: float = 0.99
-    """What a reward is worth one step earlier."""
+    discount: float | None = None
+    """What a reward is worth one step earlier. Without one, trees are judged by an episode's plain score."""
     bins: int | Mapping[str, int | Sequence[float]] | None = None
     """How many bins each real variable gets; or for some variables, how many or their edges."""
     kinds: Mapping[str, str] = MappingProxyType({})

@@ -21,7 +21,7 @@ from btopt.learn.checkpoint import Checkpoint
 from btopt.methods.model import Model
 from btopt.options import Options
 from btopt.simulators.collect import Collector
-from btopt.simulators.contract import Rollouts, Simulator, Steering
+from btopt.simulators.contract import DEFAULT_DISCOUNT, Rollouts, Simulator, Steering
 from btopt.simulators.game.episode import checked_game
 from btopt.simulators.game.exploration import SnapshotRollouts, profiles, rollouts
 from btopt.simulators.game.model import fit_game
@@ -51,16 +51,23 @@ class GameSimulator(Simulator):
         assert isinstance(document, PythonDocument)
         self._document, self._root = document, document.tree.root
         self._game = checked_game(document.source)
-        self.discount, self.bins = self._game.discount, self._game.bins
+        self.discount, self.bins = self._game.discount or DEFAULT_DISCOUNT, self._game.bins
+        self.is_discount_stated = self._game.discount is not None
         self._profile = LeafProfile()
 
     def bind(self, document: Document) -> Tree:
         return self._bound(document, self._roles)
 
     def rollouts(self, document: Document, observed: bool = False) -> Rollouts:
-        assert isinstance(document, PythonDocument)
+        """A tree of another `Game`, such as a saved output, is played in that game."""
+        if not (isinstance(document, PythonDocument) and document.is_game):
+            raise InputError(
+                "the tree is not a game's, so it cannot be played. Name a btopt.Game, or an overlay.json.",
+                document.tree.root.location,
+            )
         overlay = None if document is self._document else document.overlay_text()
-        return partial(rollouts, self._game, overlay, document.tree.root if observed else None)
+        watched = document.tree.root if observed else None
+        return partial(rollouts, checked_game(document.source), overlay, watched, self.step_limit)
 
     def notes(self) -> list[str]:
         return inferred_kinds(self.bind(self._document).root, self._root, self._declared_kinds)
@@ -210,5 +217,5 @@ class GameSimulator(Simulator):
     def _signature(self) -> str:
         game, options = self._game, self.options
         replaced = game.replace if isinstance(game.replace, bool) else sorted(game.replace)
-        settings = [game.discount, dict(game.kinds), replaced, options.keep, options.only]
+        settings = [game.discount or DEFAULT_DISCOUNT, dict(game.kinds), replaced, options.keep, options.only]
         return self._document.overlay_text() + json.dumps(settings)

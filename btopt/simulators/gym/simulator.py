@@ -13,7 +13,7 @@ from btopt.domain.binding import Binding
 from btopt.domain.discretize import Bins
 from btopt.domain.observations import Observation, RawObservation, plain
 from btopt.domain.states import HIDDEN
-from btopt.domain.trajectory import EpisodeSeed, SeedStream, Trajectory, episode_seeds, horizon
+from btopt.domain.trajectory import EpisodeSeed, SeedStream, Trajectory, episode_seeds
 from btopt.domain.vocabulary import Vocabulary, leaf_name
 from btopt.errors import InputError, suggest
 from btopt.expressions.parser import parse_rule
@@ -22,7 +22,7 @@ from btopt.formats.document import Document
 from btopt.formats.python.user_code import user_code
 from btopt.options import Options
 from btopt.simulators.checks import check_discount
-from btopt.simulators.contract import Rollouts, Simulator, Steering
+from btopt.simulators.contract import DEFAULT_DISCOUNT, Rollouts, Simulator, Steering
 from btopt.simulators.gym.environment import EnvironmentSpec, default_variables
 from btopt.simulators.gym.steering import GymSteering
 from btopt.tree.nodes import Tree
@@ -37,7 +37,8 @@ class GymWorld:
     """The tree's name for each of the environment's actions, in their order."""
     observe: Callable[[Any], RawObservation] = default_variables
     """From an observation to the variables that guards may test."""
-    discount: float = 0.99
+    discount: float | None = None
+    """What a reward is worth one step earlier. Without one, trees are judged by an episode's plain score."""
     _: KW_ONLY
     conditions: Mapping[str, str | Callable[[RawObservation], bool]] = field(default_factory=dict)
     """What each custom condition tests: an expression over the variables, or a function of them."""
@@ -95,7 +96,8 @@ class GymSimulator(Simulator):
 
     def __init__(self, world: GymWorld, options: Options) -> None:
         super().__init__(options)
-        self.discount, self.bins = world.discount, world.bins
+        self.discount, self.bins = world.discount or DEFAULT_DISCOUNT, world.bins
+        self.is_discount_stated = world.discount is not None
         self.vocabulary, self.inputs = world.vocabulary, world.inputs
         self.idles = world.idle is not None
         self._idle = None if world.idle is None else list(world.actions).index(world.idle)
@@ -107,7 +109,7 @@ class GymSimulator(Simulator):
 
     def rollouts(self, document: Document, observed: bool = False) -> Rollouts:
         policy = partial(TreePolicy, self.bind(document), self._binding(document), self._idle)
-        return partial(_rollouts, self._spec, policy, horizon(self.discount), observed)
+        return partial(_rollouts, self._spec, policy, self.step_limit, observed)
 
     def steering(self, document: Document) -> Steering:
         return GymSteering(

@@ -65,9 +65,11 @@ class LogWorld(World):
         table = self._dataset_for(*documents)[1].table
         return TableLogic(table, facts_of(table))
 
-    def compare(self, old: Document, new: Document) -> Comparison:
+    def estimate(self, old: Document, new: Document) -> Comparison:
         before, after = (self.evaluator(document).score() for document in (old, new))
-        return Comparison(before=before, after=after, evidence="estimated from the logs", sure_gain=0)
+        return Comparison(
+            before=before, after=after, evidence="estimated from the logs", sure_gain=0, is_estimate=True
+        )
 
     def _logs_for(self, *documents: Document) -> Logs:
         roots = [document.tree.root for document in documents]
