@@ -1,6 +1,9 @@
 """A short expression that holds in some states and not in others. The remaining states are free."""
 
+import math
 from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +24,8 @@ from btopt.expressions.syntax import (
     split,
 )
 
+MOST_TESTS, _MOST_CELLS = 10_000, 1e9
+"""The most tests that a rewrite puts in its allow-lists, and about ten seconds of work to find them."""
 _DEEPEST = 16
 """Past this nesting, a test is repeated in each term rather than put in front of them."""
 
@@ -40,13 +45,46 @@ class ThresholdTest(NamedTuple):
         return np.asarray((codes == self.code if self.exact else codes <= self.code) == self.inside)
 
 
-def short_formula(states: States, wanted: Mask, barred: Mask, unreadable: Container[str] = ()) -> Expression:
-    """A short test that passes the wanted states and no barred one, if what it may read tells them apart."""
+class FormulaTooLongError(Exception):
+    """A formula would overrun its `FormulaBudget`."""
+
+
+@dataclass
+class FormulaBudget:
+    """What some formulas may still take between them."""
+
+    tests: float = MOST_TESTS
+    cells: float = _MOST_CELLS
+    """The values of variables that may be read."""
+
+
+def short_formula(
+    states: States,
+    wanted: Mask,
+    barred: Mask,
+    unreadable: Container[str] = (),
+    budget: FormulaBudget | None = None,
+) -> Expression:
+    """A short test that passes the wanted states and no barred one, if what it may read tells them apart.
+
+    Raises:
+        FormulaTooLongError: There is a `budget`, and the test does not fit it.
+    """
+    budget = budget or FormulaBudget(math.inf, math.inf)
     shown = [i for i, v in enumerate(states.variables) if not is_hidden(v) and v.name not in unreadable]
     if len(shown) < len(states.variables):
         states = States(tuple(states.variables[index] for index in shown), states.codes[shown])
     yes, no = np.flatnonzero(wanted), np.flatnonzero(barred)
-    return min(_cover(states, yes, no), negate(_cover(states, no, yes)), key=count_tests)
+    found, tests = [], budget.tests
+    for is_negated in (False, True):
+        with suppress(FormulaTooLongError):
+            cover = _cover(states, no, yes, budget) if is_negated else _cover(states, yes, no, budget)
+            found.append(negate(cover) if is_negated else cover)
+        budget.tests = min([tests, *(count_tests(f) + 1 for f in found)])  # A longer one is of no use.
+    if not found or count_tests(shortest := min(found, key=count_tests)) > tests:
+        raise FormulaTooLongError
+    budget.tests = tests - count_tests(shortest)
+    return shortest
 
 
 def separates(passes: Mask, wanted: Mask, barred: Mask) -> bool:
@@ -54,14 +92,18 @@ def separates(passes: Mask, wanted: Mask, barred: Mask) -> bool:
     return bool(passes[wanted].all() and not passes[barred].any())
 
 
-def _cover(states: States, yes: Indices, no: Indices) -> Expression:
+def _cover(states: States, yes: Indices, no: Indices, budget: FormulaBudget) -> Expression:
     """A disjunction for the `yes` states. Each term is the best single test, and what it still needs."""
     terms: list[Expression] = []
     while len(yes) and len(no):
+        budget.cells -= (len(yes) + len(no)) * len(states.variables)
+        if budget.tests < 1 or budget.cells < 0:
+            raise FormulaTooLongError
         if not (cut := _best_cut(states, yes, no)):  # Only hidden facts tell these states apart.
             return TRUE if len(yes) > len(no) else any_of(terms)
+        budget.tests -= 1
         taken = cut.holds(states, yes)
-        rest = _cover(states, yes[taken], no[cut.holds(states, no)])
+        rest = _cover(states, yes[taken], no[cut.holds(states, no)], budget)
         parts = split(rest, "||") if _depth(rest) > _DEEPEST else [rest]
         terms += [all_of([cut_test(states.variables[cut.variable], cut), part]) for part in parts]
         yes = yes[~taken]

@@ -12,29 +12,37 @@ from btopt.decisions.gates import Gate, blank_in, is_exit
 from btopt.decisions.routing import choice_at, failure_of, passing, route
 from btopt.decisions.subsets import NOWHERE, as_mask
 from btopt.domain.arrays import Floats, Mask
-from btopt.domain.formulas import separates, short_formula
+from btopt.domain.formulas import MOST_TESTS, FormulaBudget, FormulaTooLongError, separates, short_formula
 from btopt.expressions.syntax import TRUE, Expression, count_tests
 from btopt.learn.exact import occupancy
 from btopt.methods.problem import Problem
+from btopt.tree.edit import Order, arranged
 from btopt.tree.flow import ActionVertex, ConditionVertex, Place, Vertex
 
+TOO_LONG = f"Complete allow-lists are over the limit of {MOST_TESTS:,} tests, or of work, in this world."
 _SPENT_ALLOWANCE = 0.99
 _RUIN = 1e3
 """The loss of a choice that is not allowed, as a multiple of the range of the returns."""
 _LEAST_VISITS = 1e-12
 
 
-def allow_lists(problem: Problem) -> dict[Gate, Expression]:
-    """Guards that make the best choice in every state, for the gates whose own guards do not."""
+def allow_lists(problem: Problem, order: Order | None = None) -> dict[Gate, Expression] | None:
+    """Guards that make the best choice in every state, for the gates whose own guards do not.
+
+    The branches stand in `order`, or as they do in the input. None if the guards overrun a `FormulaBudget`.
+    """
     states = problem.process.world.states
-    lists = _AllowLists(problem)
+    lists, budget = _AllowLists(problem, order), FormulaBudget()
     slack = _SPENT_ALLOWANCE * problem.allowance * (1 - problem.process.mdp.discount)
     tests = {}
     for gate in lists.gates:
         wanted, barred = lists.lists(gate, slack)
         test: Expression = TRUE
         if wanted.any() or barred.any() or gate.parts:
-            test = short_formula(states, wanted, barred, problem.process.unreadable(gate))
+            try:
+                test = short_formula(states, wanted, barred, problem.process.unreadable(gate), budget)
+            except FormulaTooLongError:
+                return None
         opened = states.holds(gate.written)
         if not separates(opened, wanted, barred) or count_tests(gate.written) > count_tests(test):
             tests[gate] = test
@@ -45,10 +53,11 @@ def allow_lists(problem: Problem) -> dict[Gate, Expression]:
 class _AllowLists:
     """The lists of each gate, which must be asked for, and then put in `opened`, in the order of `gates`."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, order: Order | None) -> None:
         self._problem = problem
         process = self._process = problem.process
-        flow = process.gated.open_flow
+        gated = process.gated
+        flow = gated.flow(arranged(gated.blanks(), order)) if order else gated.open_flow
         self._size = len(process.world.states)
         self._routes = {place: flow.routes(place) for place in process.offers}
         self.opened: dict[Expression | None, Mask | None] = {g.blank: None for g in process.gated.gates}

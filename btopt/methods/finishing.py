@@ -4,7 +4,7 @@ import numpy as np
 
 from btopt.decisions.subsets import as_mask
 from btopt.domain.arrays import Mask
-from btopt.domain.formulas import separates, short_formula
+from btopt.domain.formulas import FormulaBudget, FormulaTooLongError, separates, short_formula
 from btopt.expressions.syntax import Expression
 from btopt.methods.interruption import Interruptions, LostInterruption
 from btopt.methods.problem import Problem
@@ -100,7 +100,10 @@ class Finisher:
         else:
             return None
         states = self._process.world.states
-        test = short_formula(states, wanted, barred, unreadable)
+        try:
+            test = short_formula(states, wanted, barred, unreadable, FormulaBudget())
+        except FormulaTooLongError:
+            return None
         return test if separates(states.holds(test), wanted, barred) else None
 
     def _guarded(self, branch: Node, test: Expression, is_rechecked: bool) -> Node:

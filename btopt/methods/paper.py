@@ -10,8 +10,9 @@ import numpy as np
 
 from btopt.decisions.gates import Gate
 from btopt.domain.arrays import Floats, Indices, Mask
-from btopt.domain.formulas import short_formula
+from btopt.domain.formulas import FormulaBudget, FormulaTooLongError, short_formula
 from btopt.expressions.syntax import TRUE, Expression
+from btopt.methods.allow_lists import TOO_LONG
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.methods.finishing import Finisher
@@ -28,9 +29,27 @@ def paper(task: Task) -> list[Candidate]:
 
 def _search(problem: Problem) -> list[Candidate]:
     gated = problem.process.gated
-    world = problem.process.world
     ranking = _Ranking(problem)
+    try:
+        tests = _guards(problem, ranking)
+    except FormulaTooLongError:
+        return [Candidate(problem.tree.root, remark=f"{TOO_LONG} Lower --share, or use another method.")]
+    guarded = frozenset(gate.owner for gate, test in tests.items() if test != TRUE)
+    finisher = Finisher(problem)
+    root = finisher.finished(
+        finisher.with_needs(interruptible(gated, gated.filled(tests), ranking.order, guarded))
+    )
+    if root is None or problem.guesses(root):
+        root = problem.tree.root
+    values = {child: ranking.value(child) for children in ranking.order.values() for child in children}
+    return [Candidate(root, branch_values={at: value for at, value in values.items() if value > -math.inf})]
+
+
+def _guards(problem: Problem, ranking: "_Ranking") -> dict[Gate, Expression]:
+    """Each branch's list as a guard."""
+    gated, world = problem.process.gated, problem.process.world
     tests: dict[Gate, Expression] = {}
+    budget = FormulaBudget()
     for children in ranking.order.values():
         arriving = world.possible.copy()
         unlisted = ~np.any([ranking.allowed(child) for child in children], axis=0)
@@ -41,17 +60,11 @@ def _search(problem: Problem) -> list[Candidate]:
             tests[gate] = TRUE  # The last branch catches the states that are on no list.
             if child != children[-1]:
                 unreadable = problem.process.unreadable(gate)
-                tests[gate] = short_formula(world.states, arriving & allowed, arriving & ~allowed, unreadable)
+                tests[gate] = short_formula(
+                    world.states, arriving & allowed, arriving & ~allowed, unreadable, budget
+                )
             arriving &= ~allowed
-    guarded = frozenset(gate.owner for gate, test in tests.items() if test != TRUE)
-    finisher = Finisher(problem)
-    root = finisher.finished(
-        finisher.with_needs(interruptible(gated, gated.filled(tests), ranking.order, guarded))
-    )
-    if root is None or problem.guesses(root):
-        root = problem.tree.root
-    values = {child: ranking.value(child) for children in ranking.order.values() for child in children}
-    return [Candidate(root, branch_values={at: value for at, value in values.items() if value > -math.inf})]
+    return tests
 
 
 class _Ranking:

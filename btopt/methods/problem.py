@@ -1,23 +1,26 @@
 """What a search on a learned model is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
 
 import numpy as np
 
 from btopt.decisions.fit import rows_of
-from btopt.decisions.process import Process
+from btopt.decisions.gates import open_gates
+from btopt.decisions.index import QTableIndex
+from btopt.decisions.process import Process, compile_process
 from btopt.decisions.routing import Choice
 from btopt.decisions.subsets import NOWHERE, union
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.evaluate.exact import PolicyValue, policy_value, rounding_error
-from btopt.learn.exact import policy_values
+from btopt.learn.exact import policy_values, solve
 from btopt.learn.qtable import QTable
 from btopt.options import Options
 from btopt.progress import Progress
 from btopt.tree.flow import Place
 from btopt.tree.nodes import Node, Position, Tree
+from btopt.tree.scope import EditScope
 
 REAL_WEIGHT = 1e-3
 """A decision that has more than this share of a tree's steps may not rest on a guess."""
@@ -41,6 +44,20 @@ class Problem:
     def tree(self) -> Tree:
         """The input, bound to the world."""
         return self.process.gated.source
+
+    def within(self, scope: EditScope) -> "Problem":
+        """The problem with only the choices that a narrower scope leaves, and their Q values."""
+        old = self.process
+        if scope == old.gated.scope:
+            return self
+        process = compile_process(open_gates(self.tree, old.facts.binding, scope), old.world, old.facts)
+        pairs = QTableIndex.of(process).pairs_in(QTableIndex.of(old), self.table.visits)
+        table = self.table.taken(pairs)
+        table = replace(table, known=table.known & (pairs >= 0))
+        if not np.isin(old.mdp.greedy(self.table.q), pairs).all():  # The old values count on a lost choice.
+            q = solve(process.mdp.diverted(~table.known, table.q), process.mdp.best(table.q)).q
+            table = replace(table, q=q)
+        return replace(self, process=process, table=table)
 
     @cached_property
     def before(self) -> PolicyValue:

@@ -1,5 +1,8 @@
 """The best small tree over the same actions, free to nest and repeat branches."""
 
+from functools import partial
+
+from btopt.methods.allow_lists import allow_lists
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.methods.problem import Problem
@@ -9,12 +12,22 @@ _WORK, _MOVES_PER_PAIR, _MOST_MOVES = 6e6, 3, 1000
 
 
 def rebuild(task: Task) -> list[Candidate]:
-    """The method `rebuild`. It promises nothing for single states."""
+    """The method `rebuild`."""
     return task.search_model(_search, writes_any_guard=True)
 
 
 def _search(problem: Problem) -> list[Candidate]:
-    from btopt.methods.anneal.smallest import smallest_trees  # It loads numba.
+    if not problem.process.gated.gates:
+        return [Candidate(problem.tree.root)]
+    from btopt.methods.anneal.schedule import SearchBudget  # These load numba.
+    from btopt.methods.anneal.slots import slots_of
+    from btopt.methods.anneal.smallest import SizeSearch
 
+    search = SizeSearch(
+        problem,
+        slots_of(problem.process, rebuilds=True),
+        allowance=problem.allowance if problem.options.max_tests is None else 0,
+        lists=partial(allow_lists, problem),
+    )
     moves = min(_MOVES_PER_PAIR * len(problem.process.mdp.rewards), _MOST_MOVES)
-    return smallest_trees(problem, rebuilds=True, protects=False, work=_WORK, moves=moves)
+    return search.candidates(SearchBudget(_WORK, moves))

@@ -5,7 +5,9 @@ from statistics import mean
 import pytest
 
 import btopt
-from btopt.methods.anneal.smallest import _SizeSearch
+from btopt.methods.anneal.schedule import SearchBudget
+from btopt.methods.anneal.slots import slots_of
+from btopt.methods.anneal.smallest import SizeSearch
 from btopt.tree.branches import actions, branches
 from tests.pipeline.test_random_trees import STATES, write_case
 
@@ -20,12 +22,11 @@ def played(world, tree, folder, **options):
 
 
 @pytest.mark.parametrize("seed", range(200, 212))
-def test_guards_spend_no_more_than_the_tolerance_in_any_state(seed, tmp_path):
-    result, before, after = played(*write_case(seed, tmp_path), tmp_path, tolerance=0.2)
-    allowance = 0.2 * min(result.optimal - result.before, abs(result.optimal)) + 1e-7
-    assert all(new >= old - allowance for old, new in zip(before, after, strict=True))
+def test_the_full_rewrite_is_optimal_from_every_state(seed, tmp_path):
+    result, before, after = played(*write_case(seed, tmp_path), tmp_path, tolerance=0)
     if seed % 3 == 0:
-        assert result.after >= result.optimal - allowance
+        assert result.after == pytest.approx(result.optimal)
+        assert all(new >= old - 1e-7 for old, new in zip(before, after, strict=True))
 
 
 @pytest.mark.parametrize("method", ["guards", "rebuild"])
@@ -66,8 +67,8 @@ def test_a_pinned_branch_fires_wherever_it_did(options, seed, tmp_path):
 def test_the_search_values_each_plan_as_its_tree_is_worth(seed, tmp_path):
     _, tree = write_case(seed, tmp_path)
     problem = btopt.optimize(tree, learner="exact", method="paper").problem
-    run = _SizeSearch(problem, rebuilds=False, protects=False)
-    run.candidates(work=1e5, moves=30)
+    run = SizeSearch(problem, slots_of(problem.process, rebuilds=False), allowance=problem.allowance)
+    run.candidates(SearchBudget(work=1e5, moves=30))
     for solution in run.annealer.best.values():
         value = problem.value_of(run.writer.tree(solution.plans)).value
         assert problem.best - solution.loss.value == pytest.approx(value, abs=1e-3)

@@ -36,7 +36,9 @@ def test_the_tolerance_buys_a_round_threshold(tmp_path):
 def test_a_named_condition_is_written_as_its_leaf_for_any_branch(tmp_path):
     more = 'replace = ["Corner"]\n[conditions]\nCorner = "x > 6 && y > 6"'
     rewards = {"A": "1", "B": "Corner ? 2 : 0"}
-    result = optimize(quiz(tmp_path, "<Sequence><Corner/><A/></Sequence><B/>", rewards, more=more))
+    result = optimize(
+        quiz(tmp_path, "<Sequence><Corner/><A/></Sequence><B/>", rewards, more=more), tolerance=0
+    )
     assert guards_of(result) == {"B": "Corner", "A": ""}
     assert any(node.kind is Kind.CONDITION for _, node in result.findings.tree.root.walk())
 

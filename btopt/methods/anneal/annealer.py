@@ -52,8 +52,6 @@ class Annealer:
         self.objective = objective
         self.best: dict[int, AnnealState] = {}
         """For each size, the best plans that break no rule."""
-        self.losses: dict[int, float] = {}
-        """For each size, the least loss, even of plans that leave some state worse off."""
         self.smallest: AnnealState | None = None
         """The smallest plans that lose no more than is allowed."""
         self.steps = 0
@@ -212,8 +210,6 @@ class Annealer:
             policy = np.where(policy == BARRED, self._written, policy)
         loss = loss or self.objective.loss(policy)
         solution = AnnealState(plans, size, policy, trial.barred, loss)
-        if not trial.barred:
-            self.losses[size] = min(self.losses.get(size, math.inf), loss.value)
         if not trial.barred and not loss.fault:
             if size not in self.best or loss < self.best[size].loss:
                 self.best[size] = solution

@@ -61,7 +61,8 @@ class MoveSampler:
     def _finished(
         self, plan: Plan | None, now: PlanTrial, linear: LinearizedLoss, focus: int
     ) -> PlanTrial | None:
-        if plan is None or not self._evaluator.slot.permits(plan := self._tidy(plan)):
+        slot = self._evaluator.slot
+        if plan is None or not slot.permits(plan := self._tidy(slot.sorted(plan))):
             return None
         if (hole := self._find_hole(plan)) is None:
             return None if plan == now.plan else self._evaluator.run(plan, now.policy, linear)

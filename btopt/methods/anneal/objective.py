@@ -25,7 +25,7 @@ class Loss(NamedTuple):
     value: float
     """From the start, with a charge for each choice that rests on no evidence."""
     fault: float
-    """How far the policy is from what it must be: safe in every state, and backed by evidence."""
+    """The charge for its choices of real weight that rest on no evidence. It must be 0."""
     energy: float
     """What the search lowers. It is always positive."""
 
@@ -40,9 +40,9 @@ class LinearizedLoss(NamedTuple):
 
 
 class Objective:
-    """The loss of policies. With `protects`, it is a fault to lose over the allowance from any state."""
+    """The loss of policies."""
 
-    def __init__(self, problem: Problem, allowance: float, protects: bool) -> None:
+    def __init__(self, problem: Problem, allowance: float) -> None:
         mdp = self._mdp = problem.process.mdp
         target, values = problem.target
         self.work = 0.0
@@ -50,7 +50,6 @@ class Objective:
         """The loss that is as good as none."""
         self._noise = problem.noise
         self._negligible = tuning.NEGLIGIBLE * problem.noise
-        self._fresh = problem.process.fresh
         regret = values[mdp.owners] - mdp.backup(values)
         self._unproven = np.isinf(problem.regret)
         regret[(np.abs(regret) < self._negligible) | (self._unproven & (regret < 0))] = 0
@@ -61,7 +60,6 @@ class Objective:
         self._moves, self._lingering = _without_loops(problem)
         self._rows = SparseRows.of(self._moves)
         self._sources = regret * self._lingering
-        self._room = values[self._fresh] - problem.before.by_state + self.allowed if protects else None
         gain = max(problem.best - problem.before.value, problem.noise)
         self._floor = tuning.FLOOR_OF_ALLOWANCE * problem.allowance + tuning.FLOOR_OF_GAIN * gain
         count = len(mdp)
@@ -93,21 +91,19 @@ class Objective:
 
     def loss(self, policy: Codes) -> Loss:
         """The policy's loss, solved from the world's table."""
-        order, moves, digest = self._explore(policy, self._starts if self._room is None else self._everywhere)
-        if digest not in self._known or (self._counts_mistakes and self._room is not None):
+        order, moves, digest = self._explore(policy, self._starts)
+        if digest not in self._known:
             self._known[digest] = self._solved(policy, order, moves)
         loss = self._known[digest]
         if not self._counts_mistakes:
             return loss
-        exposure = self._exposure(policy, self._trial_losses if loss.fault else None)
+        exposure = self._exposure(policy)
         return loss._replace(energy=tuning.FLOOR_SLIPS * self._slip + float(exposure @ self._blame[policy]))
 
-    def _exposure(self, policy: Codes, losses: Floats | None) -> Floats:
+    def _exposure(self, policy: Codes) -> Floats:
         """How much a mistake counts in each decision, on the way that the policy would go without any."""
         mended = np.where(self._blame[policy] > 0, self._target, policy)
         exposure = np.sqrt(self._arrivals(mended, self._mdp.start))
-        if losses is not None and self._room is not None:
-            exposure[self._fresh] += self._slip * (self._excess(losses) > 0)
         self.work += tuning.EXPOSURE_WORK
         return exposure
 
@@ -116,14 +112,13 @@ class Objective:
         losses[:] = self._losses
         self._settle(policy, order, moves, losses)
         value = float(self._mdp.start @ losses)
-        fault = 0.0 if self._room is None else float(np.linalg.norm(self._excess(losses)))
-        guessed_share = 0.0
+        fault = guessed_share = 0.0
         if self._charges is not None and (guesses := self._unproven[policy]).any():
             visits = self._arrivals(policy, self._mdp.start) * self._lingering[policy]
             guessed = visits[guesses]
             guessed_share = float(guesses.mean())
             value += self._charge * float(guessed.sum())
-            fault += self._charge * float(guessed[guessed > REAL_WEIGHT * visits.sum()].sum())
+            fault = self._charge * float(guessed[guessed > REAL_WEIGHT * visits.sum()].sum())
         within = max(min(value, self.allowed) / tuning.ALLOWED_LOSS_DISCOUNT, -self._floor / 2)
         counted = max(value - self.allowed, 0) + within
         return Loss(value, fault, energy=(self._floor + counted + fault) * (1 + guessed_share))
@@ -137,13 +132,10 @@ class Objective:
         order, moves, _ = self._explore(policy, self._everywhere)
         self._settle(policy, order, moves, self._losses)
         if self._counts_mistakes:
-            exposure = self._exposure(policy, self._losses) + tuning.IDEAL_OCCUPANCY * self._slip
+            exposure = self._exposure(policy) + tuning.IDEAL_OCCUPANCY * self._slip
             linear = LinearizedLoss(exposure / exposure.sum(), self._blame, float(exposure.sum()))
             return linear, linear
-        start = self._mdp.start.copy()
-        if self._room is not None and (excess := self._excess(self._losses)).any():
-            start[self._fresh] += excess / np.linalg.norm(excess)
-        own = self._arrivals(policy, start)
+        own = self._arrivals(policy, self._mdp.start)
         own += tuning.UNIFORM_OCCUPANCY * own.sum() / len(own)
         q = self._sources + self._moves @ self._losses
         if self._charges is not None:
@@ -157,10 +149,6 @@ class Objective:
     def _normalized(self, occupancy: Floats, q: Floats) -> LinearizedLoss:
         unit = float(occupancy @ self._spans)
         return LinearizedLoss(occupancy / unit, q, unit)
-
-    def _excess(self, losses: Floats) -> Floats:
-        assert self._room is not None
-        return np.maximum(losses[self._fresh] - self._room - self._negligible, 0)
 
     def _explore(self, policy: Codes, seeds: Indices) -> tuple[Unsigned, int, int]:
         bounds, columns, _ = self._rows

@@ -12,7 +12,7 @@ from btopt.expressions.syntax import Expression
 from btopt.methods.anneal import tuning
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.kernels import BARRED, FAILS, Codes
-from btopt.methods.anneal.plans import Plan, branches_of, guard_and_body, units
+from btopt.methods.anneal.plans import Plan, branches_of, guard_and_body
 from btopt.methods.anneal.slots import Slot
 from btopt.tree.edit import Order, arranged
 from btopt.tree.flow import Flow
@@ -20,11 +20,11 @@ from btopt.tree.nodes import Node, Position
 
 
 def order_of(root: Node, slots: Sequence[Slot], plans: Sequence[Plan]) -> Order:
-    """The order that the plans give to listed branches. Those that a plan leaves out come last."""
+    """The order that the plans give to listed branches."""
     order: dict[Position, tuple[Position, ...]] = {}
     for slot, plan in zip(slots, plans, strict=True):
         if len(slot.units) > 1 and not slot.is_free:
-            run = [slot.units[i].gate.owner for i in dict.fromkeys([*units(plan), *range(len(slot.units))])]
+            run = [slot.units[i].gate.owner for i in slot.ranking(plan)]
             parent = run[0][:-1]
             first = slot.units[0].gate.owner[-1]
             children = order.get(parent) or tuple((*parent, i) for i in range(len(root.at(parent).children)))

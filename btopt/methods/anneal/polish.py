@@ -33,7 +33,7 @@ def polished(problem: Problem, annealer: Annealer, solution: AnnealState, work: 
     until = annealer.work + work
     limit = max(solution.loss.value + tuning.NEGLIGIBLE * problem.noise, annealer.objective.allowed)
     for index, slot in enumerate(annealer.slots):
-        cost = _ReadabilityCost(problem, annealer.features, slot)
+        cost = _ReadabilityCost(annealer.features, slot)
         tried = set()
         while True:
             flaws = cost.flaws(solution.plans[index])
@@ -53,23 +53,21 @@ def polished(problem: Problem, annealer: Annealer, solution: AnnealState, work: 
 
 
 class _ReadabilityCost:
-    def __init__(self, problem: Problem, features: Features, slot: Slot) -> None:
+    def __init__(self, features: Features, slot: Slot) -> None:
         self.features = features
         self.slot = slot
-        self.values = [problem.max_q.get(unit.gate.owner, -math.inf) for unit in slot.units]
         self.written = [features.written[unit.gate] for unit in slot.units]
         traits = features.traits_in(slot.units[0].gate)
         self.own = [test for test in features.own if traits[test.feature]]
         self.costs: dict[FeatureTest, float] = dict.fromkeys(features.own, 0)
 
     def flaws(self, plan: Plan) -> tuple[float, ...]:
-        """Tests, branches, pairs out of max-Q order, changed guards, and the digits of new tests."""
+        """Tests, branches, pairs out of the input's order, changed guards, and the digits of new tests."""
         listed = [] if self.slot.is_free else [guard_and_body(branch) for branch in branches_of(plan)]
-        values = [self.values[unit] for unit in units(plan)] if listed else []
         return (
             self.slot.size(plan, self.features.sizes),
             len(units(plan)),
-            sum(above < below for above, below in combinations(values, 2)),
+            sum(above > below for above, below in combinations(units(plan) if listed else (), 2)),
             sum(guard != self.written[unit] for guard, unit in listed if isinstance(unit, int)),
             sum(self.cost(leaf) for _, leaf in leaves(plan) if isinstance(leaf, FeatureTest)),
         )

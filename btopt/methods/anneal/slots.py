@@ -3,8 +3,8 @@
 A slot is a run of sibling branches that may change places, or else one gate that stays where it is.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
@@ -48,6 +48,8 @@ class Slot:
     units: tuple[BranchBody, ...]
     is_free: bool = False
     """Whether branches may be nested and repeated. If not, a plan is a list with each unit at most once."""
+    order: tuple[int, ...] = ()
+    """The order that a list must give the units. Empty if the search chooses it."""
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -62,7 +64,9 @@ class Slot:
         return program(plan, 0, test_sizes, self.sizes)[1]
 
     def permits(self, plan: Plan) -> bool:
-        """Whether every uninterruptible unit is at the top level, and below all that were above it."""
+        """Whether it keeps to `order`, with each uninterruptible unit at the top level and passing none."""
+        if self.order:
+            return plan == self.sorted(plan)
         latest = -1
         for branch in branches_of(plan) if self.uninterruptible else ():
             inside = units(branch)
@@ -74,8 +78,19 @@ class Slot:
                 latest = body
         return True
 
+    def sorted(self, plan: Plan) -> Plan:
+        """The plan with its branches in the slot's `order`, if it has one."""
+        if not self.order:
+            return plan
+        by_unit = {guard_and_body(branch)[1]: branch for branch in branches_of(plan)}
+        return either(*(by_unit[unit] for unit in self.order if unit in by_unit))
+
+    def ranking(self, plan: Plan) -> tuple[int, ...]:
+        """All the units, in the order in which a list has them. Without `order`, those left out come last."""
+        return self.order or tuple(dict.fromkeys([*units(plan), *range(len(self.units))]))
+
     def plan(self, guards: Mapping[Gate, Plan]) -> Plan:
-        """The plan with these guards, in the input's order and, as far as that is permitted, its nesting."""
+        """The plan with these guards, in `order` or the input's, and nested like the input if it may be."""
 
         def nested(among: Iterable[int], depth: int) -> Iterator[Plan]:
             for gate, group in groupby(among, lambda index: self.units[index].gates[depth]):
@@ -83,7 +98,7 @@ class Slot:
                 is_own = self.units[below[0]].gate == gate
                 yield both(guards[gate], below[0] if is_own else either(*nested(below, depth + 1)))
 
-        if self.permits(plan := either(*nested(range(len(self.units)), 0))):
+        if self.permits(plan := either(*nested(self.order or range(len(self.units)), 0))):
             return plan
         return either(*(both(*(guards[g] for g in unit.gates), i) for i, unit in enumerate(self.units)))
 
@@ -91,6 +106,18 @@ class Slot:
 def slots_of(process: Process, rebuilds: bool) -> list[Slot]:
     """The slots that hold a tree's gates. With `rebuilds` they are free, and merge nested selectors."""
     return list(_SlotFinder(process, rebuilds).slots())
+
+
+def sorted_slots(process: Process, key: Callable[[Position], float]) -> list[Slot]:
+    """The slots, each bound to list its branches by rising key, as far as they may move."""
+    finder = _SlotFinder(process, rebuilds=False)
+
+    def ordered(slot: Slot) -> Slot:
+        owners = tuple(unit.gate.owner for unit in slot.units)
+        children = finder.constraints[owners[0][:-1]]._replace(children=owners).sorted(key)
+        return replace(slot, order=tuple(map(owners.index, children)))
+
+    return [ordered(slot) if len(slot.units) > 1 else slot for slot in finder.slots()]
 
 
 class _SlotFinder:

@@ -1,12 +1,13 @@
 """The smallest tree that is good enough, or the best one within a budget."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from btopt.decisions.gates import Gate
+from btopt.expressions.syntax import Expression
 from btopt.learn.compiled import announcing
-from btopt.methods.allow_lists import allow_lists
 from btopt.methods.anneal import tuning
 from btopt.methods.anneal.annealer import Annealer, AnnealState
 from btopt.methods.anneal.features import Features
@@ -14,7 +15,7 @@ from btopt.methods.anneal.objective import Objective
 from btopt.methods.anneal.plans import units
 from btopt.methods.anneal.polish import polished
 from btopt.methods.anneal.schedule import SearchBudget, search
-from btopt.methods.anneal.slots import slots_of
+from btopt.methods.anneal.slots import Slot
 from btopt.methods.anneal.writing import PlanWriter
 from btopt.methods.candidate import Candidate
 from btopt.methods.finishing import Finisher
@@ -27,65 +28,75 @@ _LOSS_ERROR, _NOISE_MARGIN = 0.01, 10
 """How far a tree may fall short of the search's figure, as a share of the loss and in units of noise."""
 
 
-def smallest_trees(
-    problem: Problem, rebuilds: bool, protects: bool, work: float, moves: float
-) -> list[Candidate]:
-    """The annealer's best tree, then some of other sizes. `protects` limits the loss in every state."""
-    if not problem.process.gated.gates:
-        return [Candidate(problem.tree.root, protects)]
-    with announcing(problem.progress):
-        return _SizeSearch(problem, rebuilds, protects).candidates(work, moves)
+class SizeSearch:
+    """One run of the annealer over some slots, within the problem's `max_tests`."""
 
-
-class _SizeSearch:
-    def __init__(self, problem: Problem, rebuilds: bool, protects: bool) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        slots: Sequence[Slot],
+        *,
+        allowance: float,
+        lists: Callable[[], Mapping[Gate, Expression] | None] = lambda: None,
+        features: Features | None = None,
+    ) -> None:
+        """`lists` gives guards that lose nothing, to fall back on where there is no budget of tests."""
         self.problem = problem
-        self.protects = protects
-        self.features = Features(problem.process)
-        self.slots = slots_of(problem.process, rebuilds)
-        self.writer = PlanWriter(problem.process.gated, self.features, self.slots)
+        self.slots = slots
+        self._lists = lists
+        self.features = features or Features(problem.process)
+        self.writer = PlanWriter(problem.process.gated, self.features, slots)
         self.finisher = Finisher(problem)
         self.budget = problem.options.max_tests
-        wants_the_best = rebuilds and self.budget is not None
-        self.objective = Objective(problem, 0 if wants_the_best else problem.allowance, protects)
-        self.annealer = Annealer(problem, self.features, self.slots, self.objective)
-        self.start = self.annealer.solution([slot.plan(self.features.written) for slot in self.slots])
+        with announcing(problem.progress):
+            self.objective = Objective(problem, allowance)
+            self.annealer = Annealer(problem, self.features, slots, self.objective)
+            self.start = self.annealer.solution([slot.plan(self.features.written) for slot in slots])
         self.fixed = tests_in(self.writer.tree(self.start.plans)) - self.start.size
         """The tests outside the plans."""
 
-    def candidates(self, work: float, moves: float) -> list[Candidate]:
-        problem = self.problem
-        annealer = self.annealer
-        most = None if self.budget is None else self.budget - self.fixed
-        if most is not None and most < 0:
+    def candidates(self, effort: SearchBudget) -> list[Candidate]:
+        """The annealer's best tree, and then some of other sizes."""
+        if self.budget is not None and self.budget < self.fixed:
             remark = f"--max-tests is too low: {self.fixed} tests are pinned, kept, or not part of a guard."
-            return [Candidate(problem.tree.root, remark=remark)]
-        scale = min(max(len(problem.process.mdp) / tuning.WORK_DECISIONS, 1), tuning.MOST_WORK_SCALE)
-        work *= scale ** (tuning.PROTECTING_WORK_POWER if self.protects else tuning.WORK_POWER)
-        if most is None and not annealer.is_large:
-            _ = self.listed
-        search(annealer, self.start, most, SearchBudget(work, moves), problem.progress)
-        front = self.front(most)
+            return [Candidate(self.problem.tree.root, remark=remark)]
+        front = self.front(effort)
         for solution in self.ranked(front):
-            for version in (polished(problem, annealer, solution, work * tuning.POLISHING_SHARE), solution):
+            for version in (self.polished(solution, effort), solution):
                 if found := self.verified(version, front):
                     return found
-        return [Candidate(problem.tree.root, self.protects)]
+        return [Candidate(self.problem.tree.root)]
 
-    @cached_property
-    def listed(self) -> AnnealState:
-        """The guards that lose nothing. Once the annealer has seen them, they are what it has to beat."""
-        lists = {gate: self.features.plan(test) for gate, test in allow_lists(self.problem).items()}
-        return self.annealer.solution([slot.plan(self.features.written | lists) for slot in self.slots])
-
-    def front(self, most: int | None) -> list[AnnealState]:
-        """The solutions that lose less than all smaller ones, by rising size."""
+    def front(self, effort: SearchBudget) -> list[AnnealState]:
+        """Search, and give the solutions that lose less than all smaller ones, by rising size."""
+        most = None if self.budget is None else self.budget - self.fixed
+        if most is None and not self.annealer.is_large:
+            _ = self.listed
+        with announcing(self.problem.progress):
+            search(self.annealer, self.start, most, self._scaled(effort), self.problem.progress)
         front: list[AnnealState] = []
         for size, solution in sorted(self.annealer.best.items()):
             is_gain = not front or solution.loss.value < front[-1].loss.value - self.problem.noise
             if is_gain and (most is None or size <= most):
                 front.append(solution)
         return front
+
+    def polished(self, solution: AnnealState, effort: SearchBudget) -> AnnealState:
+        """The solution, made easier to read for a share of the effort."""
+        work = self._scaled(effort).work * tuning.POLISHING_SHARE
+        return polished(self.problem, self.annealer, solution, work)
+
+    def _scaled(self, effort: SearchBudget) -> SearchBudget:
+        scale = min(max(len(self.problem.process.mdp) / tuning.WORK_DECISIONS, 1), tuning.MOST_WORK_SCALE)
+        return effort._replace(work=effort.work * scale**tuning.WORK_POWER)
+
+    @cached_property
+    def listed(self) -> AnnealState | None:
+        """The guards that lose nothing. Once the annealer has seen them, they are what it has to beat."""
+        if (lists := self._lists()) is None:
+            return None
+        guards = self.features.written | {gate: self.features.plan(test) for gate, test in lists.items()}
+        return self.annealer.solution([slot.plan(guards) for slot in self.slots])
 
     def ranked(self, front: list[AnnealState]) -> Iterator[AnnealState]:
         """The solutions to try: the smallest that is good enough, then others in case it fails to verify."""
@@ -97,8 +108,9 @@ class _SizeSearch:
             # The lists may reach the target where the search did not: it bars a failure even at a place
             # that the tree no longer comes to.
             least = rest[-1].loss.value if rest else math.inf
-            if objective.meets(self.listed.loss) or self.listed.loss.value < least - objective.allowed:
-                yield self.listed
+            listed = self.listed
+            if listed and (objective.meets(listed.loss) or listed.loss.value < least - objective.allowed):
+                yield listed
             yield from (solution for solution in rest if solution.loss.value <= least + objective.allowed)
         yield from reversed(rest)
 
@@ -111,9 +123,6 @@ class _SizeSearch:
         exact = problem.value_of(candidate.root)
         enough = problem.best - max(loss + _LOSS_ERROR * abs(loss), self.objective.allowed)
         if exact.stuck_state is not None or exact.value < enough - _NOISE_MARGIN * problem.noise:
-            return None
-        worst_loss = (problem.before.by_state - exact.by_state).max()
-        if self.protects and worst_loss > problem.allowance + problem.noise:
             return None
         smaller = [s for s in front if s.size < solution.size and s.loss.value < self.start.loss.value]
         spread = [*smaller[:: -max(len(smaller) // _ALTERNATIVES, 1)][:_ALTERNATIVES], *front[-1:]]
@@ -133,11 +142,11 @@ class _SizeSearch:
             for index in sorted(set(range(len(slot.units))) - set(units(plan)))
             if slot.is_free
         )
-        return Candidate(root, self.protects, unused=tuple(unused))
+        return Candidate(root, unused=tuple(unused))
 
     def curve(self, size: int, value: float) -> Iterator[tuple[int, float]]:
         """Each size that gains on all smaller ones, and the chosen tree's own."""
-        values = {self.fixed + n: self.problem.best - loss for n, loss in self.annealer.losses.items()}
+        values = {self.fixed + n: self.problem.best - s.loss.value for n, s in self.annealer.best.items()}
         record = -math.inf
         for tests, found in sorted((values | {size: value}).items()):
             if tests == size or (found > record + self.problem.noise and tests <= (self.budget or tests)):

@@ -9,7 +9,7 @@ LARGE_FIRST_SIZE = 3
 IDLE_TESTS = 200  # Plans that leave so many tests unused, beyond twice their size, have stopped growing.
 MOVES_PER_SLOT = 50
 WORK_DECISIONS, MOST_WORK_SCALE = 20_000, 50  # Effort grows with the decisions, in units of so many.
-WORK_POWER, PROTECTING_WORK_POWER = 0.4, 0.3
+WORK_POWER = 0.4
 POLISHING_SHARE = 0.05
 
 # The price of a test, in the log of the energy.

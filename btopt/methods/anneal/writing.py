@@ -10,7 +10,7 @@ from btopt.methods.anneal.plans import ALWAYS, NEVER, Plan, branches_of, guard_a
 from btopt.methods.anneal.slots import Slot
 from btopt.methods.order import interruptible, order_constraints, written_order
 from btopt.tree.branches import is_brief
-from btopt.tree.edit import rechecked, spliced, with_tests_changed
+from btopt.tree.edit import Order, rechecked, spliced, with_tests_changed
 from btopt.tree.nodes import Kind, Node, check, selector, sequence
 
 _INVERTER = Node(Kind.DECORATOR, "Inverter", builtin="Inverter")
@@ -26,13 +26,17 @@ class PlanWriter:
         self._slots = slots
         self._as_written = written_order(order_constraints(self._gated, long_branches_move=False))
 
-    def tree(self, plans: Sequence[Plan]) -> Node:
-        """The input with each slot as its plan says."""
+    def listed(self, plans: Sequence[Plan]) -> tuple[Order, dict[Gate, Plan]]:
+        """The order of each selector and the guard of each gate, as the slots that are not free have them."""
         guards: dict[Gate, Plan] = {}
         for slot, plan in zip(self._slots, plans, strict=True):
             if not slot.is_free:
                 guards |= _listed_guards(slot, plan)
-        order = {**self._as_written, **order_of(self._gated.source.root, self._slots, plans)}
+        return {**self._as_written, **order_of(self._gated.source.root, self._slots, plans)}, guards
+
+    def tree(self, plans: Sequence[Plan]) -> Node:
+        """The input with each slot as its plan says."""
+        order, guards = self.listed(plans)
         guarded = frozenset(gate.owner for gate, guard in guards.items() if guard not in (ALWAYS, NEVER))
         root = interruptible(self._gated, self._filled(guards), order, guarded)
         for slot, plan in reversed(list(zip(self._slots, plans, strict=True))):
@@ -104,8 +108,9 @@ class PlanWriter:
 def _listed_guards(slot: Slot, plan: Plan) -> dict[Gate, Plan]:
     """Each gate's guard. One that is never taken is shut, unless it had no guard and nothing gets as far."""
     taken = {body: guard for guard, body in map(guard_and_body, branches_of(plan))}
-    is_closed = any(slot.units[i].is_sure for i in range(len(slot.units)) if taken.get(i) == ALWAYS)
-    return {
-        unit.gate: taken.get(index, ALWAYS if is_closed and not unit.gate.parts else NEVER)
-        for index, unit in enumerate(slot.units)
-    }
+    guards, is_closed = {}, False
+    for index in slot.ranking(plan):
+        unit = slot.units[index]
+        guards[unit.gate] = taken.get(index, ALWAYS if is_closed and not unit.gate.parts else NEVER)
+        is_closed |= unit.is_sure and taken.get(index) == ALWAYS
+    return guards
