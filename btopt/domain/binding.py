@@ -27,16 +27,19 @@ def entry_for(node: Node, entries: Collection[str]) -> str | None:
     """
     if node.name != node.type and node.name in entries:
         return node.name
+    bare = node.type if node.type in entries else None
+    if not (node.ports or node.written_ports):
+        return bare
     if node.ports and node.signature in entries:
         return node.signature
-    named = {entry: leaf_ports(entry).items() for entry in entries if entry.startswith(f"{node.type}(")}
+    opening = f"{node.type}("
+    named = {entry: leaf_ports(entry).items() for entry in entries if entry.startswith(opening)}
     fitting = [
         entry
         for ports in (node.ports, node.written_ports)
         for entry, some in named.items()
         if some and some <= set(ports)
     ]
-    bare = node.type if node.type in entries else None
     return max(fitting, key=lambda entry: len(named[entry]), default=bare)
 
 

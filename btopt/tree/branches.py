@@ -47,10 +47,12 @@ def renumbered(node: Node, position: Position = ()) -> Node:
 
 def nodes_in(root: Node, position: Position = ()) -> Iterator[tuple[Position, Node]]:
     """The nodes in depth-first order, without those inside a part that the world describes as a whole."""
-    yield position, root
-    if root.kind not in WHOLE:
-        for index, child in enumerate(root.children):
-            yield from nodes_in(child, (*position, index))
+    stack = [(position, root)]
+    while stack:
+        position, node = stack.pop()
+        yield position, node
+        if (children := node.children) and node.kind not in WHOLE:
+            stack += [((*position, i), children[i]) for i in range(len(children) - 1, -1, -1)]
 
 
 def actions(root: Node) -> Iterator[tuple[Position, Node]]:
@@ -60,7 +62,7 @@ def actions(root: Node) -> Iterator[tuple[Position, Node]]:
 
 def has_action(node: Node) -> bool:
     """Whether the node is an action, or holds one."""
-    return any(actions(node))
+    return node.kind is Kind.ACTION or (node.kind not in WHOLE and any(map(has_action, node.children)))
 
 
 def branch_indices(node: Node) -> list[int]:

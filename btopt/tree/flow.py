@@ -78,45 +78,45 @@ class Flow:
     def routes(self, place: Place) -> list[Vertex]:
         """All that can be met from `place` before the next step, each vertex before its successors."""
         if place not in self._routes:
-            self._routes[place] = self._explore(place)
+            self._routes[place] = _in_order(self._built(self._advance(*place)))
         return self._routes[place]
 
     def while_running(self, act: ActionVertex) -> Place | None:
         """The start of the next tick if the action returns RUNNING. None if that does not end the tick."""
-        point = self._ticker.advance(act.point._replace(status=RUNNING))
+        point = self._ticker.advance(act.point.returning(RUNNING))
         return Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else None
 
-    def _explore(self, place: Place) -> list[Vertex]:
-        finished: dict[Place, Vertex] = {}
-        stack = [self._advance(place)]
+    def _built(self, first: Place) -> Vertex:
+        """The vertex of a question, made after those of all that can follow it."""
+        vertices = self._vertices
+        stack: list[tuple[Place, list[Place] | None]] = [(first, None)]
         while stack:
-            here = stack[-1]
-            successors = self._successors(here)
-            if waiting := [successor for successor in successors if successor not in finished]:
-                stack.extend(waiting)
-                continue
-            if here not in self._vertices:
-                self._vertices[here] = self._vertex(here, [finished[s] for s in successors])
-            finished.setdefault(stack.pop(), self._vertices[here])
-            if len(self._routes) > MAX_PLACES or len(self._vertices) > MAX_VERTICES:
+            here, successors = stack.pop()
+            if successors is not None:
+                vertices[here] = self._vertex(here, [vertices[successor] for successor in successors])
+            elif here not in vertices:
+                successors = self._successors(here)
+                stack.append((here, successors))
+                stack += [(successor, None) for successor in successors]
+            if len(self._routes) > MAX_PLACES or len(vertices) > MAX_VERTICES:
                 raise InputError(
                     f"the tree's nodes can remember too much: over the limit of {MAX_PLACES:,} places, or "
                     f"{MAX_VERTICES:,} tests from them. Lower its repeat counts, or describe a repeated "
                     "part in the world as one action.",
                     self.tree.root.location,
                 )
-        return list(reversed(finished.values()))
+        return vertices[first]
 
-    def _advance(self, place: Place) -> Place:
-        point = self._ticker.advance(place.point)
-        if place.acted and self._ticker.is_end(point):
-            return self._advance(Place(self._ticker.next_tick(point)))
-        return Place(point, place.acted)
+    def _advance(self, point: TickState, acted: bool) -> Place:
+        point = self._ticker.advance(point)
+        if acted and self._ticker.is_end(point):
+            return self._advance(self._ticker.next_tick(point), acted=False)
+        return Place(point, acted)
 
     def _successors(self, here: Place) -> list[Place]:
         question = self._ticker.question(here.point)
         answers = () if not question else (FAILURE,) if question.acts() else (SUCCESS, FAILURE)
-        return [self._advance(Place(here.point._replace(status=status), here.acted)) for status in answers]
+        return [self._advance(here.point.returning(status), here.acted) for status in answers]
 
     def _vertex(self, here: Place, successors: list[Vertex]) -> Vertex:
         question = self._ticker.question(here.point)
@@ -124,6 +124,25 @@ class Flow:
             return IdleVertex(Place(self._ticker.next_tick(here.point)))
         if not question.acts():
             return ConditionVertex(question.key, question.node, question.test, *successors)
-        point = self._ticker.unwind(here.point._replace(status=SUCCESS))
+        point = self._ticker.unwind(here.point.returning(SUCCESS))
         then = Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else Place(point, True)
         return ActionVertex(question.key, question.node, then, successors[0], here.point)
+
+
+def _in_order(first: Vertex) -> list[Vertex]:
+    """The vertices that can be reached from one, each before its successors."""
+    finished: list[Vertex] = []
+    met = set()
+    stack = [(first, False)]
+    while stack:
+        vertex, is_finished = stack.pop()
+        if is_finished:
+            finished.append(vertex)
+        elif vertex not in met:
+            met.add(vertex)
+            stack.append((vertex, True))
+            if isinstance(vertex, ConditionVertex):
+                stack += (vertex.yes, False), (vertex.no, False)
+            elif isinstance(vertex, ActionVertex):
+                stack.append((vertex.refused, False))
+    return finished[::-1]

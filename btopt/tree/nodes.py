@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -83,7 +84,9 @@ class Node:
         return self.port(key) or next((port.default for port in self.spec.ports if port.name == key), "")
 
     def with_children(self, children: Iterable[Node]) -> Node:
-        return replace(self, children=tuple(children))
+        new = tuple(children)
+        is_same = len(new) == len(self.children) and all(map(operator.is_, new, self.children))
+        return self if is_same else replace(self, children=new)
 
     def walk(self, position: Position = ()) -> Iterator[tuple[Position, Node]]:
         """Depth first, parents before their children."""
@@ -91,7 +94,8 @@ class Node:
         while stack:
             position, node = stack.pop()
             yield position, node
-            stack.extend(((*position, i), node.children[i]) for i in reversed(range(len(node.children))))
+            if children := node.children:
+                stack += [((*position, i), children[i]) for i in range(len(children) - 1, -1, -1)]
 
     def at(self, position: Position) -> Node:
         node = self

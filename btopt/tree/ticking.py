@@ -21,7 +21,13 @@ class TickState(NamedTuple):
 
     @classmethod
     def of(cls, rule: Rule, status: Status | None, memory: TickMemory) -> TickState:
+        if not (memory.running or memory.notes):
+            return cls(rule.key, status)
         return cls(rule.key, status, frozenset(memory.running), frozenset(memory.notes.items()))
+
+    def returning(self, status: Status) -> TickState:
+        """The moment at which its rule returns that status."""
+        return TickState(self.key, status, self.running, self.notes)
 
     def memory(self) -> TickMemory:
         """A copy that rules may change."""
@@ -35,10 +41,11 @@ class Ticker:
         """`in_steps` fits the rules to a world. Without it they are the engine's, clocks and all."""
         self._root = rules_of(tree.root)
         self._rules: dict[RuleKey, Rule] = {}
-        self._parents: dict[RuleKey, tuple[Rule, int]] = {}
+        self._parents: dict[Rule, tuple[Rule, int]] = {}
         for rule in self._root.walk():
             self._rules[rule.key] = rule
-            self._parents.update((child.key, (rule, i)) for i, child in enumerate(rule.children))
+            for index, child in enumerate(rule.children):
+                self._parents[child] = rule, index
             if in_steps:
                 rule.fit_to_steps()
         self.start = TickState(self._root.key)
@@ -53,14 +60,19 @@ class Ticker:
 
     def advance(self, point: TickState) -> TickState:
         """The next question, or the end of the tick."""
-        while not (self.is_end(point) or self.question(point)):
-            point = self._move(point)
-        return point
+        rule, status, memory = self._rules[point.key], point.status, point.memory()
+        while not isinstance(rule, LeafRule) if status is None else rule is not self._root:
+            rule, status = self._move(rule, status, memory)
+        return TickState.of(rule, status, memory)
 
     def unwind(self, point: TickState) -> TickState:
         """The last moment before the tick starts another node, or its end."""
-        while not self.is_end(point) and (following := self._move(point)).status is not None:
-            point = following
+        rule, status, memory = self._rules[point.key], point.status, point.memory()
+        while status is None or rule is not self._root:
+            rule, status = self._move(rule, status, memory)
+            if status is None:
+                break
+            point = TickState.of(rule, status, memory)
         return point
 
     def next_tick(self, end: TickState) -> TickState:
@@ -74,19 +86,16 @@ class Ticker:
         """Run from `point` to the end of the tick."""
         point = self.advance(point)
         while question := self.question(point):
-            point = self.advance(point._replace(status=answer(question)))
+            point = self.advance(point.returning(answer(question)))
         return point
 
-    def _move(self, point: TickState) -> TickState:
-        rule = self._rules[point.key]
-        memory = point.memory()
-        if point.status is None:
+    def _move(self, rule: Rule, status: Status | None, memory: TickMemory) -> tuple[Rule, Status | None]:
+        """The rule that starts or returns next. It changes `memory`."""
+        if status is None:
             move = rule.start(memory)
         else:
             resumed = rule.key in memory.running
-            rule.record(memory, point.status)
-            rule, child = self._parents[rule.key]
-            move = rule.resume(memory, ChildResult(child, point.status, resumed))
-        if isinstance(move, Status):
-            return TickState.of(rule, move, memory)
-        return TickState.of(rule.children[move], None, memory)
+            rule.record(memory, status)
+            rule, child = self._parents[rule]
+            move = rule.resume(memory, ChildResult(child, status, resumed))
+        return (rule.children[move], None) if isinstance(move, int) else (rule, move)

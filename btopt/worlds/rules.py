@@ -100,7 +100,8 @@ class _RuleCompiler:
         states = numbered_states(self.declared.variables, alive)
         outcomes = 0
         for name, effects in self.effects.items():
-            outcomes += self.after(alive[self.available(name, states)], effects + self.events).chances.nnz
+            if len(sources := alive[self.available(name, states)]):
+                outcomes += self.after(sources, effects + self.events).chances.nnz
             self.check_count(outcomes * self.scale, effects + self.events, self.declared.file["actions"])
 
     def alive(self, numbers: NDArray[Any]) -> NDArray[Any]:
