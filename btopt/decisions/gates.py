@@ -45,7 +45,7 @@ class Gate:
     follows_sensor: bool = False
     """Whether its own branch writes a variable ahead of it, so that its test cannot leave the branch."""
 
-    @property
+    @cached_property
     def blank(self) -> Name:
         """The name that stands for the guard until it is chosen."""
         return Name(f"?{self.owner}{self.parts}")

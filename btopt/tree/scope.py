@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from btopt.errors import InputError, suggest
 from btopt.tree.branches import WHOLE, branches, has_action, is_within, nodes_in
@@ -22,16 +23,23 @@ class EditScope:
 
     def pins(self, position: Position | None) -> bool:
         """Whether the node is pinned, or inside one that is."""
-        return any(is_within(position, kept) for kept in self.kept)
+        return position is not None and _is_under(position, self.kept)
 
     def allows(self, position: Position) -> bool:
         """Whether the node may be changed."""
-        is_chosen = any(is_within(position, part) for part in self.only)
-        return is_chosen and not self.pins(position) and position not in self.sealed
+        return _is_under(position, self.only) and not self.pins(position) and position not in self.sealed
 
     def holds_pin(self, position: Position) -> bool:
         """Whether anything at or under `position` is pinned."""
-        return self.pins(position) or any(is_within(kept, position) for kept in self.kept)
+        return self.pins(position) or position in self._around_pins
+
+    @cached_property
+    def _around_pins(self) -> set[Position]:
+        return {kept[:depth] for kept in self.kept for depth in range(len(kept))}
+
+
+def _is_under(position: Position, parts: frozenset[Position]) -> bool:
+    return bool(parts) and any(position[:depth] in parts for depth in range(len(position) + 1))
 
 
 def scope_of(root: Node, keep: Iterable[str] = (), only: Iterable[str] = ()) -> EditScope:
