@@ -75,9 +75,8 @@ def dataset_of(logs: Logs, tests: Sequence[Expression]) -> OfflineDataset:
 
 def _why_no_starts(logs: Logs, starts: NDArray[np.bool_]) -> str:
     """Why the first row of each episode would not show where play starts."""
-    steps, begins = logs.steps, logs.begins
-    jumps = np.count_nonzero(steps.state[1:] != steps.next_state[:-1]) - (steps.next_state < 0).sum()
-    if jumps > len(begins) / 2:
+    begins = logs.begins
+    if logs.is_shuffled:
         return "Most rows do not go on from the row before"
     if begins.sum() < FEW_EPISODES and len(begins) * (1 - logs.discount) > LONG_EPISODE * begins.sum():
         return "The logs hold only a few long episodes"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from btopt.domain.observations import NOTHING, none_values
 from btopt.domain.states import States, Variable
 from btopt.domain.vocabulary import Vocabulary
-from btopt.errors import InputError
+from btopt.errors import InputError, Location
 from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
 from btopt.worlds.csv.sheet import Sheet
 from btopt.worlds.csv.steps import StepRows, read_steps
@@ -41,6 +41,10 @@ class Logs:
     """Episode by episode, however the files mixed them."""
     begins: NDArray[np.bool_]
     """Which steps are the first of an episode."""
+    runs: NDArray[np.int64]
+    """For each episode, the run of the game that wrote it: a file, or a part of one under its own header."""
+    locate: Callable[[int], Location]
+    """A step's file and line."""
     unread: tuple[str, ...]
     """The columns that are no part of a step."""
     inputs: tuple[Path, ...]
@@ -52,6 +56,13 @@ class Logs:
     @property
     def vocabulary(self) -> Vocabulary:
         return self.declared.vocabulary
+
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether most rows do not go on from the row before."""
+        steps = self.steps
+        jumps = (steps.state[1:] != steps.next_state[:-1]) & (steps.next_state[:-1] >= 0)
+        return bool(np.count_nonzero(jumps) > len(self.begins) / 2)
 
     def naming(self, actions: Iterable[str], tests: Sequence[Expression]) -> Logs:
         """The same play, in a world that also has these actions and the texts that these tests name."""
@@ -76,7 +87,7 @@ def read_logs(file: TomlEntry) -> Logs:
             sheet.fail("nothing tells the episodes apart. Add a column 'episode' or 'done'.")
         done, truncated = sheet.flagged("done"), sheet.flagged("truncated")
         steps = read_steps(sheet, file, done & ~truncated, extra=["episode", "truncated"])
-        steps, begins = _in_episodes(sheet, steps, runs, stops=done | truncated)
+        steps, begins, order = _in_episodes(sheet, steps, runs, stops=done | truncated)
     except InputError as error:
         raise explain_truncated_file(error, paths) from None
 
@@ -85,18 +96,28 @@ def read_logs(file: TomlEntry) -> Logs:
         if meant := likely_meant(idle, steps.actions):
             file["idle"].fail(f"the logs have no action '{idle}'. Did you mean '{meant}'?")
         actions.append(idle)
-    logs = Logs(file, discount, steps, begins, unread, inputs=(file.path, *paths))
+    locate_row = sheet.columns["action"].locate
+    logs = Logs(
+        file=file,
+        discount=discount,
+        steps=steps,
+        begins=begins,
+        runs=runs[order[begins]],
+        locate=lambda step: locate_row(int(order[step])),
+        unread=unread,
+        inputs=(file.path, *paths),
+    )
     return logs.naming(actions, [parse_entry(entry) for entry in expression_entries(file)])
 
 
 def _in_episodes(
     sheet: Sheet, steps: StepRows, runs: NDArray[np.int64], stops: NDArray[np.bool_]
-) -> tuple[StepRows, NDArray[np.bool_]]:
-    """The steps episode by episode, and which of them begin one.
+) -> tuple[StepRows, NDArray[np.bool_], NDArray[np.intp]]:
+    """The steps episode by episode, which of them begin one, and each one's row of the sheet.
 
     With no `episode` column, a step that does not go on from the one before also begins an episode.
     """
-    key = runs
+    key, order = runs, np.arange(len(runs))
     if column := sheet.columns.get("episode"):
         column.refuse(column.matching("^$"), "names no episode. Fill it in on every row.")
         key = key * len(column.texts) + column.codes
@@ -106,7 +127,7 @@ def _in_episodes(
         steps = StepRows(steps.states, steps.actions, *(values[order] for values in columns))
     begins = stops[:-1] | (key[1:] != key[:-1])
     jumps = ~begins & (steps.state[1:] != steps.next_state[:-1])
-    return steps, np.append(True, begins if column else begins | jumps)
+    return steps, np.append(True, begins if column else begins | jumps), order
 
 
 def likely_meant(word: str, known: Iterable[str]) -> str | None:

@@ -15,6 +15,8 @@ from btopt.domain.observations import none_notes
 from btopt.errors import InputError
 from btopt.evaluate.contract import Comparison
 from btopt.evaluate.off_policy import EXPLORE_MORE, OffPolicyEvaluator
+from btopt.evaluate.unpaired import compare_episodes
+from btopt.expressions.syntax import Expression
 from btopt.formats.document import Document
 from btopt.learn.offline import learn_safely
 from btopt.learn.qtable import QTable
@@ -27,11 +29,14 @@ from btopt.tree.scope import scope_of
 from btopt.worlds.contract import World
 from btopt.worlds.logs.advice import shortages
 from btopt.worlds.logs.dataset import dataset_of
+from btopt.worlds.logs.own_play import LOG_OWN_PLAY, own_play
 from btopt.worlds.logs.reading import Logs, likely_meant
 
 
 class LogWorld(World):
     """A world of recorded play. Its actions and its states also depend on what the tree names and tests."""
+
+    how_to_confirm = LOG_OWN_PLAY
 
     def __init__(self, logs: Logs, options: Options) -> None:
         self._logs, self._options = logs, options
@@ -65,6 +70,10 @@ class LogWorld(World):
         table = self._dataset_for(*documents)[1].table
         return TableLogic(table, facts_of(table))
 
+    def compare(self, old: Document, new: Document) -> Comparison:
+        logs, trees, tests = self._bound(old, new)
+        return compare_episodes(*own_play(logs, trees, tests))
+
     def estimate(self, old: Document, new: Document) -> Comparison:
         before, after = (self.evaluator(document).score() for document in (old, new))
         return Comparison(
@@ -77,11 +86,16 @@ class LogWorld(World):
         tests = [test for root in roots for _, node in root.walk() for test in node.tests()]
         return self._logs.naming(actions, tests)
 
-    def _dataset_for(self, *documents: Document) -> tuple[Binding, OfflineDataset]:
+    def _bound(self, *documents: Document) -> tuple[Logs, list[Tree], list[Expression]]:
+        """The logs as these trees name them, the trees bound to them, and all that the trees test."""
         logs = self._logs_for(*documents)
         binding = _binding(logs)
-        tests = [test for document in documents for test in meanings_in(binding.bind(document.tree), binding)]
-        return binding, dataset_of(logs, tests)
+        trees = [binding.bind(document.tree) for document in documents]
+        return logs, trees, [test for tree in trees for test in meanings_in(tree, binding)]
+
+    def _dataset_for(self, *documents: Document) -> tuple[Binding, OfflineDataset]:
+        logs, _, tests = self._bound(*documents)
+        return _binding(logs), dataset_of(logs, tests)
 
 
 class LogModel(Model):
