@@ -5,8 +5,10 @@ An action of a world ends in one step, so no return shows this. It is found by t
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property, reduce
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate, chain, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +16,18 @@ import numpy as np
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.process import Process, offers_of
 from btopt.decisions.routing import route
-from btopt.decisions.subsets import as_mask
+from btopt.decisions.subsets import NOWHERE, as_mask, common, without
 from btopt.domain.arrays import Indices, Mask
-from btopt.tree.branches import actions, branches, has_action, is_within, nodes_in, renumbered, rereads_tests
+from btopt.tree.branches import (
+    actions,
+    branch_indices,
+    branches,
+    has_action,
+    is_within,
+    nodes_in,
+    renumbered,
+    rereads_tests,
+)
 from btopt.tree.flow import ActionVertex
 from btopt.tree.nodes import Kind, Node, Position
 
@@ -32,11 +43,16 @@ class Interruptions:
     """The interruptions of the input, against which its rewrites are checked."""
 
     def __init__(self, process: Process) -> None:
-        self._process = process
+        self._process, self._source = process, process.gated.source.root
 
     @cached_property
     def _input(self) -> _RunningTree:
-        return _RunningTree(self._process, self._process.gated.source.root)
+        return _RunningTree(self._process, self._source)
+
+    @cached_property
+    def _under_reread_guards(self) -> set[Position]:
+        guarding = ((at, node) for at, node in nodes_in(self._source) if _rereads_guard(node))
+        return {at + leaf for at, node in guarding for leaf, _ in actions(node)}
 
     def lost(self, root: Node) -> dict[Position, LostInterruption]:
         """The nodes, outer ones first, that go on where the input stopped them and they never start.
@@ -44,39 +60,45 @@ class Interruptions:
         They are branches or, once every branch stops where it should, the parts of branches.
         """
         origins = {position: node.origin or () for position, node in actions(root)}
-        if not (suspects := [leaf for leaf in origins if self._is_at_risk(root, leaf, origins)]):
+        passing = _passing(origins)
+        at_risk = [
+            leaf
+            for leaf, origin in origins.items()
+            if (leaf in passing or origin in self._under_reread_guards) and _may_latch(root, leaf)
+        ]
+        undisturbed = set(_undisturbed(root, self._source)) if at_risk else set()
+        if not (
+            suspects := [leaf for leaf in at_risk if leaf in passing or origins[leaf] not in undisturbed]
+        ):
             return {}
         output = _RunningTree(self._process, root)
-        lost, kept = {}, {}
+
+        def kept(leaf: Position) -> Indices:
+            return common(output.going_on(leaf), self._input.going_on(origins[leaf]))
+
+        lost = {}
         for leaf in suspects:
-            if goes_on := output.successors(leaf) and self._input.successors(origins[leaf]):
-                runs = output.successors(leaf).get(leaf, output.nowhere)
-                kept[leaf] = runs & goes_on.get(origins[leaf], False)
-                lost[leaf] = runs & ~kept[leaf] & ~self._waived(origins[leaf], output, origins)
+            if len(runs := output.going_on(leaf)) and self._input.successors(origins[leaf]):
+                runs = without(runs, kept(leaf))
+                if len(runs := runs[~self._waived(origins[leaf], output, origins)[runs]]):
+                    lost[leaf] = runs
         found: dict[Position, LostInterruption] = {}
-        for positions in (sorted(dict(branches(root))), _parts(root)):
+        for positions in (sorted(dict(branches(root))), _parts(root)) if lost else ():
             for position in positions:
-                if not (inside := [leaf for leaf in lost if is_within(leaf, position) and lost[leaf].any()]):
+                if not (inside := [leaf for leaf in lost if is_within(leaf, position)]):
                     continue
                 entered = output.entering(position)
                 if (barred := output.union(lost[leaf] for leaf in inside) & ~entered).any():
-                    going_on = output.union(on for leaf, on in kept.items() if is_within(leaf, position))
+                    going_on = output.union(kept(leaf) for leaf in at_risk if is_within(leaf, position))
                     found[position] = LostInterruption(barred, entered | (going_on & ~barred))
             if found:
                 break
         return found
 
-    def _is_at_risk(self, root: Node, leaf: Position, origins: dict[Position, Position]) -> bool:
-        """Whether the leaf is under a node with memory, and has passed another or had a re-read guard."""
-        if all(map(_starts_over, _path(root, leaf)[:-1])) and not root.at(leaf).guards:
-            return False
-        has_passed = any(other > leaf and origin < origins[leaf] for other, origin in origins.items())
-        return has_passed or any(map(_rereads_guard, _path(self._process.gated.source.root, origins[leaf])))
-
     def _waived(self, origin: Position, output: _RunningTree, origins: dict[Position, Position]) -> Mask:
         """Where an earlier action took over in the input, but the rewrite chooses none that could."""
         earlier = {leaf: on for leaf, on in self._input.successors(origin).items() if leaf and leaf < origin}
-        chosen = output.union(output.starting(leaf) for leaf in origins if origins[leaf] in earlier)
+        chosen = output.starting({leaf for leaf in origins if origins[leaf] in earlier})
         return output.union(earlier.values()) & ~chosen
 
 
@@ -90,40 +112,70 @@ class _RunningTree:
         self._offers = offers_of(gated, process.world, process.facts)
         vertices = (vertex for place in reversed(self._offers) for vertex in self._flow.routes(place))
         self._acts = {vertex.node.origin: vertex for vertex in vertices if isinstance(vertex, ActionVertex)}
-        self._successors: dict[Position, dict[Position | None, Mask]] = {}
-        self.nowhere = np.zeros_like(process.world.possible)
+        self._successors: dict[Position, dict[Position | None, Indices]] = {}
 
-    def successors(self, leaf: Position) -> dict[Position | None, Mask]:
+    def successors(self, leaf: Position) -> dict[Position | None, Indices]:
         """Where each leaf acts on the tick after this one was RUNNING. Empty if it cannot be left running."""
         if leaf not in self._successors:
             self._successors[leaf] = {}
-            if leaf in self._acts and (place := self._flow.while_running(self._acts[leaf])):
-                routing = route(self._flow.routes(place), self._process.facts, self._process.world.possible)
-                self._successors[leaf] = {at: self._mask(on) for at, on in routing.by_leaf().items()}
+            if leaf in self._acts and (routes := self._flow.while_running(self._acts[leaf])):
+                routing = route(routes, self._process.facts, self._process.world.possible)
+                self._successors[leaf] = routing.by_leaf()
         return self._successors[leaf]
+
+    def going_on(self, leaf: Position) -> Indices:
+        """Where the leaf acts again on the tick after it was RUNNING."""
+        return self.successors(leaf).get(leaf, NOWHERE)
 
     def entering(self, position: Position) -> Mask:
         """Where a tick that comes from outside the node runs one of its actions."""
         return self.union(
-            self._mask(where)
+            where
             for place, offer in self._offers.items()
             if not place.is_inside(position)
             for choice, where in offer.written.items()
             if is_within(choice.leaf, position)
         )
 
-    def starting(self, leaf: Position) -> Mask:
-        """Where the leaf is chosen while nothing is running."""
+    def starting(self, leaves: Container[Position | None]) -> Mask:
+        """Where one of the leaves is chosen while nothing is running."""
         offers = (offer for place, offer in self._offers.items() if not place.point.running)
         return self.union(
-            self._mask(on) for offer in offers for choice, on in offer.written.items() if choice.leaf == leaf
+            on for offer in offers for choice, on in offer.written.items() if choice.leaf in leaves
         )
 
-    def _mask(self, states: Indices) -> Mask:
-        return as_mask(states, len(self.nowhere))
+    def union(self, sets: Iterable[Indices]) -> Mask:
+        return as_mask(np.concatenate([NOWHERE, *sets]), len(self._process.world.states))
 
-    def union(self, masks: Iterable[Mask]) -> Mask:
-        return reduce(np.logical_or, masks, self.nowhere)
+
+def _passing(origins: dict[Position, Position]) -> set[Position]:
+    """The leaves that now come before one that they came after."""
+    backwards = list(reversed(origins))
+    earliest = accumulate(map(origins.__getitem__, backwards), min)
+    return {leaf for leaf, first in zip(backwards, earliest, strict=True) if first < origins[leaf]}
+
+
+def _undisturbed(new: Node, old: Node) -> Iterator[Position | None]:
+    """The origins of the actions around which nothing has changed but other branches of a selector.
+
+    Such a branch still takes over wherever it fires, unless the action has passed it.
+    """
+    if new is not old and replace(new, children=old.children) != old:
+        return
+    if new.kind is Kind.ACTION:
+        yield from [new.origin] if new.origin == old.origin else []
+    elif branch_indices(old) and _fixed_children(new) == _fixed_children(old):
+        before = {child.origin: child for child in old.children}
+        for child in new.children:
+            yield from _undisturbed(child, before[child.origin]) if child.origin in before else ()
+    elif len(new.children) == len(old.children):
+        pairs = list(zip(new.children, old.children, strict=True))
+        if len(changed := [(now, was) for now, was in pairs if now is not was and now != was]) <= 1:
+            yield from chain.from_iterable(starmap(_undisturbed, changed or pairs))
+
+
+def _fixed_children(selector: Node) -> dict[int, Node]:
+    return {index: child for index, child in enumerate(selector.children) if not has_action(child)}
 
 
 def _parts(root: Node) -> Iterator[Position]:
@@ -137,8 +189,9 @@ def _parts(root: Node) -> Iterator[Position]:
             yield position
 
 
-def _path(root: Node, leaf: Position) -> list[Node]:
-    return [root.at(leaf[:depth]) for depth in range(len(leaf) + 1)]
+def _may_latch(root: Node, leaf: Position) -> bool:
+    above = (root.at(leaf[:depth]) for depth in range(len(leaf)))
+    return bool(root.at(leaf).guards) or not all(map(_starts_over, above))
 
 
 def _starts_over(node: Node) -> bool:

@@ -78,17 +78,21 @@ class Flow:
     def routes(self, place: Place) -> list[Vertex]:
         """All that can be met from `place` before the next step, each vertex before its successors."""
         if place not in self._routes:
-            self._routes[place] = _in_order(self._built(self._advance(*place)))
+            self._routes[place] = _in_order(self._built(self._advance(*place), self._vertices))
         return self._routes[place]
 
-    def while_running(self, act: ActionVertex) -> Place | None:
-        """The start of the next tick if the action returns RUNNING. None if that does not end the tick."""
-        point = self._ticker.advance(act.point.returning(RUNNING))
-        return Place(self._ticker.next_tick(point)) if self._ticker.is_end(point) else None
+    def while_running(self, act: ActionVertex) -> list[Vertex]:
+        """The routes of the next tick if the action returns RUNNING. Empty if that does not end the tick.
 
-    def _built(self, first: Place) -> Vertex:
-        """The vertex of a question, made after those of all that can follow it."""
-        vertices = self._vertices
+        They are not kept, since each action has routes of its own through the whole tree.
+        """
+        point = self._ticker.advance(act.point.returning(RUNNING))
+        if not self._ticker.is_end(point):
+            return []
+        return _in_order(self._built(self._advance(self._ticker.next_tick(point), acted=False), {}))
+
+    def _built(self, first: Place, vertices: dict[Place, Vertex]) -> Vertex:
+        """The vertex of a question, which is added to `vertices` after all that can follow it."""
         stack: list[tuple[Place, list[Place] | None]] = [(first, None)]
         while stack:
             here, successors = stack.pop()
