@@ -27,6 +27,8 @@ ROUNDING = 4e-15
 """The least share of a value that floating-point sums can resolve."""
 SMALL = 1000
 """The most decisions of a process that is factorised."""
+_ENDED = 1e-12
+"""An episode that goes on with a smaller chance than this has ended."""
 
 
 def policy_values(mdp: Mdp, policy: Indices, guess: Floats | None = None) -> Floats:
@@ -51,6 +53,23 @@ def occupancy(mdp: Mdp, policy: Indices) -> Floats:
     arrivals = SparseRows.of(mdp.transitions[policy].T.tocsr())
     LinearSystem(arrivals, np.arange(len(mdp)), mdp.start, mdp.discount).solve(visits, precision(mdp))
     return np.maximum(visits, 0)
+
+
+def episode_visits(mdp: Mdp, policy: Indices, steps: int) -> Floats:
+    """The expected number of visits to each decision in an episode that is cut off after so many steps."""
+    here, visits = mdp.start.astype(np.float64), np.zeros(len(mdp))
+    if len(mdp) > SMALL:
+        from btopt.learn.sweeps import SparseRows, walk
+
+        walk(SparseRows.of(mdp.transitions), policy, here, np.zeros(len(mdp)), visits, steps, _ENDED)
+        return visits
+    forward = mdp.transitions[policy].T
+    for _ in range(steps):
+        visits += here
+        here = forward @ here
+        if here.sum() < _ENDED:
+            break
+    return visits
 
 
 def solve(mdp: Mdp, guess: Floats | None = None, progress: Progress = silent) -> QTable:

@@ -1,6 +1,6 @@
 """What a learner hands back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -23,6 +23,10 @@ class QTable:
     """Steps taken, and the estimated return from the start at that time."""
     episodes: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     """The steps of each finished episode."""
+
+    def taken(self, pairs: Indices) -> "QTable":
+        """The table of some of its pairs."""
+        return replace(self, q=self.q[pairs], visits=self.visits[pairs], known=self.known[pairs])
 
 
 class Interrupted(KeyboardInterrupt):

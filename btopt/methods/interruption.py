@@ -67,9 +67,8 @@ class Interruptions:
             if (leaf in passing or origin in self._under_reread_guards) and _may_latch(root, leaf)
         ]
         undisturbed = set(_undisturbed(root, self._source)) if at_risk else set()
-        if not (
-            suspects := [leaf for leaf in at_risk if leaf in passing or origins[leaf] not in undisturbed]
-        ):
+        suspects = [leaf for leaf in at_risk if leaf in passing or origins[leaf] not in undisturbed]
+        if not suspects:
             return {}
         output = _RunningTree(self._process, root)
 
