@@ -57,6 +57,7 @@ class RolloutEvaluator(Evaluator):
         self._options, self._trial_steps = options, trial_steps
         self._raced: dict[Hashable, Floats] = {}
         self._failures: dict[Hashable, InputError] = {}
+        self._has_refused = False
 
     def score(self) -> Score:
         count = self._options.episodes or self._affordable(self._race(self._document, FEWEST_EPISODES))
@@ -87,7 +88,11 @@ class RolloutEvaluator(Evaluator):
         after = self._raced[self._key(document)]
         before = self._race(self._document, len(after))
         scores = _score_gains(before, after)
-        return max(float((_gains(before, after) - scores).mean()), 0) if _interval(scores)[1] < 0 else 0
+        if _interval(scores)[1] >= 0:
+            return 0
+        gain = float(_gains(before, after).mean())
+        self._has_refused |= gain > 0
+        return max(gain - float(scores.mean()), 0)
 
     def _sample(self, base: Document, other: Document, count: int) -> Floats | None:
         """A candidate's episodes, or None if it breaks a game that the baseline plays on the same seeds."""
@@ -101,7 +106,12 @@ class RolloutEvaluator(Evaluator):
 
     def notes(self) -> list[str]:
         first = list(self._failures.values())[:1]
-        return [f"A rewrite that made the game fail was left out. {error}" for error in first]
+        notes = [f"A rewrite that made the game fail was left out. {error}" for error in first]
+        if self._has_refused:
+            notes.append(
+                "Some rewrites raised the discounted return, but lost for lowering the episode score."
+            )
+        return notes
 
     def verify(self, candidate: Document) -> Comparison:
         """A one-sided t-test on the gain in each pair of episodes, whose number is fixed beforehand.

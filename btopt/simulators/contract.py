@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -31,7 +32,7 @@ ENDLESS = 20_000
 """An episode of the input that lasts so many steps is taken to have no end."""
 MEASURED_EPISODES = 4
 LENGTH_MARGIN = 5
-"""Play and learning look so many times as far ahead as the longest of those episodes."""
+"""Play may last so many times their length, and learning looks so many of their waits for a reward ahead."""
 
 
 class Simulator(ABC):
@@ -66,15 +67,17 @@ class Simulator(ABC):
         """Look far enough ahead for the input's episodes, since a score may come only at their end."""
         if self._reach is not None:
             return
-        self._reach, longest = ENDLESS, 0
+        self._reach = ENDLESS
+        ended: list[list[float]] = []
         for seed in episode_seeds(self.options.seed, SeedStream.selection, range(MEASURED_EPISODES)):
             [played] = self.jobs.map(self.rollouts(document), [seed], "Measuring the episodes")
             if len(played.rewards) >= ENDLESS:
                 break
-            longest = max(longest, len(played.rewards))
-        self._reach = LENGTH_MARGIN * longest
-        if longest and not self.is_discount_stated:
-            self.discount = max(DEFAULT_DISCOUNT, 1 - 1 / self._reach)
+            ended.append(played.rewards)
+        self._reach = LENGTH_MARGIN * max(map(len, ended), default=0)
+        if not self.is_discount_stated:
+            wait = max(map(_longest_wait, ended), default=1)
+            self.discount = max(DEFAULT_DISCOUNT, 1 - 1 / (LENGTH_MARGIN * wait))
 
     @abstractmethod
     def bind(self, document: Document) -> Tree:
@@ -95,6 +98,12 @@ class Simulator(ABC):
     def notes(self) -> list[str]:
         """What the user should know of how it read the tree."""
         return []
+
+
+def _longest_wait(rewards: Sequence[float]) -> int:
+    """The most steps in a row that earn the same. A steady reward that never changes is no wait."""
+    runs = [len(list(run)) for _, run in groupby(rewards)]
+    return 1 if len(runs) == 1 and rewards[0] else max(runs, default=1)
 
 
 class Steering(Explorable, Protocol):
