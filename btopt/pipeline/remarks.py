@@ -48,12 +48,14 @@ def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
 
 def next_step(result: OptimizationRecord, trees: str = "OLD NEW") -> str:
     """How to confirm a new tree that only an estimate supports. `trees` are the command's arguments."""
-    status = (
-        "The output is your tree, unchanged, since only play can confirm the proposal. --force adopts it now."
-        if result.proposal
-        else "Only play can confirm the new tree."
-    )
-    return f"{status}\n{result.world.how_to_confirm}\nThen run `btopt evaluate {trees}`."
+    lines = [
+        "Only play can confirm the new tree, so ship it to some players.",
+        result.world.how_to_confirm,
+        f"Then run `btopt evaluate {trees}`.",
+    ]
+    if result.proposal:
+        lines.append("Until then the output is your tree, unchanged. --force adopts the proposal now.")
+    return "\n".join(lines)
 
 
 def _other_guards(result: OptimizationRecord) -> list[str]:

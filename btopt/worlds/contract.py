@@ -37,8 +37,8 @@ class World(ABC):
     """Those of them whose values the user has listed."""
     new_variables = "The game must now put these on its blackboard:"
     """What to say of the variables that only the new guards read."""
-    how_to_confirm = "Ship it to some players, and log the play of both trees."
-    """What to do with a tree that is only estimated to be better, before `btopt evaluate` can judge it."""
+    how_to_confirm = "Log the play of both trees."
+    """What `btopt evaluate` needs of a shipped tree that is only estimated to be better."""
 
     @property
     def describes_leaves(self) -> bool:
