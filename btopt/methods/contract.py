@@ -33,7 +33,7 @@ class Task:
         """Learn the world's model, and run a search on it. One that `writes_any_guard` obeys `max_tests`."""
         model = self.model = self.model or self.learn()
         options = model.search_options(self.options, writes_any_guard)
-        problem = self.problem = Problem(model.process, model.table, options, self.takes_scripts)
+        problem = self.problem = model.problem(options, self.takes_scripts)
         options.progress("Rewriting", None)
         found = search(problem)
         for number, more in enumerate(model.smaller_sizes if writes_any_guard else (), 1):

@@ -8,6 +8,8 @@ from btopt.domain.formulas import FormulaBudget, FormulaTooLongError, separates,
 from btopt.expressions.syntax import Expression
 from btopt.methods.interruption import Interruptions, LostInterruption
 from btopt.methods.problem import Problem
+from btopt.methods.seen_values import SeenValues
+from btopt.methods.shields import Shields
 from btopt.tree.branches import (
     actions,
     branch_indices,
@@ -32,18 +34,21 @@ class Finisher:
         self._process = problem.process
         self._gated = problem.process.gated
         self._interruptions = Interruptions(problem.process)
+        self._shields, self._seen = Shields(problem), SeenValues(problem)
 
     def is_sound(self, root: Node) -> bool:
-        """Whether the tree, as it is, rests on evidence and interrupts each action where the input did."""
-        return not self._problem.guesses(root) and not self._interruptions.lost(root)
+        """Whether the tree, as it is, rests on evidence, and keeps the input's pins and interruptions."""
+        is_intact = self._shields.are_intact(root)
+        return is_intact and not self._problem.guesses(root) and not self._interruptions.lost(root)
 
     def finished(self, root: Node) -> Node | None:
-        """The tree with the tests that keep its interruptions, and `spelt`. None if that cannot be done."""
-        lost = self._interruptions.lost(root)
-        for _ in range(_ROUNDS):
-            if lost:
-                root = self._stopping(root, lost)
-                lost = self._interruptions.lost(root)
+        """The tree with the tests that keep its pins and interruptions, and `spelt`. None if it cannot be."""
+        lost: dict[Position, LostInterruption] = {}
+        for _ in range(_ROUNDS + 1):
+            if (shielded := self._shields.added(self._seen.generalised(self._stopping(root, lost)))) is None:
+                return None
+            if not (lost := self._interruptions.lost(root := shielded)):
+                break
         tests = {test for _, node in nodes_in(root) for test in node.expressions()}
         tests -= {test for _, node in self._gated.source.root.walk() for test in node.expressions()}
         return None if lost or not all(map(self._process.spelling.can_write, tests)) else self.spelt(root)

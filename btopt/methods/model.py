@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 from btopt.decisions.index import QTableIndex
 from btopt.decisions.process import Process
+from btopt.domain.arrays import Floats
+from btopt.expressions.syntax import Expression
 from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.qtable import QTable
 from btopt.methods.candidate import Candidate
 from btopt.methods.problem import Problem
+from btopt.methods.unjudged import sightings, unjudged_branches
 from btopt.options import Options
 from btopt.tree.alternatives import alternatives, enclosing_branch
 from btopt.tree.nodes import Node, Position, Tree
+from btopt.tree.scope import with_pins
 
 T = TypeVar("T")
 
@@ -68,6 +72,26 @@ class Model:
     def checkpoint(self) -> Checkpoint:
         """The Q-table, to save and to resume from."""
         return Checkpoint(QTableIndex.of(self.process), self.table)
+
+    @property
+    def declared(self) -> frozenset[str]:
+        """The variables whose every value the world lists. Of the others it has only seen some."""
+        return frozenset(self.process.world.states.names if self.is_exact else ())
+
+    def problem(self, options: Options, takes_scripts: bool) -> Problem:
+        """What a search is given. Learning tried every branch, but those that it cannot judge are pinned."""
+        learned = Problem(self.process, self.table, options, takes_scripts, declared=self.declared)
+        root, scope = learned.tree.root, self.process.gated.scope
+        unjudged = tuple(unjudged_branches(root, learned.situations, self.times_seen))
+        return replace(learned.within(with_pins(scope, root, unjudged)), unjudged=unjudged)
+
+    def times_seen(self, situation: Expression) -> float:
+        """How often a situation came up, in states whose choices are known well enough to compare."""
+        return float(self._sightings[self.process.world.states.holds(situation)].sum())
+
+    @cached_property
+    def _sightings(self) -> Floats:
+        return sightings(self.process, self.table, self.is_exact)
 
     def search_options(self, options: Options, writes_any_guard: bool) -> Options:
         """The user's options, as they apply to a search on this model."""

@@ -14,8 +14,10 @@ from btopt.decisions.routing import Choice
 from btopt.decisions.subsets import NOWHERE, union
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.evaluate.exact import PolicyValue, policy_value, rounding_error
+from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.exact import policy_values, solve
 from btopt.learn.qtable import QTable
+from btopt.methods.situations import Situations
 from btopt.options import Options
 from btopt.progress import Progress
 from btopt.tree.flow import Place
@@ -35,6 +37,10 @@ class Problem:
     options: Options
     takes_scripts: bool = True
     """Whether the tree's format can hold new guards."""
+    unjudged: tuple[Position, ...] = ()
+    """The branches that are pinned because their situation never came up, or came too seldom to judge."""
+    declared: frozenset[str] = frozenset()
+    """The variables that have no values but those that the world lists."""
 
     @property
     def progress(self) -> Progress:
@@ -51,13 +57,16 @@ class Problem:
         if scope == old.gated.scope:
             return self
         process = compile_process(open_gates(self.tree, old.facts.binding, scope), old.world, old.facts)
-        pairs = QTableIndex.of(process).pairs_in(QTableIndex.of(old), self.table.visits)
-        table = self.table.taken(pairs)
-        table = replace(table, known=table.known & (pairs >= 0))
-        if not np.isin(old.mdp.greedy(self.table.q), pairs).all():  # The old values count on a lost choice.
-            q = solve(process.mdp.diverted(~table.known, table.q), process.mdp.best(table.q)).q
-            table = replace(table, q=q)
+        table = Checkpoint(QTableIndex.of(old), self.table).table_for(QTableIndex.of(process))
+        values = process.mdp.best(table.q)
+        if not np.array_equal(values, old.mdp.best(self.table.q)):  # The old values count on a lost choice.
+            table = replace(table, q=solve(process.mdp.diverted(~table.known, table.q), values).q)
         return replace(self, process=process, table=table)
+
+    @cached_property
+    def situations(self) -> Situations:
+        """Where a tick comes to each part of a tree, by logic alone."""
+        return Situations(self.process, self.declared)
 
     @cached_property
     def before(self) -> PolicyValue:

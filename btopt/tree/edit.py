@@ -60,6 +60,12 @@ def leaf_tests(branch: Node, part: GuardPart) -> list[tuple[Node, Expression | N
     return [(leaf, leaf.test) for _, leaf in nodes_in(node) if leaf.kind in (Kind.CHECK, Kind.CONDITION)]
 
 
+def has_new_tests(node: Node, source: Node) -> bool:
+    """Whether a rewrite's node holds a script that it did not hold in the input, `source`."""
+    tests = set(node.expressions())
+    return bool(tests) and (node.origin is None or not tests <= set(source.at(node.origin).expressions()))
+
+
 def spliced(root: Node, position: Position, count: int, new: Sequence[Node]) -> Node:
     """The tree with `new` in the place of `count` siblings, of which the first is at `position`."""
     parent = root.at(position[:-1])

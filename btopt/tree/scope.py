@@ -1,11 +1,20 @@
 """Which parts of a tree a rewrite may change."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from btopt.errors import InputError, suggest
-from btopt.tree.branches import WHOLE, branches, has_action, is_within, nodes_in
+from btopt.tree.branches import (
+    NODE,
+    WHOLE,
+    branches,
+    guard_parts,
+    has_action,
+    inner_branches,
+    is_within,
+    nodes_in,
+)
 from btopt.tree.nodes import Node, Position
 
 
@@ -20,6 +29,8 @@ class EditScope:
     """The nodes that never change places with a sibling, such as all that hold a pinned branch."""
     sealed: frozenset[Position] = frozenset()
     """The nodes whose own tests and ports stay, since they decide when a variable is written."""
+    reached: frozenset[Position] = frozenset()
+    """The nodes that may change inside, but to which a tick must still come wherever it did."""
 
     def pins(self, position: Position | None) -> bool:
         """Whether the node is pinned, or inside one that is."""
@@ -40,6 +51,29 @@ class EditScope:
 
 def _is_under(position: Position, parts: frozenset[Position]) -> bool:
     return bool(parts) and any(position[:depth] in parts for depth in range(len(position) + 1))
+
+
+def with_pins(scope: EditScope, root: Node, pinned: Iterable[Position] = ()) -> EditScope:
+    """The scope with these branches pinned too, and with all that keeps each pinned branch firing.
+
+    A branch whose whole guard is kept is pinned with it, though a selector below that guard may still change.
+    """
+    kept, sealed, reached = {*scope.kept, *pinned}, set(scope.sealed), set(scope.reached)
+    for at, branch in branches(root) if scope.kept else ():
+        parts = [at + part.position for part in guard_parts(branch) if part.form == NODE]
+        if parts and len(parts) == len(list(guard_parts(branch))) and all(map(scope.holds_pin, parts)):
+            if not (inner := inner_branches(branch)):
+                kept.add(at)
+            elif not scope.pins(at):
+                sealed.add(at)
+                reached.add(at + inner[0][:-1])
+    acting = [position for position in kept if has_action(root.at(position))]
+    outer = {position[:depth] for position in (*acting, *reached) for depth in range(len(position))}
+    kept |= {(*position, 0) for position in outer if root.at(position).spec.is_if}
+    anchored = scope.anchored.union(outer, acting)
+    return replace(
+        scope, kept=frozenset(kept), anchored=anchored, sealed=frozenset(sealed), reached=frozenset(reached)
+    )
 
 
 def scope_of(root: Node, keep: Iterable[str] = (), only: Iterable[str] = ()) -> EditScope:

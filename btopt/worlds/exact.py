@@ -92,29 +92,25 @@ class ExactModel(Model):
     why_no_change = "No rewrite was found that returns more than the tree does now."
 
     def optimum(self, problem: Problem) -> float:
-        return problem.best if problem.is_optimal else self._optimum
+        return problem.best if problem.is_optimal else _optimum_of(problem.process)
 
     def replacement_gains(self, problem: Problem) -> dict[str, float]:
-        process = self.process
+        process = problem.process
         kept = list(dict.fromkeys(filter(None, map(process.facts.binding.condition, process.gated.kept))))
         groups = {name: [name] for name in kept}
         if len(kept) > 1:
             is_affordable = len(kept) * process.mdp.transitions.nnz <= MOST_TRANSITIONS
             groups = (groups if is_affordable else {}) | {ALL_KEPT: kept}
-        gains = {
-            label: self._optimum_replacing(names) - self.optimum(problem) for label, names in groups.items()
-        }
+        optimum = self.optimum(problem) if groups else 0
+        gains = {label: _optimum_replacing(process, names) - optimum for label, names in groups.items()}
         return {label: gain if gain > problem.noise else 0.0 for label, gain in gains.items()}
 
-    @cached_property
-    def _optimum(self) -> float:
-        return _optimum_of(self.process)
 
-    def _optimum_replacing(self, conditions: Iterable[str]) -> float:
-        table, gated = self.process.world, self.process.gated
-        freer = replace(table.vocabulary, replaceable=table.vocabulary.replaceable.union(conditions))
-        opened = open_gates(gated.source, Binding(freer, table.states.variables), gated.scope)
-        return _optimum_of(compile_process(opened, table, self.process.facts))
+def _optimum_replacing(process: Process, conditions: Iterable[str]) -> float:
+    table, gated = process.world, process.gated
+    freer = replace(table.vocabulary, replaceable=table.vocabulary.replaceable.union(conditions))
+    opened = open_gates(gated.source, Binding(freer, table.states.variables), gated.scope)
+    return _optimum_of(compile_process(opened, table, process.facts))
 
 
 def _optimum_of(process: Process) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,6 +13,7 @@ from btopt.decisions.fit import FittedTable
 from btopt.decisions.table import RowIndex, TransitionTable
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import States, Variable
+from btopt.expressions.syntax import TRUE, Expression, names, substitute
 
 _MOST_DOUBTS = 3
 """How many of a state's facts may go either way. The others go the likelier one."""
@@ -42,6 +44,20 @@ class NearestStates:
         """How often a fact holds in each state. One that was never put to the test does not."""
         source = self.nearest(tries > 0)
         return np.asarray(passes[source] / np.maximum(tries[source], 1))
+
+
+class Sightings(NamedTuple):
+    """How often each state was played, and how often each hidden fact was seen to hold in it."""
+
+    states: States
+    played: Indices
+    facts: Mapping[str, Indices]
+
+    def of(self, situation: Expression) -> float:
+        """At most how often a situation came up, which needs each fact that it names to hold."""
+        needed = [name for name in names(situation) if name in self.facts]
+        counts = np.min([self.played, *(self.facts[name] for name in needed)], axis=0)
+        return float(counts[self.states.holds(substitute(situation, dict.fromkeys(needed, TRUE)))].sum())
 
 
 def with_gaps_filled(fitted: FittedTable, neighbours: NearestStates) -> TransitionTable:

@@ -16,13 +16,16 @@ from btopt.decisions.process import Process, compile_process, facts_of
 from btopt.decisions.table import RowIndex
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import HIDDEN, States, Variable
+from btopt.expressions.syntax import Expression
 from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.exact import solve
 from btopt.learn.qtable import QTable
 from btopt.methods.candidate import Candidate
 from btopt.methods.model import Model, T
+from btopt.methods.problem import Problem
+from btopt.methods.shields import Shields
 from btopt.options import Options
-from btopt.simulators.game.estimates import NearestStates, with_facts, with_gaps_filled
+from btopt.simulators.game.estimates import NearestStates, Sightings, with_facts, with_gaps_filled
 from btopt.simulators.game.override import TickOutcome
 from btopt.simulators.game.selectors import NONE, SelectorGroup
 from btopt.simulators.game.surrogate import GROUP, Surrogate, accepts, allows
@@ -48,13 +51,22 @@ class GameModel(Model):
         checkpoint: Checkpoint,
         surrogate: Surrogate,
         max_tests: int | None,
+        sightings: Sightings,
     ) -> None:
         super().__init__(process, table)
+        self._seen = sightings
         self.checkpoint, self._surrogate, self._max_tests = checkpoint, surrogate, max_tests
 
     @property
     def tree(self) -> Tree:
         return self._surrogate.source
+
+    def problem(self, options: Options, takes_scripts: bool) -> Problem:
+        self._shields = Shields(problem := super().problem(options, takes_scripts))
+        return problem
+
+    def times_seen(self, situation: Expression) -> float:
+        return self._seen.of(situation)
 
     def search_options(self, options: Options, writes_any_guard: bool) -> Options:
         if not writes_any_guard:
@@ -89,7 +101,8 @@ class GameModel(Model):
                     yield replace(candidate, root=root, branch_values=values, neighbours=neighbours)
 
     def _neighbours(self, candidate: Candidate, latching: bool) -> list[Candidate]:
-        roots = variations(self._surrogate, candidate.root, self.process.world.states)
+        varied = variations(self._surrogate, candidate.root, self.process.world.states)
+        roots = filter(self._shields.are_intact, varied)
         return list(self._real((Candidate(root, curve=candidate.curve) for root in roots), [latching], True))
 
     def modelled(self, root: Node) -> Node:
@@ -134,11 +147,13 @@ def fit_game(
     table = replace(table, rows=RowIndex.from_dense(rows))
 
     chances: dict[str, Floats] = {}
+    passes: dict[str, Indices] = {}
     for number in range(nothing):
         for fact, tried, failed in ((accepts, "tried", "refused"), (allows, "asked", "denied")):
             if fact(number) in vocabulary.conditions:
                 tries, failures = (log.column(mask) >> number & 1 > 0 for mask in (tried, failed))
-                chance = neighbours.chances(log.count(tries & ~failures), log.count(tries))
+                passes[fact(number)] = log.count(tries & ~failures)
+                chance = neighbours.chances(passes[fact(number)], log.count(tries))
                 chances[fact(number)] = np.where(is_sure[number], 1, chance)
     table = with_facts(table, chances)
     facts = facts_of(table)
@@ -147,7 +162,8 @@ def fit_game(
     q_table = replace(
         checkpoint.table, q=solution.q, known=solution.known, visits=fitted.visits[rows_of(process)]
     )
-    return GameModel(process, q_table, checkpoint, surrogate, options.max_tests)
+    sightings = Sightings(states, np.bincount(log.decision, minlength=len(states)), passes)
+    return GameModel(process, q_table, checkpoint, surrogate, options.max_tests, sightings)
 
 
 class _TickLog:

@@ -16,7 +16,7 @@ from btopt.simulators.game.selectors import LiveBranch, SelectorGroup
 from btopt.tree.branches import branch_name, has_action, is_condition, is_within, renumbered
 from btopt.tree.edit import rechecked
 from btopt.tree.nodes import Engine, Kind, Node, Position, Tree, selector, sequence
-from btopt.tree.scope import EditScope
+from btopt.tree.scope import EditScope, with_pins
 
 GROUP = HIDDEN + "group"
 _ENGINE = Engine.PY_TREES
@@ -45,7 +45,7 @@ class _ListedScope(EditScope):
     listed: frozenset[Position] = frozenset()
 
     def allows(self, position: Position) -> bool:
-        return position in self.listed
+        return position in self.listed and super().allows(position)
 
 
 class Surrogate:
@@ -75,13 +75,15 @@ class Surrogate:
         root = tops[0] if len(tops) == 1 else selector(_ENGINE, sides, memory=False)
         self.tree = source.with_root(renumbered(root))
 
-        branches = self.branches.items()
+        branches, scope = self.branches.items(), with_pins(scope, source.root)
         free = {at for at, b in branches if b.is_gated and any(is_within(leaf, b.position) for leaf in ran)}
         latching = {at for at, b in branches if b.latches and not (b.in_memory or moves_long_branches)}
         anchored = {at for at, b in branches if at not in free or b.position in scope.anchored}
         self.scope = _ListedScope(
             kept=frozenset(at for at, branch in branches if scope.pins(branch.position)),
             anchored=frozenset(anchored | latching),
+            sealed=frozenset(at for at, branch in branches if branch.position in scope.sealed),
+            reached=frozenset(at or () for at, real in self.selectors.items() if real in scope.reached),
             listed=frozenset(free | {at or () for at, real in self.selectors.items() if scope.allows(real)}),
         )
 

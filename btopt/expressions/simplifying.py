@@ -1,0 +1,29 @@
+"""Shorter ways to write a test."""
+
+from collections.abc import Callable, Iterator
+
+from btopt.expressions.syntax import Apply, Expression, all_of, any_of, negate, transform
+
+
+def negations_pushed_in(test: Expression) -> Expression:
+    """The test with no `!` in front of an `&&`, an `||` or a comparison."""
+    return transform(
+        test, lambda p: negate(p.operands[0]) if isinstance(p, Apply) and p.operator == "!" else p
+    )
+
+
+def simplest(test: Expression, is_right: Callable[[Expression], bool]) -> Expression:
+    """The test without each term that it can lose and still be right. Later terms go first."""
+    while shorter := next(filter(is_right, _with_a_term_less(test)), None):
+        test = shorter
+    return test
+
+
+def _with_a_term_less(test: Expression) -> Iterator[Expression]:
+    if isinstance(test, Apply) and test.operator in ("&&", "||"):
+        join, terms = all_of if test.operator == "&&" else any_of, test.operands
+        for index in reversed(range(len(terms))):
+            yield join(terms[:index] + terms[index + 1 :])
+        for index in reversed(range(len(terms))):
+            for shorter in _with_a_term_less(terms[index]):
+                yield join([*terms[:index], shorter, *terms[index + 1 :]])
