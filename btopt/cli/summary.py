@@ -33,7 +33,7 @@ def summary_text(result: Result, saved: Mapping[str, Any], tree: str, world: Pat
         _curve(result),
         _advice(result),
         [f"Wrote {written}, with report.html and the diagrams beside it."],
-        [next_step(result, shlex.join(trees))] if result.is_estimate else (),
+        next_step(result, shlex.join(trees)) if result.is_estimate else (),
     )
     return "\n\n".join(filter(None, ("\n".join(part) for part in parts)))
 

@@ -46,7 +46,7 @@ def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
         )
 
 
-def next_step(result: OptimizationRecord, trees: str = "OLD NEW") -> str:
+def next_step(result: OptimizationRecord, trees: str = "OLD NEW") -> list[str]:
     """How to confirm a new tree that only an estimate supports. `trees` are the command's arguments."""
     lines = [
         "Only play can confirm the new tree, so ship it to some players.",
@@ -55,7 +55,7 @@ def next_step(result: OptimizationRecord, trees: str = "OLD NEW") -> str:
     ]
     if result.proposal:
         lines.append("Until then the output is your tree, unchanged. --force adopts the proposal now.")
-    return "\n".join(lines)
+    return lines
 
 
 def _other_guards(result: OptimizationRecord) -> list[str]:

@@ -29,7 +29,7 @@ _MOST_POINTS = 300
 
 def report_page(result: OptimizationRecord) -> str:
     """The page. For a method that used no model, it holds the verdict, the remarks and the two trees."""
-    to_confirm = [next_step(result)] if result.is_estimate else []
+    to_confirm = [" ".join(next_step(result))] if result.is_estimate else []
     if result.task.model is None or result.problem is None:
         told = [f"{sentence} {'; '.join(lines)}".rstrip() for sentence, lines in remarks(result)]
         files = compare(result.document, result.proposal or result.output, "Before", "After")
