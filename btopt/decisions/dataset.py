@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from btopt.decisions.fit import Experience, fit_table
 from btopt.decisions.table import TransitionTable
@@ -25,6 +26,17 @@ class _OpenTable(TransitionTable):
         return np.ones(len(self.states), bool)
 
 
+class Rivals(NamedTuple):
+    """Rows of a table that the input never takes, each with the input's own row in that state."""
+
+    rows: Indices
+    baselines: Indices
+
+    def leads(self, by_row: Floats | Mask) -> Floats:
+        """How much more of something each rival has than its baseline."""
+        return np.asarray(np.subtract(by_row[self.rows], by_row[self.baselines], dtype=float))
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DatasetInfo:
     """What all parts of a dataset share."""
@@ -38,6 +50,8 @@ class DatasetInfo:
     start: Floats
     starts_seen: int | None
     """How many episodes `start` was counted from. None if the world file gives it."""
+    episode_length: float
+    """The mean, as logged."""
     least: float
     most: float
     """The bounds that the logged rewards put on any return."""
@@ -47,6 +61,16 @@ class DatasetInfo:
     """What the user should know of how the logs were read."""
     location: Location | None
 
+    @property
+    def binned(self) -> list[int]:
+        """The numbers of the variables that are cut into bins."""
+        return [n for n, variable in enumerate(self.states.variables) if variable.edges is not None]
+
+    def logged_values(self, number: int) -> Floats:
+        """A numeric variable's exact value in each of `logged_states`."""
+        logged = self.logged_states
+        return np.asarray(logged.variables[number].values.astype(float)[logged.codes[number]])
+
 
 @dataclass(frozen=True, eq=False)
 class OfflineDataset:
@@ -55,6 +79,8 @@ class OfflineDataset:
     info: DatasetInfo
     logged: NDArray[np.int32]
     """An index into `info.logged_states`."""
+    logged_next: NDArray[np.int32]
+    """The same for the next state, or -1 if there is none."""
     state: NDArray[Any]
     action: NDArray[Any]
     following: NDArray[Any]
@@ -68,8 +94,7 @@ class OfflineDataset:
 
     def subset(self, chosen: Mask | slice) -> OfflineDataset:
         """Some of the steps."""
-        columns: Any = (self.logged, self.state, self.action, self.following, self.reward, self.block)
-        return OfflineDataset(self.info, *(column[chosen] for column in columns))
+        return OfflineDataset(self.info, *(getattr(self, column.name)[chosen] for column in fields(self)[1:]))
 
     def split(self, share: float, seed: int) -> tuple[OfflineDataset, OfflineDataset]:
         """The rest, and about this share of the blocks."""
@@ -97,9 +122,44 @@ class OfflineDataset:
         return np.bincount(self.row, minlength=len(self.table.rewards))
 
     @property
+    def row_action(self) -> Indices:
+        """The action of each row of the table."""
+        return self.table.rows.entries[0][: len(self.tries)]
+
+    @property
+    def row_state(self) -> Indices:
+        """The state of each row of the table."""
+        return self.table.rows.entries[1][: len(self.tries)]
+
+    @cached_property
+    def age(self) -> Indices:
+        """How many steps of its block come before each step."""
+        return steps_since(np.diff(self.block, prepend=-1) != 0)
+
+    def run_lengths(self, chosen: Mask) -> Indices:
+        """How many steps in a row, just before each step and in its block, are among those chosen."""
+        return steps_since(~np.roll(chosen, 1) | (self.age == 0))
+
+    @property
     def explores(self) -> bool:
         """Whether any state has steps of two different actions."""
         return bool(np.count_nonzero(np.bincount(self.state)) < np.count_nonzero(self.tries))
+
+    def blend(self, rivals: Rivals, counts: Mask | bool = True) -> csr_array:
+        """[row, row] -> weight. Each rival's steps, if it `counts`, and one that goes as its baseline's do.
+
+        So one lucky step cannot be repeated for ever, and a rival with no steps gains nothing.
+        """
+        every, kept = np.arange(len(self.tries)), np.ones(len(self.tries))
+        kept[rivals.rows] = 1 - 1 / (self.tries[rivals.rows] * counts + 1)
+        cells = np.array([np.append(every, rivals.rows), np.append(every, rivals.baselines)], np.int32)
+        return csr_array((np.append(kept, 1 - kept[rivals.rows]), tuple(cells)), shape=(len(every),) * 2)
+
+    def blended(self, blend: csr_array) -> TransitionTable:
+        """The table whose rows are those mixtures of its own."""
+        return replace(
+            self.table, transitions=blend @ self.table.transitions, rewards=blend @ self.table.rewards
+        )
 
     def means(self, values: NDArray[Any]) -> Floats:
         """For each row of the table, the mean of its steps' values."""
@@ -115,3 +175,9 @@ class OfflineDataset:
         overall = float(outcomes.var()) if len(self) else 0.0  # All there is to go by if no row repeats.
         freedom = len(self) - np.count_nonzero(self.tries) + 1
         return squares.astype(float), (squares.sum() + overall) / freedom
+
+
+def steps_since(marks: Mask) -> Indices:
+    """How far each step is from the last marked one, which may be itself."""
+    index = np.arange(len(marks))
+    return np.asarray(index - np.maximum.accumulate(np.where(marks, index, 0)))

@@ -53,9 +53,14 @@ def _tests_in(tree: Tree, vocabulary: Vocabulary) -> list[Expression]:
 
 def meanings_in(tree: Tree, binding: Binding) -> list[Expression]:
     """All that the tree and its actions' `needs` test, over the world's variables."""
-    leaves = (rule for rule in rules_of(tree.root).walk() if isinstance(rule, LeafRule))
-    tested = [binding.meaning(r.node, r.test) for r in leaves if not r.acts() and r.key[1] != CLOCK]
+    tested = [binding.meaning(rule.node, rule.test) for rule in condition_rules(tree)]
     return list(dict.fromkeys([*tested, *binding.needs]))
+
+
+def condition_rules(tree: Tree) -> list[LeafRule]:
+    """The rules of the tree's conditions, and of the tests that its nodes hold."""
+    leaves = (rule for rule in rules_of(tree.root).walk() if isinstance(rule, LeafRule))
+    return [rule for rule in leaves if not rule.acts() and rule.key[1] != CLOCK]
 
 
 def _nones(binding: Binding) -> dict[str, Value]:

@@ -16,8 +16,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from btopt.decisions.dataset import OfflineDataset
+from btopt.decisions.dataset import OfflineDataset, Rivals
 from btopt.decisions.fit import rows_of
 from btopt.decisions.process import facts_of
 from btopt.domain.arrays import Floats
@@ -29,7 +30,7 @@ from btopt.formats.document import Document
 from btopt.options import Options
 from btopt.tree.nodes import Node, Tree
 
-HELD_OUT = 0.5
+HELD_OUT = 1 / 3
 """The share of the episodes that only the verdict sees."""
 EXPLORE_MORE = "Log play that takes a random action on about one step in five."
 RESAMPLES = 4000
@@ -185,7 +186,7 @@ class OffPolicyEvaluator(Evaluator):
         if estimate.gaps <= MOST_GAPS:
             return ""
         row = np.where(self.dataset.tries == 0, estimate.visits, 0).argmax()
-        action, state = (column[table.rows.numbers == row][0] for column in table.rows.entries[:2])
+        action, state = self.dataset.row_action[row], self.dataset.row_state[row]
         name = table.vocabulary.actions[action]
         return (
             f"With a discounted chance of {estimate.gaps:.0%}, the tree makes a choice with no rows, "
@@ -195,24 +196,35 @@ class OffPolicyEvaluator(Evaluator):
 
     @cached_property
     def _estimate_before(self) -> OffPolicyEstimate:
-        return _with_doubt(self.before, self.dataset)
+        return _with_doubt(self.before, self.dataset, self.dataset.blend(self._rivals))
 
     @property
     def _score(self) -> Score:
         return replace(self.before.score, interval=self._estimate_before.bounds(INTERVAL_END))
 
     def _estimate(self, tree: Tree, dataset: OfflineDataset) -> OffPolicyEstimate:
-        return _with_doubt(self.value(tree, dataset), dataset)
+        blend = dataset.blend(self._rivals)
+        table = dataset.blended(blend)
+        return _with_doubt(policy_value(tree, table, facts_of(table)), dataset, blend)
+
+    @cached_property
+    def _rivals(self) -> Rivals:
+        """The rows that the input never takes, and that some episode tried. The untried stay gaps."""
+        process, dataset = self.before.process, self.dataset
+        own = rows_of(process)
+        baselines = own[process.fresh][dataset.row_state]
+        rows = np.setdiff1d(np.flatnonzero((dataset.tries > 0) & (baselines >= 0)), own)
+        return Rivals(rows, baselines[rows])
 
 
-def _with_doubt(value: PolicyValue, dataset: OfflineDataset) -> OffPolicyEstimate:
+def _with_doubt(value: PolicyValue, dataset: OfflineDataset, blend: csr_array) -> OffPolicyEstimate:
     process, tries = value.process, dataset.tries
     rows, places = rows_of(process), list(process.offers)
     then = np.array([places.index(choice.then) for choice in process.choices] + [-1])[process.choice]
     visits, influence = np.zeros(len(tries)), np.zeros(len(dataset))
     for place in np.unique(then[rows >= 0]):
         going, here = (then == place) & (rows >= 0), process.place == place
-        share = np.bincount(rows[going], value.visits[going], len(tries))
+        share = np.bincount(rows[going], value.visits[going], len(tries)) @ blend
         values = np.zeros(len(dataset.info.states))
         values[process.state[here]] = value.values[here]
         outcomes = dataset.outcomes(values)

@@ -44,10 +44,11 @@ def main(folder, rows=100_000, runs=3):
             with (folder / "play.csv").open("w", newline="") as file:
                 csv.writer(file).writerows([[*header, "reward", "done"], *play(guard, rows, seed)])
             result = btopt.optimize(tree)
-            after = btopt.score(result.save(folder / "out")["tree"], FOLDER / "world.py", episodes=100).value
+            proposal = result.save(folder / "out")["proposal"] or tree
+            after = btopt.score(proposal, FOLDER / "world.py", episodes=100).value
             print(
                 f"{name} > 0: played {before:.1f} -> {after:.1f}; "
-                f"estimated {result.before:.1f} -> {result.after:.1f}. {result.verdict.reason}",
+                f"estimated {result.before:.1f} -> {result.verdict.after.value:.1f}. {result.verdict.reason}",
                 flush=True,
             )
 

@@ -1,9 +1,9 @@
-"""How much of the possible gain is recovered from recorded play, and how often the result is worse.
+"""How much of the possible gain is recovered from recorded play, and how often the proposal is worse.
 
     python -m tests.benchmarks.logs [--case DIR] [--rows N ...] [--runs N] [--logger L]
     python -m tests.benchmarks.logs --speed
 
-The referee makes the logs and scores the outputs. A case is a folder from `tests.support.make_cases`.
+The referee makes the logs and scores the proposals. A case is a folder from `tests.support.make_cases`.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import btopt
+from btopt.tree.nodes import tests_in
 from tests.support.referee import SENTRY, World
 
 LONGEST = 200
@@ -82,20 +83,21 @@ class Case:
 
 
 def measure(case, folder, rows, logger, runs):
-    shares, tests, changed, covered, started = [], [], 0, 0, time.process_time()
+    shares, tests, proposed, covered, started = [], [], 0, 0, time.process_time()
     for seed in range(runs):
         result = btopt.optimize(case.tree, case.write(folder, case.play(rows, logger, seed)))
         files = result.document.rewritten(result.candidate.root).files(folder)
         path, content = next(iter(files.items()))
         path.write_bytes(content)
         gain, (low, high) = case.world.tree_return(path) - case.before, result.verdict.interval
-        shares.append(gain * result.changed / (case.optimal - case.before))
-        tests.append(result.tests)
-        changed, covered = changed + result.changed, covered + (low - 1e-6 <= gain <= high + 1e-6)
+        shares.append(gain * result.has_new_tree / (case.optimal - case.before))
+        tests.append(tests_in(result.candidate.root))
+        proposed, covered = proposed + result.has_new_tree, covered + (low - 1e-6 <= gain <= high + 1e-6)
     print(
-        f"{case.tree.parent.name} {logger} {rows:>7,} rows, {runs} runs: {changed} changed, "
+        f"{case.tree.parent.name} {logger} {rows:>7,} rows, {runs} runs: {proposed} proposed, "
         f"{sum(share < -1e-9 for share in shares)} worse; gain recovered {np.mean(shares):.0%} "
-        f"(least {min(shares):.0%}); interval held in {covered}; {np.mean(tests):.0f} tests; "
+        f"(least {min(shares):.0%}); interval held in {covered}; "
+        f"{np.mean(tests):.0f} tests (most {max(tests)}); "
         f"{(time.process_time() - started) / runs:.1f} s a run",
         flush=True,
     )

@@ -6,6 +6,8 @@ import random
 
 import pytest
 
+from btopt.decisions.playing import TreePolicy
+
 TREE = """<root BTCPP_format="4"><BehaviorTree ID="Main"><ReactiveFallback>
 {}
 </ReactiveFallback></BehaviorTree></root>"""
@@ -31,6 +33,11 @@ def play(game=mine, start=None, steps=3000, exploring=0.2, usual="Rest", actions
         )
         state, length = None if done else after, length + 1
     return rows
+
+
+def choice(result, **variables):
+    binding = result.task.evaluator.binding
+    return binding.vocabulary.actions[TreePolicy(result.findings.tree, binding, None).act(variables)]
 
 
 class Project:

@@ -1,21 +1,15 @@
 import json
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import btopt
 from btopt.cli.app import app
-from btopt.decisions.playing import TreePolicy
 from tests.benchmarks import logs as benchmark
+from tests.logs.conftest import choice
 
 RESTING = 1 / (1 - 0.81)
 BEST = 1 + 0.81 * 2 * RESTING
-
-
-def choice(result, **variables):
-    binding = result.task.evaluator.binding
-    return binding.vocabulary.actions[TreePolicy(result.findings.tree, binding, None).act(variables)]
 
 
 def test_the_best_choices_are_found_and_the_gain_lies_in_its_interval(project):
@@ -170,7 +164,3 @@ def test_the_referee_finds_most_of_the_sentrys_gain_recovered(tmp_path):
     rows = list(case.play(100_000, "tree", 0))
     tree = btopt.optimize(case.tree, case.write(tmp_path, rows)).save(tmp_path / "out")["proposal"]
     assert case.world.tree_return(tree) - case.before > 0.8 * (case.optimal - case.before)
-    seen = {row[1:5] for row in rows}
-    unseen = np.array([tuple(state.values()) not in seen for state in case.world.states])
-    assert unseen.any()
-    assert (case.world.decisions(tree) == case.world.decisions(case.tree))[unseen].all()

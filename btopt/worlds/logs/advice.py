@@ -1,13 +1,16 @@
 """What recorded play lacks: exploration, or steps in the situations that matter."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from btopt.decisions.dataset import OfflineDataset
+from btopt.decisions.dataset import OfflineDataset, Rivals
 from btopt.decisions.fit import rows_of
 from btopt.decisions.process import Process
-from btopt.domain.arrays import Floats
+from btopt.domain.arrays import Floats, Mask
 from btopt.learn.offline import FEWEST_TRIES
 from btopt.methods.model import DataShortage
+from btopt.worlds.logs.caveat import Caveat
 
 ENOUGH = 6 * FEWEST_TRIES
 """The tries of an action in a state that are enough both to learn from and to verify."""
@@ -41,3 +44,16 @@ def shortages(dataset: OfflineDataset, process: Process, visits: Floats) -> tupl
             )
         )
     return tuple(found)
+
+
+def seldom_tried(dataset: OfflineDataset, rivals: Rivals, chosen: Mask, visits: Floats) -> Iterator[Caveat]:
+    """The caveat on those rivals, told by the one in the state that the input visits most."""
+    if (weights := visits[rivals.baselines] * chosen).any():
+        rows = [each[weights.argmax()] for each in rivals]
+        rival, own = (dataset.info.vocabulary.actions[action] for action in dataset.row_action[rows])
+        situation = dataset.info.states.situation(dataset.row_state[rows[0]])
+        yield Caveat(
+            f"{rival} looks better than {own} where {situation}, but its {dataset.tries[rows[0]]:,} rows "
+            "cannot rule out a rare disaster. If it is safe, log more of it.",
+            chosen,
+        )

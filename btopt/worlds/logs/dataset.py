@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from btopt.decisions.dataset import DatasetInfo, OfflineDataset
+from btopt.decisions.dataset import DatasetInfo, OfflineDataset, steps_since
 from btopt.expressions.syntax import Expression
 from btopt.worlds.declarations import read_idle
 from btopt.worlds.logs.reading import Logs
@@ -63,14 +63,23 @@ def dataset_of(logs: Logs, tests: Sequence[Expression]) -> OfflineDataset:
         idle=None if idle is None else steps.actions.index(idle),
         start=np.bincount(numbers, start, len(states)).astype(float),
         starts_seen=starts_seen,
+        episode_length=len(logs.begins) / len(logs.runs),
         least=float(returns.min(initial=0)),
         most=float(returns.max(initial=0)),
         typical=float(reward.mean() / (1 - logs.discount * goes_on.mean())),
         remarks=tuple(remarks),
         location=logs.file["logs"].location,
     )
-    columns = (steps.state, numbers[steps.state], steps.action, following, steps.reward, _blocks(logs.begins))
-    return OfflineDataset(info, *columns).subset(kept)
+    return OfflineDataset(
+        info=info,
+        logged=steps.state,
+        logged_next=steps.next_state,
+        state=numbers[steps.state],
+        action=steps.action,
+        following=following,
+        reward=steps.reward,
+        block=_blocks(logs.begins),
+    ).subset(kept)
 
 
 def _why_no_starts(logs: Logs, starts: NDArray[np.bool_]) -> str:
@@ -84,6 +93,4 @@ def _why_no_starts(logs: Logs, starts: NDArray[np.bool_]) -> str:
 
 
 def _blocks(begins: NDArray[np.bool_]) -> NDArray[np.int64]:
-    index = np.arange(len(begins))
-    since = index - np.maximum.accumulate(np.where(begins, index, 0))
-    return np.asarray(np.cumsum(since % math.ceil(len(begins) / FEWEST_BLOCKS) == 0) - 1)
+    return np.asarray(np.cumsum(steps_since(begins) % math.ceil(len(begins) / FEWEST_BLOCKS) == 0) - 1)

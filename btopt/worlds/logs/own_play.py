@@ -152,9 +152,9 @@ class _Episodes:
                 )
         # An episode that ended was never at risk of being cut off at its last step.
         lengths = self.lengths - 0.5 * ~is_cut_off
-        samples = (CensoredData.right_censored(lengths[mine], ~is_cut_off[mine]) for mine in (old, new))
+        first, second = (CensoredData.right_censored(lengths[mine], ~is_cut_off[mine]) for mine in (old, new))
         with np.errstate(all="ignore"):
-            if is_cut_off[old | new].any() and logrank(*samples).pvalue < UNLIKE:
+            if is_cut_off[old | new].any() and logrank(first, second).pvalue < UNLIKE:
                 self.refuse(
                     "one tree's episodes are cut off sooner than the other's, so their scores cover unlike "
                     "times. Log both with the same time limit, and set `done` where an episode really ends."

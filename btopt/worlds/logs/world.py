@@ -1,34 +1,27 @@
 """A world that is known only from logs: a tree is learned on some episodes, and judged on the others."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-
-import numpy as np
 
 from btopt.analysis.logic import Logic, TableLogic
 from btopt.decisions.dataset import OfflineDataset
 from btopt.decisions.gates import open_gates
 from btopt.decisions.playing import meanings_in
-from btopt.decisions.process import Process, facts_of
+from btopt.decisions.process import facts_of
 from btopt.domain.binding import Binding, entry_for
-from btopt.domain.observations import none_notes
 from btopt.errors import InputError
 from btopt.evaluate.contract import Comparison
-from btopt.evaluate.off_policy import EXPLORE_MORE, OffPolicyEvaluator
+from btopt.evaluate.off_policy import OffPolicyEvaluator
 from btopt.evaluate.unpaired import compare_episodes
 from btopt.expressions.syntax import Expression
 from btopt.formats.document import Document
-from btopt.learn.offline import learn_safely
-from btopt.learn.qtable import QTable
-from btopt.methods.candidate import Candidate
-from btopt.methods.model import EvidenceAdvice, Model
+from btopt.methods.model import Model
 from btopt.options import Options
 from btopt.tree.guesses import with_guessed_leaves
-from btopt.tree.nodes import Kind, Node, Tree, tests_in
+from btopt.tree.nodes import Kind, Node, Tree
 from btopt.tree.scope import scope_of
 from btopt.worlds.contract import World
-from btopt.worlds.logs.advice import shortages
 from btopt.worlds.logs.dataset import dataset_of
+from btopt.worlds.logs.model import LogModel
 from btopt.worlds.logs.own_play import LOG_OWN_PLAY, own_play
 from btopt.worlds.logs.reading import Logs, likely_meant
 
@@ -63,8 +56,9 @@ class LogWorld(World):
     def model(self, document: Document) -> Model:
         evaluator, tree = self.evaluator(document), self.bind(document)
         scope = scope_of(tree.root, self._options.keep, self._options.only)
-        process, table = learn_safely(open_gates(tree, evaluator.binding, scope), evaluator.training)
-        return LogModel(process, table, evaluator, self._options.learner)
+        return LogModel(
+            open_gates(tree, evaluator.binding, scope), evaluator, self._options.learner, self.declared
+        )
 
     def logic(self, documents: Sequence[Document]) -> Logic:
         table = self._dataset_for(*documents)[1].table
@@ -96,56 +90,6 @@ class LogWorld(World):
     def _dataset_for(self, *documents: Document) -> tuple[Binding, OfflineDataset]:
         logs, _, tests = self._bound(*documents)
         return _binding(logs), dataset_of(logs, tests)
-
-
-class LogModel(Model):
-    """The table of the training episodes, in which a rival pays for the doubt in its advantage."""
-
-    def __init__(self, process: Process, table: QTable, evaluator: OffPolicyEvaluator, learner: str) -> None:
-        super().__init__(process, table)
-        self._evaluator, self._learner = evaluator, learner
-
-    def candidates(self, found: list[Candidate], writes_any_guard: bool) -> list[Candidate]:
-        """The best candidate and all that are smaller, since those may rest on more rows."""
-        return [found[0], *(other for other in found if tests_in(other.root) < tests_in(found[0].root))]
-
-    @cached_property
-    def why_no_change(self) -> str:  # type: ignore[override]
-        if not self._evaluator.dataset.explores:
-            return (
-                f"The logs hold no exploration: each situation shows one action, and no rival. {EXPLORE_MORE}"
-            )
-        if self._evaluator.blindness:
-            return f"The logs say too little about the tree itself. {self._evaluator.blindness}"
-        if not np.delete(self.table.known, self.process.written).any():
-            cause = "no rival to the tree's choice has enough rows in like situations"
-            return f"The logs hold too little exploration: {cause}. {EXPLORE_MORE}"
-        return "The logs support no rewrite that is better than the tree."
-
-    def advice(self, proposed: Tree) -> EvidenceAdvice:
-        evaluator, dataset = self._evaluator, self._evaluator.dataset
-        values = (evaluator.before, evaluator.value(proposed, dataset))
-        visits = np.sum(
-            [np.bincount(v.process.state, v.visits, len(dataset.info.states)) for v in values], axis=0
-        )
-        return EvidenceAdvice(
-            (*self._notes(), *dataset.info.remarks), shortages(dataset, self.process, visits)
-        )
-
-    def _notes(self) -> Iterator[str]:
-        info, binding = self._evaluator.dataset.info, self._evaluator.binding
-        actions = info.vocabulary.actions
-        counts = np.bincount(self._evaluator.dataset.action, minlength=len(actions))
-        used = {binding.action(node) for _, node in self.tree.root.walk() if node.kind is Kind.ACTION}
-        if untried := [name for name, count in zip(actions, counts, strict=True) if not count]:
-            yield f"Never in the logs, and so untried: {', '.join(untried)}."
-        if spare := [name for n, name in enumerate(actions) if counts[n] and n not in {*used, info.idle}]:
-            yield f"In the logs, but not in the tree: {', '.join(spare[:12])}."
-        if binned := [variable.name for variable in info.states.variables if variable.edges is not None]:
-            yield f"Cut into bins: {', '.join(binned)}. Estimates assume that a bin is uniform."
-        yield from none_notes(info.logged_states.infinite)
-        if self._learner not in (Options.learner, "exact"):
-            yield "Logs are solved exactly, so --learner has no effect."
 
 
 def _binding(logs: Logs) -> Binding:
