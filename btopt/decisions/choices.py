@@ -17,6 +17,8 @@ class AllowedChoices(NamedTuple):
     written: dict[Choice, Indices]
     failures: dict[Hashable, Indices]
     """Where the input relies on something failing."""
+    states: Indices
+    """All that were asked about. In any other, the tree cannot be at this place."""
 
     def new_failures(self, failures: Mapping[Hashable, Indices]) -> dict[Hashable, Indices]:
         """Those of a rewrite's failures that the input does not rely on."""
@@ -25,23 +27,24 @@ class AllowedChoices(NamedTuple):
 
 
 class ChoiceFinder:
-    """Lists the choices of a gated tree."""
+    """Lists the choices of a gated tree in the states of some facts."""
 
-    def __init__(self, gated: GatedTree) -> None:
-        self.gated = gated
-        self.flow = gated.open_flow
+    def __init__(self, gated: GatedTree, facts: Facts) -> None:
+        self._gated, self._facts = gated, facts
+        self._as_written: GateStates = {gate.blank: facts.where(gate.written) for gate in gated.gates}
+        self._free: GateStates = dict.fromkeys(self._as_written)
 
-    def offer(self, place: Place, facts: Facts, states: Indices) -> AllowedChoices:
+    def offer(self, place: Place, states: Indices) -> AllowedChoices:
         """The choices at a place, in those states."""
-        routes = self.flow.routes(place)
-        opened: GateStates = {gate.blank: facts.where(gate.written) for gate in self.gated.gates}
-        _, written, failures = route(routes, facts, states, opened)
-        if not opened:
-            return AllowedChoices(written, written, failures)
+        routes = self._gated.open_flow.routes(place)
+        _, written, failures = route(routes, self._facts, states, self._as_written, keeps_arrivals=False)
+        if not self._gated.gates:
+            return AllowedChoices(written, written, failures, states)
+        free = states
         for choice, where in written.items():
-            if self.gated.scope.pins(choice.leaf):
-                states = without(states, where)
-        allowed = route(routes, facts, states, dict.fromkeys(opened), failures).choices
+            if self._gated.scope.pins(choice.leaf):
+                free = without(free, where)
+        allowed = route(routes, self._facts, free, self._free, failures, keeps_arrivals=False).choices
         for choice, where in written.items():
             allowed[choice] = union(allowed.get(choice, NOWHERE), where)
-        return AllowedChoices(allowed, written, failures)
+        return AllowedChoices(allowed, written, failures, states)

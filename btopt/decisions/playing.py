@@ -116,26 +116,21 @@ class OpenChoices:
     """The choices that a rewrite could give a tree, with places and choices under their labels."""
 
     def __init__(self, gated: GatedTree, binding: Binding, idle: int | None) -> None:
-        self._chooser, self._binding, self._idles = ChoiceFinder(gated), binding, idle is not None
+        self._gated, self._binding, self._idles = gated, binding, idle is not None
         self.tests = meanings_in(gated.source, binding)
         self._tests = [_compiled(test, binding) for test in self.tests]
         self._nones = _nones(binding)
         self._known: dict[tuple[str, tuple[bool, ...]], tuple[str, ...]] = {}
-        flow = self._chooser.flow
+        flow = gated.open_flow
         self.start = place_label(flow.start)
-        self.moves: dict[str, tuple[int, str]] = {}
+        self._places = {place_label(place): place for place in flow.places()}
+        vertices = dict.fromkeys(vertex for place in self._places.values() for vertex in flow.routes(place))
+        choices = (choice_at(v, binding) for v in vertices if not isinstance(v, ConditionVertex))
+        self.moves = {
+            choice_label(choice, binding.vocabulary.actions): (choice.action, place_label(choice.then))
+            for choice in choices
+        }
         """Each choice's action, and the place after it."""
-        self._places = {self.start: flow.start}
-        waiting = [flow.start]
-        for place in waiting:
-            for vertex in flow.routes(place):
-                if not isinstance(vertex, ConditionVertex):
-                    choice = choice_at(vertex, binding)
-                    then = place_label(choice.then)
-                    self.moves[choice_label(choice, binding.vocabulary.actions)] = choice.action, then
-                    if then not in self._places:
-                        self._places[then] = choice.then
-                        waiting.append(choice.then)
 
     def at(self, place: str, observation: Observation) -> tuple[str, ...]:
         """The choices in one state. States that the tree's tests cannot tell apart share them."""
@@ -143,18 +138,18 @@ class OpenChoices:
         key = (place, tuple(bool(test(values)) for test in self._tests))
         if key not in self._known:
             facts = _FactsOfOneState(self._binding, values, self._idles)
-            allowed = self._chooser.offer(self._places[place], facts, np.arange(1)).allowed
+            allowed = ChoiceFinder(self._gated, facts).offer(self._places[place], np.arange(1)).allowed
             self._known[key] = tuple(
                 choice_label(choice, self._binding.vocabulary.actions) for choice in allowed
             )
         if not self._known[key]:
-            raise no_action(describe(values), self._chooser.gated.source)
+            raise no_action(describe(values), self._gated.source)
         return self._known[key]
 
     @property
     def signature(self) -> str:
         """A text that is equal for two trees in which each state offers the same choices."""
-        gated = self._chooser.gated
+        gated = self._gated
         gates = [f"{gate.owner} {to_text(gate.written)}" for gate in gated.gates]
         return "\n".join(
             [*sorted(self.moves), *map(to_text, self.tests), *gates, *map(str, sorted(gated.scope.kept))]

@@ -5,19 +5,22 @@ there, with the place after it. Choices that differ only in their leaf share a p
 passes through decisions that offer only one.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, starmap
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from btopt.decisions.choices import AllowedChoices, ChoiceFinder
 from btopt.decisions.gates import Gate, GatedTree
 from btopt.decisions.mdp import Mdp
 from btopt.decisions.routing import Choice, Facts, Step, no_action
-from btopt.decisions.subsets import NOWHERE, among, common, looked_up, union, without
+from btopt.decisions.subsets import NOWHERE, among, common, looked_up, merged, ranks_in, union, without
 from btopt.decisions.table import TransitionTable, reachable
 from btopt.domain.arrays import Indices, Mask
 from btopt.domain.binding import Binding
@@ -26,6 +29,8 @@ from btopt.errors import InputError
 from btopt.tree.flow import Place
 
 MAX_DECISIONS = 50_000_000
+_EXACT_ROUNDS = 2
+"""A place whose states are still growing after so many rounds is given all of them."""
 STUCK = -1
 """The choice of a tree that runs no action in a world with no idle step."""
 
@@ -155,22 +160,24 @@ def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> P
     places = {place: index for index, place in enumerate(offers)}
 
     # A cell is place * size + state. Steps lead to cells, and the cells that are reached become decisions.
-    then = np.array([places[c.then] for c in choices] + [0])[choice]
-    moves = _steps(world, rows, then * size, len(places) * size)
-    live = np.concatenate([world.possible, np.zeros(moves.shape[1] - size, bool)])
+    decisions = np.concatenate([place * size + offer.states for place, offer in enumerate(offers.values())])
+    first = np.append(np.flatnonzero(np.diff(cell, prepend=-1)), len(cell))
+    moves = _steps(world, rows)
     if len(places) > 1:
-        live = reachable(moves, np.searchsorted(cell, np.arange(len(live) + 1)), live)
-        used = np.flatnonzero(live[cell])
-        cell, choice, is_written = cell[used], choice[used], is_written[used]
-        rows, moves = rows[used], moves[used]
-    decisions = np.flatnonzero(live)
-    if not live.all():
-        columns = (np.cumsum(live) - 1).astype(moves.indices.dtype)[moves.indices]
-        moves = csr_array((moves.data, columns, moves.indptr), shape=(len(cell), len(decisions)))
+        then = np.array([places[c.then] for c in choices] + [0])[choice]
+        targets = moves.indices + np.repeat(then * size, np.diff(moves.indptr))
+        moves = _renumbered(moves, targets, decisions, len(places) * size)
+        live = reachable(moves, first, decisions < size)
+        used = np.flatnonzero(np.repeat(live, np.diff(first)))
+        choice, is_written, rows, moves = choice[used], is_written[used], rows[used], moves[used]
+        moves = _renumbered(moves, moves.indices, np.flatnonzero(live), len(live))
+        decisions, first = decisions[live], np.append(0, np.diff(first)[live].cumsum())
+    elif len(decisions) < size:
+        moves = _renumbered(moves, moves.indices, decisions, size)
 
     ruin = -(2 * np.abs(world.rewards).max(initial=0) + 1) / (1 - world.discount)
     mdp = Mdp(
-        first=np.append(np.flatnonzero(np.diff(cell, prepend=-1)), len(cell)),
+        first=first,
         transitions=moves,
         rewards=np.where(rows < 0, ruin, world.rewards[rows]),
         start=np.where(decisions < size, world.start[decisions % size], 0),
@@ -191,19 +198,33 @@ def compile_process(gated: GatedTree, world: TransitionTable, facts: Facts) -> P
 
 
 def offers_of(gated: GatedTree, world: TransitionTable, facts: Facts) -> dict[Place, AllowedChoices]:
-    """The choices at every place that the tree can come to, the start first."""
+    """The choices at every place that the tree can come to, the start first.
+
+    The start has every possible state. Any other place has at least those that the steps to it can lead to.
+    """
+    finder, everywhere = ChoiceFinder(gated, facts), np.flatnonzero(world.possible)
     offers: dict[Place, AllowedChoices] = {}
-    waiting, states = [gated.open_flow.start], np.flatnonzero(world.possible)
-    for place in waiting:
-        if place not in offers:
-            offers[place] = ChoiceFinder(gated).offer(place, facts, states)
-            waiting.extend(choice.then for choice in offers[place].allowed)
-        if len(offers) * len(world.states) > MAX_DECISIONS:
-            raise InputError(
-                f"{len(world.states):,} states at {len(offers):,} or more places in the tree is over the "
-                f"limit of {MAX_DECISIONS:,} decisions. Use fewer states, or shorter sequences and repeats.",
-                gated.source.root.location,
-            )
+    arriving = {gated.open_flow.start: everywhere}
+    waiting, rounds, decisions = dict.fromkeys(arriving), Counter[Place](), len(everywhere)
+    while waiting:
+        del waiting[place := next(iter(waiting))]
+        offers[place] = finder.offer(place, arriving[place])
+        rounds[place] += 1
+        for (_, action, then), states in offers[place].allowed.items():
+            if (known := arriving.get(then, NOWHERE)) is everywhere:
+                continue
+            grown = union(known, world.successors(action, states))
+            if len(grown) > len(known) or then not in arriving:
+                is_widespread = rounds[then] >= _EXACT_ROUNDS or 2 * len(grown) > len(everywhere)
+                arriving[then], waiting[then] = everywhere if is_widespread else grown, None
+                decisions += len(arriving[then]) - len(known)
+            if decisions > MAX_DECISIONS:
+                raise InputError(
+                    f"{len(world.states):,} states at {len(arriving):,} or more places in the tree is over "
+                    f"the limit of {MAX_DECISIONS:,} decisions. Use fewer states, or shorter sequences and "
+                    "repeats.",
+                    gated.source.root.location,
+                )
     return offers
 
 
@@ -215,12 +236,9 @@ def _pairs(
     actions = np.array([*(choice.action for choice in choices), 0])
     parts = []
     for place, offer in enumerate(offers.values()):
-        stuck = world.possible.copy()
-        for choice, states, is_written in _first_choices(offer):
-            parts.append((states, place, numbers[choice], is_written))
-            if is_written:
-                stuck[states] = False
-        parts.append((np.flatnonzero(stuck), place, STUCK, True))
+        parts += [(states, place, numbers[choice], own) for choice, states, own in _first_choices(offer)]
+        if sum(map(len, offer.written.values())) < len(offer.states):
+            parts.append((without(offer.states, merged(offer.written.values())), place, STUCK, True))
     sets, *labels = zip(*parts, strict=True)
     state = np.concatenate(sets)
     sizes = list(map(len, sets))
@@ -240,19 +258,22 @@ def _first_choices(offer: AllowedChoices) -> Iterator[tuple[Choice, Indices, boo
         written = {choice: offer.written[choice] for choice in alike if choice in offer.written}
         yield from ((choice, states, True) for choice, states in written.items())
         if offer.allowed is not offer.written:
-            covered = np.sort(np.concatenate([NOWHERE, *written.values()]), kind="stable")
+            covered = merged(written.values())
             for choice in alike:
                 yield choice, without(offer.allowed[choice], covered), False
                 covered = union(covered, offer.allowed[choice])
 
 
-def _steps(world: TransitionTable, rows: Indices, shifts: Indices, width: int) -> csr_array:
-    """The world's rows, each with its columns shifted. Row -1 is empty."""
+def _steps(world: TransitionTable, rows: Indices) -> csr_array:
+    """The world's rows. Row -1 is empty."""
     real = rows >= 0
     moves = world.transitions[rows[real]]
     lengths = np.zeros(len(rows) + 1, moves.indptr.dtype)
     lengths[1:][real] = np.diff(moves.indptr)
-    columns = moves.indices
-    if shifts.any():
-        columns = columns + np.repeat(shifts.astype(columns.dtype), lengths[1:])
-    return csr_array((moves.data, columns, lengths.cumsum(dtype=lengths.dtype)), shape=(len(rows), width))
+    bounds = lengths.cumsum(dtype=lengths.dtype)
+    return csr_array((moves.data, moves.indices, bounds), shape=(len(rows), len(world.states)))
+
+
+def _renumbered(moves: csr_array, targets: NDArray[Any], kept: Indices, bound: int) -> csr_array:
+    """The moves with a column for each of the `kept` targets, all of which are below `bound`."""
+    return csr_array((moves.data, ranks_in(kept, targets, bound), moves.indptr), (moves.shape[0], len(kept)))

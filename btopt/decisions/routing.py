@@ -111,16 +111,21 @@ def route(
     states: Mask | Indices,
     gates: GateStates = MappingProxyType({}),
     failures: Mapping[Hashable, Indices] | None = None,
+    *,
+    starts: Sequence[Vertex] = (),
+    keeps_arrivals: bool = True,
 ) -> Routing:
     """Follow `states`, a mask or sorted indices, through `routes`.
 
     With `failures`, nothing may give up but where that says so, which is where the input did.
+    With `starts`, the states set out from each of those vertices, and not from the first.
+    The `arrivals` of a long selector take far more memory than its choices, so they need not be kept.
     """
     routing = Routing({}, {}, {})
     arrivals = routing.arrivals
-    _add(
-        arrivals, routes[0], np.flatnonzero(states) if states.dtype == bool else np.asarray(states, np.int64)
-    )
+    present = np.flatnonzero(states) if states.dtype == bool else np.asarray(states, np.int64)
+    for vertex in starts or routes[:1]:
+        _add(arrivals, vertex, present)
 
     def giving_up(vertex: Vertex, here: Indices, but: Indices = NOWHERE) -> Indices:
         key = failure_of(vertex)
@@ -128,9 +133,8 @@ def route(
         _add(routing.failures, key, here)
         return here
 
-    for vertex in routes:
-        if (here := arrivals.get(vertex)) is None:
-            continue
+    for vertex in filter(arrivals.__contains__, routes):
+        here = arrivals[vertex] if keeps_arrivals else arrivals.pop(vertex)
         if isinstance(vertex, IdleVertex):
             idles = common(giving_up(vertex, here), facts.available[IDLE])
             _add(routing.choices, choice_at(vertex, facts.binding), idles)

@@ -3,6 +3,7 @@
 An operation may return one of its arguments, so no set is ever changed in place.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,12 @@ def union(first: Indices, second: Indices) -> Indices:
     """The states that are in either set."""
     small, large = (first, second) if len(first) < len(second) else (second, first)
     more = without(small, large)
-    return np.sort(np.concatenate((large, more)), kind="stable") if len(more) else large
+    return merged((large, more)) if len(more) else large
+
+
+def merged(parts: Iterable[Indices]) -> Indices:
+    """The union of sets that share no state."""
+    return np.sort(np.concatenate([NOWHERE, *parts]), kind="stable")
 
 
 def _covers(large: Indices, small: Indices) -> bool:
@@ -82,6 +88,13 @@ def distinct(numbers: NDArray[Any], bound: int) -> tuple[Indices, NDArray[np.int
         found, places = np.unique(numbers, return_inverse=True)
         return found.astype(np.int64), places.astype(np.int32)
     found = np.flatnonzero(as_mask(numbers, bound))
-    place = np.empty(bound, np.int32)
-    place[found] = np.arange(len(found), dtype=np.int32)
-    return found, place[numbers]
+    return found, ranks_in(found, numbers, bound)
+
+
+def ranks_in(members: Indices, numbers: NDArray[Any], bound: int) -> NDArray[np.int32]:
+    """Where each of the numbers stands in a set that holds them all, and none from `bound` up."""
+    if bound > _DENSE * len(numbers):
+        return members.searchsorted(numbers).astype(np.int32)
+    ranks = np.empty(bound, np.int32)
+    ranks[members] = np.arange(len(members), dtype=np.int32)
+    return np.asarray(ranks[numbers])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from btopt.decisions.subsets import looked_up
-from btopt.domain.arrays import Indices
+from btopt.decisions.mdp import spans
+from btopt.decisions.subsets import distinct, looked_up
+from btopt.domain.arrays import Floats, Indices
 from btopt.domain.states import States
 from btopt.domain.vocabulary import Vocabulary
 
@@ -107,6 +108,17 @@ class TransitionTable:
         table = self.transitions  # Only its pattern is copied, which is under half of its memory.
         pattern = csr_array((np.ones(table.nnz, bool), table.indices, table.indptr), table.shape)
         return reachable(pattern[rows[states.argsort(kind="stable")]], first, self.start > 0)
+
+    @cached_property
+    def solved(self) -> dict[Hashable, Floats]:
+        """The values of the policies that were last evaluated in it, oldest first, to guess from."""
+        return {}
+
+    def successors(self, action: int, states: Indices) -> Indices:
+        """The states to which an action can lead from some in which it is available."""
+        rows, bounds = self.rows[action, states], self.transitions.indptr
+        entries = spans(bounds[rows], bounds[rows + 1] - bounds[rows])
+        return distinct(self.transitions.indices[entries], len(self.states))[0]
 
 
 def reachable(moves: csr_array, first: NDArray[np.int64], sources: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.process import Process, compile_process
 from btopt.decisions.routing import Facts
-from btopt.decisions.table import TransitionTable, reachable
+from btopt.decisions.table import TransitionTable
 from btopt.domain.arrays import Floats
 from btopt.domain.trajectory import EPISODE_LIMIT
 from btopt.evaluate.contract import Comparison, Evaluator, Gain, Regression, Score
 from btopt.formats.document import Document
-from btopt.learn.exact import occupancy, policy_values
+from btopt.learn.exact import episode_visits, occupancy, policy_values
 from btopt.tree.nodes import Node, Tree
+
+_MOST_SOLVED = 8
+"""How many policies' values a table keeps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +55,8 @@ class PolicyValue:
     @cached_property
     def score(self) -> Score:
         mdp = self.process.mdp
-        met = np.flatnonzero(reachable(mdp.transitions, mdp.first, mdp.start > 0))
-        forward, here, visits = mdp.transitions[met][:, met].T, mdp.start[met], np.zeros(len(met))
-        for _ in range(EPISODE_LIMIT):
-            visits += here
-            here = forward @ here
-            if here.sum() < 1e-12:
-                break
-        return Score(self.value, float(visits @ mdp.rewards[met]), float(visits.sum()))
+        visits = episode_visits(mdp, self.process.written, EPISODE_LIMIT)
+        return Score(self.value, float(visits @ mdp.rewards), float(visits.sum()))
 
 
 def policy_value(
@@ -66,8 +64,17 @@ def policy_value(
 ) -> PolicyValue:
     """The value of a bound tree in a table. That of a similar tree, as `near`, saves time."""
     process = compile_process(GatedTree(tree), table, facts)
-    guess = near.values if near and len(near.values) == len(process.mdp) else None
-    return PolicyValue(process, policy_values(process.mdp, process.written, guess))
+    mdp = process.mdp
+    # The search, the verdict and the report value the same trees. A clash of keys only gives a poor guess.
+    key = (
+        len(mdp),
+        *(crc32(part.data) for part in (mdp.rewards, mdp.transitions.indices, mdp.transitions.data)),
+    )
+    guess = table.solved.pop(key, near.values if near and len(near.values) == len(mdp) else None)
+    values = table.solved[key] = policy_values(mdp, process.written, guess)
+    if len(table.solved) > _MOST_SOLVED:
+        del table.solved[next(iter(table.solved))]
+    return PolicyValue(process, values)
 
 
 def rounding_error(values: Floats) -> float:

@@ -61,7 +61,11 @@ def episode_visits(mdp: Mdp, policy: Indices, steps: int) -> Floats:
     if len(mdp) > SMALL:
         from btopt.learn.sweeps import SparseRows, walk
 
-        walk(SparseRows.of(mdp.transitions), policy, here, np.zeros(len(mdp)), visits, steps, _ENDED)
+        rows, after = SparseRows.of(mdp.transitions), np.zeros(len(mdp))
+        for _ in range(steps):
+            if walk(rows, policy, here, after, visits, _ENDED / len(mdp)) < _ENDED:
+                break
+            here, after = after, here
         return visits
     forward = mdp.transitions[policy].T
     for _ in range(steps):

@@ -162,28 +162,23 @@ def relax(rows: SparseRows, sources: Floats, values: Floats) -> float:
 
 @kernel
 def walk(
-    rows: SparseRows, policy: Indices, here: Floats, after: Floats, visits: Floats, steps: int, least: float
-) -> None:
-    """Move the chances in `here` along the policy step by step, and add them up in `visits`.
+    rows: SparseRows, policy: Indices, here: Floats, after: Floats, visits: Floats, least: float
+) -> float:
+    """Move the chances in `here` one step on, into `after`, and add them to `visits`. Returns their sum.
 
-    `after` must hold zeros. A step drops at most `least` in all, so that it can skip most decisions.
+    It drops those that are not above `least`, and so skips most of a large process.
     """
-    negligible = least / len(here)
-    for _ in range(steps):
-        going = 0.0
-        for decision in range(len(here)):
-            if (chance := here[decision]) == 0:
-                continue
-            here[decision] = 0
-            if chance > negligible:
-                going += chance
-                visits[decision] += chance
-                pair = np.uint64(policy[decision])
-                for entry in range(rows.bounds[pair], rows.bounds[pair + np.uint64(1)]):
-                    after[rows.columns[entry]] += chance * rows.weights[entry]
-        if going < least:
-            return
-        here, after = after, here
+    total = 0.0
+    for decision in range(len(here)):
+        chance = here[decision]
+        if chance > least:
+            total += chance
+            visits[decision] += chance
+            pair = np.uint64(policy[decision])
+            for entry in range(rows.bounds[pair], rows.bounds[pair + np.uint64(1)]):
+                after[rows.columns[entry]] += chance * rows.weights[entry]
+        here[decision] = 0
+    return total
 
 
 @kernel

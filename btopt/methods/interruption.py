@@ -5,9 +5,9 @@ An action of a world ends in one step, so no return shows this. It is found by t
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, chain, starmap
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ import numpy as np
 from btopt.decisions.gates import GatedTree
 from btopt.decisions.process import Process, offers_of
 from btopt.decisions.routing import route
-from btopt.decisions.subsets import NOWHERE, as_mask, common, without
+from btopt.decisions.subsets import NOWHERE, as_mask, common, merged, union, without
 from btopt.domain.arrays import Indices, Mask
 from btopt.tree.branches import (
     actions,
@@ -28,7 +28,7 @@ from btopt.tree.branches import (
     renumbered,
     rereads_tests,
 )
-from btopt.tree.flow import ActionVertex
+from btopt.tree.flow import ActionVertex, Place, in_order
 from btopt.tree.nodes import Kind, Node, Position
 
 
@@ -79,26 +79,33 @@ class Interruptions:
         for leaf in suspects:
             if len(runs := output.going_on(leaf)) and self._input.successors(origins[leaf]):
                 runs = without(runs, kept(leaf))
-                if len(runs := runs[~self._waived(origins[leaf], output, origins)[runs]]):
+                if len(runs := without(runs, self._waived(origins[leaf], runs, output, origins))):
                     lost[leaf] = runs
+        everywhere, size = np.flatnonzero(self._process.world.possible), len(self._process.world.states)
         found: dict[Position, LostInterruption] = {}
         for positions in (sorted(dict(branches(root))), _parts(root)) if lost else ():
             for position in positions:
                 if not (inside := [leaf for leaf in lost if is_within(leaf, position)]):
                     continue
-                entered = output.entering(position)
-                if (barred := output.union(lost[leaf] for leaf in inside) & ~entered).any():
-                    going_on = output.union(kept(leaf) for leaf in at_risk if is_within(leaf, position))
-                    found[position] = LostInterruption(barred, entered | (going_on & ~barred))
+                runs = reduce(union, map(lost.__getitem__, inside))
+                if len(barred := without(runs, output.entering(position, runs))):
+                    own = (kept(leaf) for leaf in at_risk if is_within(leaf, position))
+                    wanted = reduce(union, own, output.entering(position, everywhere))
+                    found[position] = LostInterruption(
+                        as_mask(barred, size), as_mask(without(wanted, barred), size)
+                    )
             if found:
                 break
         return found
 
-    def _waived(self, origin: Position, output: _RunningTree, origins: dict[Position, Position]) -> Mask:
-        """Where an earlier action took over in the input, but the rewrite chooses none that could."""
+    def _waived(
+        self, origin: Position, states: Indices, output: _RunningTree, origins: dict[Position, Position]
+    ) -> Indices:
+        """The states in which an earlier action took over, but the rewrite chooses none that could."""
         earlier = {leaf: on for leaf, on in self._input.successors(origin).items() if leaf and leaf < origin}
-        chosen = output.starting({leaf for leaf in origins if origins[leaf] in earlier})
-        return output.union(earlier.values()) & ~chosen
+        if not len(taken := merged(common(states, on) for on in earlier.values())):
+            return taken
+        return without(taken, output.starting({leaf for leaf in origins if origins[leaf] in earlier}, taken))
 
 
 class _RunningTree:
@@ -106,10 +113,9 @@ class _RunningTree:
 
     def __init__(self, process: Process, root: Node) -> None:
         self._process = process
-        gated = GatedTree(process.gated.source.with_root(renumbered(root)))
-        self._flow = gated.open_flow
-        self._offers = offers_of(gated, process.world, process.facts)
-        vertices = (vertex for place in reversed(self._offers) for vertex in self._flow.routes(place))
+        self._gated = GatedTree(process.gated.source.with_root(renumbered(root)))
+        self._flow = self._gated.open_flow
+        vertices = (vertex for place in reversed(self._flow.places()) for vertex in self._flow.routes(place))
         self._acts = {vertex.node.origin: vertex for vertex in vertices if isinstance(vertex, ActionVertex)}
         self._successors: dict[Position, dict[Position | None, Indices]] = {}
 
@@ -118,7 +124,9 @@ class _RunningTree:
         if leaf not in self._successors:
             self._successors[leaf] = {}
             if leaf in self._acts and (routes := self._flow.while_running(self._acts[leaf])):
-                routing = route(routes, self._process.facts, self._process.world.possible)
+                routing = route(
+                    routes, self._process.facts, self._process.world.possible, keeps_arrivals=False
+                )
                 self._successors[leaf] = routing.by_leaf()
         return self._successors[leaf]
 
@@ -126,25 +134,26 @@ class _RunningTree:
         """Where the leaf acts again on the tick after it was RUNNING."""
         return self.successors(leaf).get(leaf, NOWHERE)
 
-    def entering(self, position: Position) -> Mask:
-        """Where a tick that comes from outside the node runs one of its actions."""
-        return self.union(
-            where
-            for place, offer in self._offers.items()
-            if not place.is_inside(position)
-            for choice, where in offer.written.items()
-            if is_within(choice.leaf, position)
-        )
+    def entering(self, position: Position, states: Indices) -> Indices:
+        """The states in which a tick that comes from outside the node runs one of its actions."""
+        places = (place for place in self._places if not place.is_inside(position))
+        return self._taking(lambda leaf: is_within(leaf, position), places, states)
 
-    def starting(self, leaves: Container[Position | None]) -> Mask:
-        """Where one of the leaves is chosen while nothing is running."""
-        offers = (offer for place, offer in self._offers.items() if not place.point.running)
-        return self.union(
-            on for offer in offers for choice, on in offer.written.items() if choice.leaf in leaves
-        )
+    def starting(self, leaves: Container[Position | None], states: Indices) -> Indices:
+        """The states in which one of the leaves is chosen while nothing is running."""
+        places = (place for place in self._places if not place.point.running)
+        return self._taking(leaves.__contains__, places, states)
 
-    def union(self, sets: Iterable[Indices]) -> Mask:
-        return as_mask(np.concatenate([NOWHERE, *sets]), len(self._process.world.states))
+    @cached_property
+    def _places(self) -> list[Place]:
+        return list(offers_of(self._gated, self._process.world, self._process.facts))
+
+    def _taking(
+        self, is_meant: Callable[[Position | None], bool], places: Iterable[Place], states: Indices
+    ) -> Indices:
+        starts = [self._flow.routes(place)[0] for place in places]
+        routing = route(in_order(*starts), self._process.facts, states, starts=starts, keeps_arrivals=False)
+        return reduce(union, (where for leaf, where in routing.by_leaf().items() if is_meant(leaf)), NOWHERE)
 
 
 def _passing(origins: dict[Position, Position]) -> set[Position]:

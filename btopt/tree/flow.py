@@ -7,6 +7,7 @@ an idle step. A *place* is where the tree stands between two steps, with all tha
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import NamedTuple
 
 from btopt.errors import InputError
@@ -78,8 +79,19 @@ class Flow:
     def routes(self, place: Place) -> list[Vertex]:
         """All that can be met from `place` before the next step, each vertex before its successors."""
         if place not in self._routes:
-            self._routes[place] = _in_order(self._built(self._advance(*place), self._vertices))
+            self._routes[place] = in_order(self._built(self._advance(*place), self._vertices))
         return self._routes[place]
+
+    def places(self) -> list[Place]:
+        """The places that the tree can come to if its tests may go either way, the start first."""
+        waiting, found, met = [self.start], {self.start}, set[Vertex]()
+        for place in waiting:
+            for vertex in filterfalse(met.__contains__, self.routes(place)):
+                met.add(vertex)
+                if not isinstance(vertex, ConditionVertex) and vertex.then not in found:
+                    found.add(vertex.then)
+                    waiting.append(vertex.then)
+        return waiting
 
     def while_running(self, act: ActionVertex) -> list[Vertex]:
         """The routes of the next tick if the action returns RUNNING. Empty if that does not end the tick.
@@ -89,7 +101,7 @@ class Flow:
         point = self._ticker.advance(act.point.returning(RUNNING))
         if not self._ticker.is_end(point):
             return []
-        return _in_order(self._built(self._advance(self._ticker.next_tick(point), acted=False), {}))
+        return in_order(self._built(self._advance(self._ticker.next_tick(point), acted=False), {}))
 
     def _built(self, first: Place, vertices: dict[Place, Vertex]) -> Vertex:
         """The vertex of a question, which is added to `vertices` after all that can follow it."""
@@ -133,11 +145,11 @@ class Flow:
         return ActionVertex(question.key, question.node, then, successors[0], here.point)
 
 
-def _in_order(first: Vertex) -> list[Vertex]:
-    """The vertices that can be reached from one, each before its successors."""
+def in_order(*starts: Vertex) -> list[Vertex]:
+    """The vertices that can be reached from these, each before its successors."""
     finished: list[Vertex] = []
     met = set()
-    stack = [(first, False)]
+    stack = [(start, False) for start in starts]
     while stack:
         vertex, is_finished = stack.pop()
         if is_finished:

@@ -6,7 +6,7 @@ from scipy.sparse import eye_array
 from scipy.sparse.linalg import spsolve
 
 from btopt.learn import exact
-from btopt.learn.exact import occupancy, policy_values, solve
+from btopt.learn.exact import episode_visits, occupancy, policy_values, solve
 from tests.support.processes import optimal_q, random_process, ring, slippery_grid
 
 
@@ -32,6 +32,8 @@ def test_agrees_with_dense_algebra(small, seed, decisions, outcomes, discount, e
         assert_close(solve(mdp).q, optimal_q(mdp))
         assert_close(policy_values(mdp, policy), np.linalg.solve(system, mdp.rewards[policy]))
         assert_close(occupancy(mdp, policy), np.linalg.solve(system.T, mdp.start), 1e-8)
+        steps = (np.linalg.matrix_power(mdp.transitions.toarray()[policy], n) for n in range(9))
+        assert_close(episode_visits(mdp, policy, 9), mdp.start @ sum(steps))
 
 
 @pytest.mark.parametrize("mdp", [slippery_grid(60), slippery_grid(50, 0.9999, 2 / 3), ring(5000, 0.9999)])
