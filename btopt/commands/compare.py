@@ -77,7 +77,8 @@ def contrast(old: object, new: object, source: object, options: Options) -> Beha
         logic = world.logic([before, after])
         try:
             was, now = (_first_actions(world.bind(document), logic) for document in (before, after))
-            pairs = [(a, b, both) for a in was for b in now if a != b and (both := was[a] & now[b]).any()]
+            dropped = [a for a in was if (was[a] & ~now.get(a, logic.nothing)).any()]
+            pairs = [(a, b, both) for a in dropped for b in now if a != b and (both := was[a] & now[b]).any()]
             pairs.sort(key=lambda pair: -(logic.count(pair[2]) or 0))
             situations = [_situation(*pair, logic) for pair in pairs[:MOST_SITUATIONS]]
         except (TooTangledError, RecursionError):
