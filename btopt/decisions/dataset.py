@@ -17,6 +17,9 @@ from btopt.domain.states import States
 from btopt.domain.vocabulary import Vocabulary
 from btopt.errors import Location
 
+SHAPING_MARGIN = 2
+"""The error of bins may be so many times the correction for it."""
+
 
 class _OpenTable(TransitionTable):
     """Logs cannot show that a state is impossible."""
@@ -66,10 +69,14 @@ class DatasetInfo:
         """The numbers of the variables that are cut into bins."""
         return [n for n, variable in enumerate(self.states.variables) if variable.edges is not None]
 
-    def logged_values(self, number: int) -> Floats:
-        """A numeric variable's exact value in each of `logged_states`."""
+    def logged_values(self, number: int, unseen: float = 0) -> Floats:
+        """A numeric variable's exact value in each of `logged_states`.
+
+        "Nothing seen" is alone in its bin, so by default a finite number stands for it.
+        """
         logged = self.logged_states
-        return np.asarray(logged.variables[number].values.astype(float)[logged.codes[number]])
+        values = np.nan_to_num(logged.variables[number].values.astype(float), posinf=unseen)
+        return np.asarray(values[logged.codes[number]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +93,8 @@ class OfflineDataset:
     following: NDArray[Any]
     """The next state, or -1 if the episode ended."""
     reward: Floats
+    shaping: Floats
+    """What would be added to each reward to correct for bins. It is too rough to be used but as a doubt."""
     block: Indices
     """The episode, or the part of a long one. Blocks are what is held out, and what is resampled."""
 
@@ -164,6 +173,11 @@ class OfflineDataset:
     def means(self, values: NDArray[Any]) -> Floats:
         """For each row of the table, the mean of its steps' values."""
         return np.bincount(self.row, values, len(self.tries)) / np.maximum(self.tries, 1)
+
+    @cached_property
+    def bin_errors(self) -> Floats:
+        """For each row of the table, how much more or less it may be worth than its bins make it seem."""
+        return SHAPING_MARGIN * self.means(self.shaping)
 
     def outcomes(self, values: Floats) -> Floats:
         """The return of each step, if the states are worth `values`."""

@@ -1,12 +1,14 @@
 """What a tree is worth according to recorded play, and how sure that is.
 
-The tree is solved exactly in the world that the steps describe. Two things leave that in doubt.
+The tree is solved exactly in the world that the steps describe. Three things leave that in doubt.
 
 *Chance.* To first order, a step moves the estimate by visits(row) / tries(row) times its deviation from
 its row's mean outcome. Those influences are summed by episode, and the episodes are resampled.
 
 *Gaps.* Where a tree takes an action that has no steps, what follows may be worth anything that the logged
 rewards allow. Each end of an interval takes the worst case for each gap.
+
+*Bins.* An interval also reaches as far as the dataset's `bin_errors` would move the estimate.
 """
 
 from __future__ import annotations
@@ -75,6 +77,7 @@ class OffPolicyEstimate:
         """Below and above the value, each with that one-sided confidence."""
         info, visits = self.dataset.info, self.visits[self.dataset.tries == 0]
         extremes = np.outer(visits, [info.least - info.typical, info.most - info.typical])
+        extremes = np.vstack([extremes, [0, self.visits @ self.dataset.bin_errors]])
         margin, widest = self._margin(confidence), info.most - info.least
         low, high = extremes.min(axis=1).sum() - margin, extremes.max(axis=1).sum() + margin
         return self.value + max(float(low), -widest), self.value + min(float(high), widest)

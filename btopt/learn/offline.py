@@ -71,18 +71,20 @@ class SafeLearner:
         """What the steps support, if they are no evidence for the `withheld` rivals."""
         dataset, plain, rivals, rows = self._dataset, self._plain, self.rivals, self._rows
         known = self._known & ~np.isin(rows, rivals.rows[withheld])
-        world = dataset.blended(dataset.blend(rivals, known[self._pairs]))
+        blend = dataset.blend(rivals, known[self._pairs])
+        world = dataset.blended(blend)
         mdp = compile_process(plain.gated, world, plain.facts).mdp
         visits = np.append(dataset.tries, 0)[rows]
         in_gaps = replace(mdp, rewards=((visits == 0) & ~np.isin(rows, rivals.rows)).astype(float))
 
         policy, values = plain.written, policy_values(mdp, plain.written)
         disaster = np.where(withheld, 1, self._risk) * _stake(dataset, values[plain.fresh])
+        binning = -rivals.leads(blend @ dataset.bin_errors).clip(max=0)
         price = np.zeros(len(world.rewards))
         for _ in range(_ROUNDS):
             gaps = policy_values(in_gaps, policy)[plain.fresh]
             price[rivals.rows] = CAUTION * _standard_errors(dataset, values[plain.fresh], rivals)
-            price[rivals.rows] += _price_of_gaps(dataset, world, gaps, rivals) + disaster
+            price[rivals.rows] += _price_of_gaps(dataset, world, gaps, rivals) + disaster + binning
             process = compile_process(plain.gated, replace(world, rewards=world.rewards - price), plain.facts)
             table = solve(process.mdp, values)
             policy, values = process.mdp.greedy(table.q), process.mdp.best(table.q)
@@ -122,8 +124,7 @@ def _confounded(dataset: OfflineDataset, rows: Indices, own: Indices) -> Mask:
     tries = np.maximum(dataset.tries, 1)
     found = np.zeros(len(rows), bool)
     for number in dataset.info.binned:
-        # "Nothing seen" is alone in its bin, so any finite number can stand for it.
-        values = np.nan_to_num(dataset.info.logged_values(number)[dataset.logged], posinf=0)
+        values = dataset.info.logged_values(number)[dataset.logged]
         means = dataset.means(values)
         squares = dataset.scatter(values)[0]
         spread = np.sqrt((squares[rows] + squares[own]) / (tries[rows] + tries[own]))

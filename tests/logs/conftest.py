@@ -54,10 +54,10 @@ class Project:
                 csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
         return self.folder / name
 
-    def tree(self, rows=None, world="", branches="<Rest/><Dig/>", logs="play*"):
+    def tree(self, rows=None, world="", branches="<Rest/><Dig/>", logs="play*", discount=0.9):
         if rows:
             self.log(rows)
-        (self.folder / "npc.toml").write_text(f"discount = 0.9\nlogs = '{logs}'\n{world}")
+        (self.folder / "npc.toml").write_text(f"discount = {discount}\nlogs = '{logs}'\n{world}")
         (self.folder / "npc.xml").write_text(TREE.format(branches))
         return self.folder / "npc.xml"
 

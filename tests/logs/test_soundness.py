@@ -44,6 +44,14 @@ def test_a_proposal_stays_within_the_logged_values(project, step, method):
     assert choice(result, depth=min(row["depth"] for row in rows)) == choice(result, depth=-39) == "Rise"
 
 
+def test_no_gain_is_made_of_a_wide_bin(project):
+    """Rising a little into the wide bin would seem to rise to the middle of it."""
+    rows = project.play(steps=30_000, **diving(floor=-99, step=lambda rng: rng.uniform(0.2, 1)))
+    world = "bins.depth = [-16, -15, -14.5, -14, -13]"
+    tree = project.tree(rows, world, guarded("depth &lt; -15", "Rise", "Dive"), discount=0.99)
+    assert not btopt.optimize(tree).has_new_tree
+
+
 def test_a_proposal_may_go_as_far_as_a_logged_wall(project):
     rows = project.play(steps=30_000, **diving(floor=-15.3, step=lambda rng: rng.uniform(0.2, 1)))
     assert choice(forced(project, rows, guarded("depth &lt; -15", "Rise", "Dive")), depth=-15.3) == "Dive"
@@ -118,6 +126,14 @@ def test_a_rival_whose_outcome_depends_on_history_is_withheld(project, effect):
     result = forced(project, project.play(tiring(effect), steps=30_000, exploring=0.25), "<Rest/><Dig/>")
     assert not result.changed
     assert "Dig depends on how often" in result.verdict.reason
+
+
+def test_a_binned_variable_does_not_hide_history(project):
+    rng = random.Random(0)
+    rows = project.play(tiring(lambda digs: (-1 if digs else 3, False)), steps=20_000)
+    winds = [round(rng.random(), 4) for _ in range(len(rows) + 1)]
+    rows = [row | {"wind": winds[n], "next_wind": winds[n + 1]} for n, row in enumerate(rows)]
+    assert "Dig depends on how often" in forced(project, rows, "<Rest/><Dig/>").verdict.reason
 
 
 def test_history_that_favours_the_proposal_holds_nothing_back(project):

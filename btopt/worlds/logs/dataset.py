@@ -10,6 +10,7 @@ from btopt.decisions.dataset import DatasetInfo, OfflineDataset, steps_since
 from btopt.expressions.syntax import Expression
 from btopt.worlds.declarations import read_idle
 from btopt.worlds.logs.reading import Logs
+from btopt.worlds.logs.shaping import shaped
 from btopt.worlds.logs.states import states_of
 
 FEW_EPISODES = 10
@@ -70,7 +71,7 @@ def dataset_of(logs: Logs, tests: Sequence[Expression]) -> OfflineDataset:
         remarks=tuple(remarks),
         location=logs.file["logs"].location,
     )
-    return OfflineDataset(
+    dataset = OfflineDataset(
         info=info,
         logged=steps.state,
         logged_next=steps.next_state,
@@ -78,8 +79,10 @@ def dataset_of(logs: Logs, tests: Sequence[Expression]) -> OfflineDataset:
         action=steps.action,
         following=following,
         reward=steps.reward,
+        shaping=np.zeros(len(kept)),
         block=_blocks(logs.begins),
-    ).subset(kept)
+    )
+    return shaped(dataset.subset(kept), numbers)
 
 
 def _why_no_starts(logs: Logs, starts: NDArray[np.bool_]) -> str:

@@ -32,6 +32,8 @@ DISASTER, NEARLY_WORST = 5, 0.7
 """A disaster falls short by so many standard deviations, and by this share of what the worst step does."""
 STEPS_A_CELL = 50
 """Bins are cut finer, so that history does not stand in for the exact value, down to about so many steps."""
+NEIGHBOURS, MOST_SHARED = 3, 0.3
+"""Exact values explain an effect, if so many steps that are nearest in them show this share of it."""
 _ADVICE = "Something that matters is not logged. Log it too, such as a heat, a cooldown or a speed."
 
 
@@ -52,7 +54,7 @@ class HistoryTest:
         steps = self._steps = dataset if len(dataset) <= MOST_STEPS else dataset.subset(slice(MOST_STEPS))
         self._cell = _cells(steps)
         self._shares = action_shares(dataset, visits)
-        self._samples = list(self._losses(steps.outcomes(values)))
+        self._samples = list(self._losses(steps.outcomes(values) + steps.shaping))
 
     def caveats(self, before: Floats, gain: float) -> Iterator[Caveat]:
         """The effects of history that matter, given the input's visits and the gain in each step."""
@@ -62,11 +64,10 @@ class HistoryTest:
                 scores = _log_rank_scores(self._cell, feature.levels)
                 for action, steps, losses in self._samples:
                     chance = _p_value(scores[steps], losses)
-                    if (
-                        chance < ALPHA / len(family) / len(self._samples)
-                        and self._shares[action] * _effect(scores[steps], losses) > LEAST_EFFECT * gain
-                    ):
-                        found.append((feature.rivals is None, chance, action, feature))
+                    if chance < ALPHA / len(family) / len(self._samples):
+                        effect = self._effect(steps, losses, _telling(scores[steps], losses))
+                        if self._shares[action] * effect > LEAST_EFFECT * gain:
+                            found.append((feature.rivals is None, chance, action, feature))
             if found:
                 *_, action, feature = min(found, key=lambda each: each[:2])
                 name = self._steps.info.vocabulary.actions[action]
@@ -85,6 +86,19 @@ class HistoryTest:
                 yield action, steps, losses
                 if (is_disaster := losses > max(DISASTER * losses.std(), NEARLY_WORST * losses.max())).any():
                     yield action, steps, _centred(losses * is_disaster, self._cell[steps])
+
+    def _effect(self, steps: Indices, losses: Floats, chosen: Indices) -> float:
+        """The mean loss of the chosen steps. 0 if those nearest in exact values share most of it."""
+        from scipy.spatial import KDTree
+
+        effect, info = float(losses[chosen].mean()), self._steps.info
+        if not info.binned or len(steps) <= NEIGHBOURS:
+            return effect
+        values = np.column_stack([info.logged_values(n)[self._steps.logged[steps]] for n in info.binned])
+        values += np.random.default_rng(0).normal(0, 1e-9, values.shape)  # Ties are broken at random.
+        points = np.column_stack([values / values.std(axis=0), 1e3 * self._steps.state[steps]])
+        nearest = KDTree(points).query(points[chosen], NEIGHBOURS + 1)[1]
+        return effect if losses[np.asarray(nearest)[:, 1:]].mean() < MOST_SHARED * effect else 0
 
     def _past_actions(self, before: Floats) -> Iterator[_Feature]:
         """For each action that the proposal takes more often, or less, how much of that a history has."""
@@ -157,9 +171,8 @@ def _p_value(scores: Floats, losses: Floats) -> float:
     return float(ndtr(-root - np.log(wald / root) / root))
 
 
-def _effect(scores: Floats, losses: Floats) -> float:
-    """The mean loss of the steps above the score that sets them apart most clearly."""
+def _telling(scores: Floats, losses: Floats) -> Indices:
+    """The steps from the score upwards that sets their losses apart most clearly."""
     levels = (2 * scores).astype(np.int64)
     sums, counts = (np.bincount(levels, weights)[::-1].cumsum() for weights in (losses, None))
-    best = (sums / np.sqrt(counts)).argmax()
-    return float(sums[best] / counts[best])
+    return np.flatnonzero(levels >= levels.max() - (sums / np.sqrt(counts)).argmax())

@@ -72,7 +72,7 @@ class LoggedRanges:
 def _open_bins(dataset: OfflineDataset, number: int) -> Iterator[_OpenBin]:
     """A variable's outer bins, except where the logs show a wall that stops it."""
     info = dataset.info
-    values = np.append(info.logged_values(number), np.nan)
+    values = np.append(info.logged_values(number, unseen=np.nan), np.nan)
     now, then = values[dataset.logged], values[dataset.logged_next]
     moves = np.isfinite(now) & np.isfinite(then)
     if not moves.any():
