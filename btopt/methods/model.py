@@ -15,7 +15,7 @@ from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.qtable import QTable
 from btopt.methods.candidate import Candidate
 from btopt.methods.problem import Problem
-from btopt.methods.unjudged import sightings, unjudged_branches
+from btopt.methods.unjudged import BranchEvidence, sightings
 from btopt.options import Options
 from btopt.tree.alternatives import alternatives, enclosing_branch
 from btopt.tree.nodes import Node, Position, Tree
@@ -82,7 +82,9 @@ class Model:
         """What a search is given. Learning tried every branch, but those that it cannot judge are pinned."""
         learned = Problem(self.process, self.table, options, takes_scripts, declared=self.declared)
         root, scope = learned.tree.root, self.process.gated.scope
-        unjudged = tuple(unjudged_branches(root, learned.situations, self.times_seen))
+        evidence = BranchEvidence(root, learned.situations, self.times_seen)
+        unjudged = tuple(evidence.unjudged())
+        scope = replace(scope, reached=scope.reached.union(evidence.unreached()))
         return replace(learned.within(with_pins(scope, root, unjudged)), unjudged=unjudged)
 
     def times_seen(self, situation: Expression) -> float:

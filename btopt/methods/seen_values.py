@@ -94,7 +94,7 @@ class SeenValues:
                 if np.array_equal(seen.holds(alike), holds) and self._problem.process.spelling.can_write(
                     alike
                 ):
-                    return alike
+                    return alike if self._problem.situations.can_differ(alike, test) else test
         match test:
             case Apply("==" | "!=" as symbol, (Name(), Literal(int(value) | float(value)))) if any(
                 isinstance(user, Apply) and user.operator != "==" for user in elsewhere

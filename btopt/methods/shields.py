@@ -18,6 +18,7 @@ from btopt.methods.situations import Terms, Way
 from btopt.tree.alternatives import alternatives
 from btopt.tree.branches import (
     NODE,
+    GuardPart,
     actions,
     branch_origin,
     guard_parts,
@@ -26,8 +27,16 @@ from btopt.tree.branches import (
     nodes_in,
     rereads_tests,
 )
-from btopt.tree.edit import has_new_tests, part_test, rechecked, with_guard, with_part, with_rechecked_guard
-from btopt.tree.nodes import Kind, Node, Position
+from btopt.tree.edit import (
+    has_new_tests,
+    part_test,
+    rechecked,
+    spliced,
+    with_guard,
+    with_part,
+    with_rechecked_guard,
+)
+from btopt.tree.nodes import Kind, Node, Position, check
 
 _MOST_SHIELDS = 200
 """A tree that needs more is refused."""
@@ -88,7 +97,8 @@ class Shields:
             if (new := by_origin.get(old.position)) is None:
                 yield _Breach((), (), ())
                 return
-            suspects = [(new, negate(all_of(new.terms)), TRUE)] if new.terms != old.terms else []
+            entry = logic.entry(new)
+            suspects = [(new, negate(all_of(entry)), TRUE)] if entry != logic.entry(old) else []
             for way, *tests in (*suspects, *(each for each in changed if _is_rival(each[0], new))):
                 if logic.can_hold(*old.terms, tests[0]) and logic.can_hold(*self._situation(old), *tests):
                     yield _Breach(way.position, new.position, self._situation(old))
@@ -99,7 +109,7 @@ class Shields:
             rivals = (way for way in logic.written.values() if _is_rival(way, protected) and way.is_sure)
             taken = (all_of(way.terms) for way in rivals if way.node.kind is Kind.ACTION)
             left = (negate(test) for test in taken if logic.can_hold(test, *protected.terms))
-            self._situations[protected.position] = (*reversed(protected.terms), *left)
+            self._situations[protected.position] = (*reversed(logic.entry(protected)), *left)
         return self._situations[protected.position]
 
     def _mended(self, root: Node, breach: _Breach) -> Node | None:
@@ -129,26 +139,27 @@ class Shields:
         def signed(test: Expression) -> Expression:  # To narrow a guard is to widen its opposite.
             return negate(test) if is_narrowed else test
 
-        new, old = signed(logic.guard(way.node)), signed(all_of(logic.of_branch(gate.owner)))
+        shared = set(situation).intersection(logic.written[gate.owner].arrival)
+        old = signed(all_of(term for term in logic.of_branch(gate.owner) if term not in shared))
+        new = signed(logic.guard(way.node))
         widened = all_of([*way.arrival, new, negate(old)])
         if not logic.can_hold(widened, *situation) or (cue := self._cue(situation, widened, gate)) is None:
             return None
-        wanted = signed(all_of([new, any_of([old, negate(cue)])]))
 
-        def is_right(put: Callable[[Expression], Node], test: Expression) -> bool:
-            guard = logic.guard(put(test))
-            differs = any_of([all_of([guard, negate(wanted)]), all_of([negate(guard), wanted])])
-            return not logic.can_hold(*way.arrival, differs)
+        def is_right(put: Callable[[Expression], Node], wanted: Expression, test: Expression) -> bool:
+            return not logic.can_differ(logic.guard(put(test)), wanted, *way.arrival)
 
         found = []
         for own, put in self._hosts(way.node, gate, gives_way):
-            forms = (
-                any_of([old, all_of([signed(own), negate(cue)])]),
-                all_of([signed(own), any_of([old, negate(cue)])]),
-            )
-            for test in filter(partial(is_right, put), map(signed, forms)):
-                if count_tests(test) <= _MOST_SIMPLIFIED:
-                    test = simplest(test, partial(is_right, put))
+            shielded = signed(all_of([signed(own), any_of([old, negate(cue)])]))
+            wanted = logic.guard(put(shielded))
+            if not logic.can_hold(widened, *situation, negate(signed(wanted))):
+                continue  # Another part of the guard is to blame.
+            is_same = partial(is_right, put, wanted)
+            for test in filter(
+                is_same, (signed(any_of([old, all_of([signed(own), negate(cue)])])), shielded)
+            ):
+                test = simplest(test, is_same) if count_tests(test) <= _MOST_SIMPLIFIED else test
                 if self._can_write(test, gate):
                     found.append((count_tests(test) - count_tests(own), put(test)))
         if not found:
@@ -189,6 +200,12 @@ class Shields:
                         yield leaf.test, partial(with_script, position)
             elif has_new_tests(node, source.root):
                 yield part_test(branch, part), partial(with_part, branch, part, engine=source.engine)
+        if (
+            branch.origin == gate.owner
+            and GuardPart((0,), NODE) in gate.parts
+            and not any(guard_parts(branch))
+        ):
+            yield TRUE, lambda test: spliced(branch, (0,), 0, [check(source.engine, test)])  # Where it stood.
         add = with_rechecked_guard if gives_way or rereads_tests(source.root.at(gate.owner)) else with_guard
         yield TRUE, partial(add, branch, engine=source.engine, behind=self._gated.ahead_of_guards)
 

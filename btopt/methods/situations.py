@@ -80,10 +80,14 @@ class Situations:
         """A branch's whole guard, with its kept conditions."""
         return all_of(part_test(branch, part, self._meaning) for part in guard_parts(branch))
 
+    def entry(self, way: Way) -> Terms:
+        """The way's terms, with the guard that its node holds inside."""
+        return _extended(way.terms, [self.guard(way.node)])
+
     def of_branch(self, position: Position) -> Terms:
         """What must hold for a branch of the input to be entered, if no earlier one has taken the step."""
         way = self.written[position]
-        return _extended(way.arrival if way.node.kind is Kind.ACTION else way.terms, [self.guard(way.node)])
+        return self.entry(way._replace(terms=way.arrival) if way.node.kind is Kind.ACTION else way)
 
     def evaluable(self, test: Expression) -> Expression:
         """The test in a form for the world's states. A condition that the world does not describe fails."""
@@ -106,6 +110,10 @@ class Situations:
             except TooTangledError:
                 self._satisfiable[test] = True
         return self._satisfiable[test]
+
+    def can_differ(self, one: Expression, other: Expression, *given: Expression) -> bool:
+        """Whether one of two tests may hold without the other, where the `given` ones hold."""
+        return self.can_hold(*given, any_of([all_of([one, negate(other)]), all_of([negate(one), other])]))
 
     def _axioms(self, test: Expression) -> Iterator[Expression]:
         """No whole number lies between two neighbouring ones, and a declared enum has no other texts."""
@@ -137,7 +145,12 @@ class Situations:
             elif node.kind is Kind.SEQUENCE and _takes_step(child):
                 terms, last_step = (), position
             elif node.kind is Kind.SEQUENCE or spec.is_if:
-                is_sure &= child.kind is Kind.SCRIPT or (spec.is_if and (index > 0 or is_condition(child)))
+                is_sure &= index > 0 or is_condition(child) if spec.is_if else self._cannot_fail(child)
+
+    def _cannot_fail(self, node: Node) -> bool:
+        has_fallback = node.kind is Kind.SELECTOR and any(map(self._cannot_fail, node.children))
+        is_plain = has_fallback or node.kind in (Kind.ACTION, Kind.SCRIPT)
+        return is_plain and all_of(self._own_tests(node)) == TRUE
 
     def _own_tests(self, node: Node) -> Iterator[Expression]:
         for form, test in node.guards:

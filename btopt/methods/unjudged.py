@@ -1,47 +1,62 @@
 """No evidence, no change: the branches whose situation never came up, or came too seldom to judge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from btopt.decisions.process import Process
 from btopt.domain.arrays import Floats
 from btopt.expressions.simplifying import negations_pushed_in
-from btopt.expressions.syntax import Apply, Expression, all_of
+from btopt.expressions.syntax import TRUE, Apply, Expression, all_of, negate
 from btopt.learn.qtable import QTable
 from btopt.methods.situations import Situations
 from btopt.tree.alternatives import alternatives
-from btopt.tree.branches import is_within
+from btopt.tree.branches import branch_indices, branches, is_within, nodes_in
 from btopt.tree.nodes import Node, Position
 
 FEWEST_SIGHTINGS = 20
 """How often a situation must have come up in play, in states whose choices are known, to be judged."""
 
 
-def unjudged_branches(
-    root: Node, situations: Situations, times_seen: Callable[[Expression], float]
-) -> Iterator[Position]:
-    """The outermost guarded branches for which a situation, or one alternative of it, lacks evidence.
+@dataclass(frozen=True)
+class BranchEvidence:
+    """What a model has seen of each branch's situation. One that logic rules out needs no evidence."""
 
-    A situation that logic rules out needs none.
-    """
+    root: Node
+    situations: Situations
+    times_seen: Callable[[Expression], float]
 
-    def is_rare(situation: Expression) -> bool:
-        return times_seen(situations.evaluable(situation)) < FEWEST_SIGHTINGS
+    def unjudged(self) -> Iterator[Position]:
+        """The outermost guarded branches whose situation, or one alternative of it, lacks evidence."""
+        last: Position | None = None
+        for position, _ in alternatives(self.root):
+            terms, above = self.situations.of_branch(position), self.situations.written[position[:-1]].terms
+            own, outer = [t for t in terms if t not in above], [t for t in terms if t in above]
+            is_new = own and not (last and is_within(position, last))
+            if is_new and any(self._lacks(case, outer) for case in _cases(negations_pushed_in(all_of(own)))):
+                yield (last := position)
 
-    def lacks_evidence(case: Expression, outer: list[Expression]) -> bool:
-        if not is_rare(whole := all_of([*outer, case])):
+    def unreached(self) -> Iterator[Position]:
+        """The catch-alls below a guard that was not seen to fail, as in "work if it is safe, else stop"."""
+        for position, node in nodes_in(self.root):
+            if indices := branch_indices(node):
+                above, last = (node.children[index] for index in indices[-2:])
+                is_plain = self.situations.guard(last) == TRUE and not any(branches(last))
+                failing = negate(self.situations.guard(above))
+                if is_plain and self._lacks(failing, self.situations.written[position].terms):
+                    yield (*position, indices[-1])
+
+    def _lacks(self, case: Expression, outer: Sequence[Expression]) -> bool:
+        if not self._is_rare(whole := all_of([*outer, case])):
             return False
         # `x < 1` under `x != 0` is no unseen situation, if `x < 1` is well known and x is never negative.
-        return situations.can_hold(whole, *(() if is_rare(case) else situations.ranges(whole)))
+        return self.situations.can_hold(
+            whole, *(() if self._is_rare(case) else self.situations.ranges(whole))
+        )
 
-    last: Position | None = None
-    for position, _ in alternatives(root):
-        terms, above = situations.of_branch(position), situations.written[position[:-1]].terms
-        own, outer = [t for t in terms if t not in above], [t for t in terms if t in above]
-        cases = _cases(negations_pushed_in(all_of(own))) if own else []
-        if not (last and is_within(position, last)) and any(lacks_evidence(case, outer) for case in cases):
-            yield (last := position)
+    def _is_rare(self, situation: Expression) -> bool:
+        return self.times_seen(self.situations.evaluable(situation)) < FEWEST_SIGHTINGS
 
 
 def _cases(test: Expression) -> list[Expression]:

@@ -44,6 +44,7 @@ EMERGENCIES = {
     "real": (("volts", ">", 7.25), {"volts": 9.5}),
     "condition": ("InDanger", {"alarm": True}),
     "alternative": ([("cell", "==", 3), ("temp", "<", 5)], {"temp": 0}),
+    "catch-all": (None, {"temp": 120}),
 }
 """The stop's guard, and what is unusual in an emergency. A list is of alternatives."""
 
@@ -68,6 +69,9 @@ class Case:
         host = dice.choice([self.tree, *(body for _, body in self.tree if isinstance(body, list))])
         host.insert(dice.randrange(len(host) + (host is self.tree)), (guard, "Stop"))
         self.tree.append((None, work[0]))
+        if guard is None:
+            host.remove((None, "Stop"))
+            self.tree = [(("temp", "<", 90), self.tree), (None, "Stop")]
 
     def observe(self, cell, heat, is_emergency):
         calm = {"cell": cell, "alarm": False, "mode": MODES[heat], "temp": 20 + heat, "volts": 0.5 + heat}

@@ -140,7 +140,7 @@ class SizeSearch:
             branch_name(self.problem.tree.root.at(slot.units[index].gate.owner))
             for slot, plan in zip(self.slots, solution.plans, strict=True)
             for index in sorted(set(range(len(slot.units))) - set(units(plan)))
-            if slot.is_free
+            if slot.is_free and slot.units[index].gate.owner not in self.problem.process.gated.scope.reached
         )
         return Candidate(root, unused=tuple(unused))
 

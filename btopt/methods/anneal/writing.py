@@ -6,7 +6,7 @@ from btopt.decisions.gates import Gate, GatedTree
 from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, all_of, any_of, split, transform, walk
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.outcomes import order_of
-from btopt.methods.anneal.plans import ALWAYS, NEVER, Plan, branches_of, guard_and_body
+from btopt.methods.anneal.plans import ALWAYS, NEVER, Plan, branches_of, either, guard_and_body
 from btopt.methods.anneal.slots import Slot
 from btopt.methods.order import interruptible, order_constraints, written_order
 from btopt.tree.branches import is_brief
@@ -52,6 +52,10 @@ class PlanWriter:
     def _grafted(self, root: Node, slot: Slot, plan: Plan) -> Node:
         first, last = (slot.units[end].gates[0].owner for end in (0, -1))
         position, parent = next(found for found in root.walk() if found[1].origin == first[:-1])
+        if last in self._gated.scope.reached and branches_of(plan)[-1:] != (
+            catch_all := len(slot.units) - 1,
+        ):
+            plan = either(plan, catch_all)
         # A selector cannot be empty, so a run that is never taken leaves one shut branch.
         new = self._branches(slot, plan, parent.memory) or [self._unit(slot, 0, NEVER, parent.memory)]
         return spliced(root, (*position, first[-1]), last[-1] + 1 - first[-1], new)
