@@ -55,6 +55,8 @@ class DatasetInfo:
     """How many episodes `start` was counted from. None if the world file gives it."""
     episode_length: float
     """The mean, as logged."""
+    step_limit: int
+    """The steps that an episode's score is counted over, so that it compares with the logged ones."""
     least: float
     most: float
     """The bounds that the logged rewards put on any return."""

@@ -54,8 +54,12 @@ class PolicyValue:
 
     @cached_property
     def score(self) -> Score:
+        return self.score_within(EPISODE_LIMIT)
+
+    def score_within(self, steps: int) -> Score:
+        """The score if episodes are cut off after so many steps."""
         mdp = self.process.mdp
-        visits = episode_visits(mdp, self.process.written, EPISODE_LIMIT)
+        visits = episode_visits(mdp, self.process.written, steps)
         return Score(self.value, float(visits @ mdp.rewards), float(visits.sum()))
 
 

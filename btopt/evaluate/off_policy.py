@@ -171,7 +171,7 @@ class OffPolicyEvaluator(Evaluator):
         low, high = (mean + bound - after.value for bound in after.bounds(INTERVAL_END))
         return Comparison(
             before=before,
-            after=replace(value.score, value=mean, interval=(low, high)),
+            after=replace(value.score_within(self.dataset.info.step_limit), value=mean, interval=(low, high)),
             evidence=evidence,
             sure_gain=sure_gain if sure_gain > noise and gain.gaps <= MOST_GAPS else 0,
             interval=gain.bounds(INTERVAL_END),
@@ -203,7 +203,8 @@ class OffPolicyEvaluator(Evaluator):
 
     @property
     def _score(self) -> Score:
-        return replace(self.before.score, interval=self._estimate_before.bounds(INTERVAL_END))
+        score = self.before.score_within(self.dataset.info.step_limit)
+        return replace(score, interval=self._estimate_before.bounds(INTERVAL_END))
 
     def _estimate(self, tree: Tree, dataset: OfflineDataset) -> OffPolicyEstimate:
         blend = dataset.blend(self._rivals)

@@ -59,6 +59,7 @@ def test_a_reward_whose_sequel_was_never_logged_tempts_nobody(project):
 def test_an_episode_that_stops_being_logged_has_not_ended(project):
     rows = project.play(lambda state, *_: (state, 1, False), longest=3)
     assert btopt.score(project.tree(rows)).value == pytest.approx(10)
+    assert btopt.score(project.tree(rows)).episode_return == pytest.approx(3)
     marked = [row | {"done": n % 3 == 2, "truncated": n % 3 == 2} for n, row in enumerate(rows)]
     assert btopt.score(project.tree(marked)).value == pytest.approx(10)
 

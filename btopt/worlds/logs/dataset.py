@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from btopt.decisions.dataset import DatasetInfo, OfflineDataset, steps_since
+from btopt.domain.trajectory import EPISODE_LIMIT
 from btopt.expressions.syntax import Expression
 from btopt.worlds.declarations import read_idle
 from btopt.worlds.logs.reading import Logs
@@ -65,6 +66,7 @@ def dataset_of(logs: Logs, tests: Sequence[Expression]) -> OfflineDataset:
         start=np.bincount(numbers, start, len(states)).astype(float),
         starts_seen=starts_seen,
         episode_length=len(logs.begins) / len(logs.runs),
+        step_limit=_step_limit(logs, goes_on=following >= 0),
         least=float(returns.min(initial=0)),
         most=float(returns.max(initial=0)),
         typical=float(reward.mean() / (1 - logs.discount * goes_on.mean())),
@@ -93,6 +95,13 @@ def _why_no_starts(logs: Logs, starts: NDArray[np.bool_]) -> str:
     if begins.sum() < FEW_EPISODES and len(begins) * (1 - logs.discount) > LONG_EPISODE * begins.sum():
         return "The logs hold only a few long episodes"
     return "" if starts.any() else "Every episode begins where `end` holds"
+
+
+def _step_limit(logs: Logs, goes_on: NDArray[np.bool_]) -> int:
+    """The length of the longest episode, if it was cut off there."""
+    ages = steps_since(logs.begins)
+    is_limit = goes_on[ages == ages.max()].any() and not logs.is_shuffled
+    return min(int(ages.max()) + 1, EPISODE_LIMIT) if is_limit else EPISODE_LIMIT
 
 
 def _blocks(begins: NDArray[np.bool_]) -> NDArray[np.int64]:

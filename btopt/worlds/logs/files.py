@@ -77,6 +77,11 @@ def join_logs(sheets: Sequence[Sheet]) -> tuple[Sheet, NDArray[np.int64], tuple[
     return Sheet(sheets[0].header, steps, sheets[0].default_mark), runs[~is_header], tuple(unread.values())
 
 
+def locate_row(paths: Sequence[Path], row: int) -> Location:
+    """The file and line of a row of the joined logs. They are too large to keep, so are read again."""
+    return join_logs([sheet for sheet in map(open_log, paths) if sheet])[0].columns["action"].locate(row)
+
+
 def _joined(key: str, sheets: Sequence[Sheet]) -> Column:
     having = next(sheet for sheet in sheets if key in sheet.columns)
     header = having.columns[key].header

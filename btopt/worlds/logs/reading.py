@@ -28,7 +28,7 @@ from btopt.worlds.declarations import (
     read_idle,
 )
 from btopt.worlds.entries import TomlEntry
-from btopt.worlds.logs.files import explain_truncated_file, find_logs, join_logs, open_log
+from btopt.worlds.logs.files import explain_truncated_file, find_logs, join_logs, locate_row, open_log
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +96,13 @@ def read_logs(file: TomlEntry) -> Logs:
         if meant := likely_meant(idle, steps.actions):
             file["idle"].fail(f"the logs have no action '{idle}'. Did you mean '{meant}'?")
         actions.append(idle)
-    locate_row = sheet.columns["action"].locate
     logs = Logs(
         file=file,
         discount=discount,
         steps=steps,
         begins=begins,
         runs=runs[order[begins]],
-        locate=lambda step: locate_row(int(order[step])),
+        locate=lambda step: locate_row(paths, int(order[step])),
         unread=unread,
         inputs=(file.path, *paths),
     )
