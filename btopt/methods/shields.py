@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from btopt.decisions.gates import Gate
+from btopt.domain.arrays import Mask
 from btopt.domain.states import HIDDEN
 from btopt.expressions.simplifying import simplest
 from btopt.expressions.syntax import TRUE, Expression, all_of, any_of, count_tests, names, negate
@@ -42,6 +43,8 @@ _MOST_SHIELDS = 200
 """A tree that needs more is refused."""
 _MOST_SIMPLIFIED = 40
 """A guard of more tests is not simplified."""
+_Put = Callable[[Expression], Node]
+"""Gives a branch with a test in one place of its guard."""
 
 
 class _Breach(NamedTuple):
@@ -145,35 +148,46 @@ class Shields:
         widened = all_of([*way.arrival, new, negate(old)])
         if not logic.can_hold(widened, *situation) or (cue := self._cue(situation, widened, gate)) is None:
             return None
-
-        def is_right(put: Callable[[Expression], Node], wanted: Expression, test: Expression) -> bool:
-            return not logic.can_differ(logic.guard(put(test)), wanted, *way.arrival)
-
         found = []
         for own, put in self._hosts(way.node, gate, gives_way):
             shielded = signed(all_of([signed(own), any_of([old, negate(cue)])]))
-            wanted = logic.guard(put(shielded))
-            if not logic.can_hold(widened, *situation, negate(signed(wanted))):
-                continue  # Another part of the guard is to blame.
-            is_same = partial(is_right, put, wanted)
-            for test in filter(
-                is_same, (signed(any_of([old, all_of([signed(own), negate(cue)])])), shielded)
-            ):
-                test = simplest(test, is_same) if count_tests(test) <= _MOST_SIMPLIFIED else test
-                if self._can_write(test, gate):
-                    found.append((count_tests(test) - count_tests(own), put(test)))
+            old_first = signed(any_of([old, all_of([signed(own), negate(cue)])]))
+            if logic.can_hold(widened, *situation, negate(signed(logic.guard(put(shielded))))):  # It helps.
+                tests = self._simplified(shielded, old_first, own, put, way.arrival)
+                found += [
+                    (count_tests(t) - count_tests(own), put(t)) for t in tests if self._can_write(t, gate)
+                ]
         if not found:
             return None
         branch = min(found, key=lambda each: each[0])[1]
         return rechecked(branch, self._gated.source.engine) if gives_way and not is_narrowed else branch
 
+    def _simplified(
+        self, test: Expression, rival: Expression, own: Expression, put: _Put, arrival: Terms
+    ) -> Iterator[Expression]:
+        """Short forms of a test that takes the place of `own`, and of a rival form if that means the same."""
+        logic = self._problem.situations
+        wanted, alike = logic.guard(put(test)), {self._where(each).tobytes() for each in (test, own)}
+
+        def is_same(other: Expression) -> bool:
+            # The tests around it may not be read again while an action runs, so it must not lean on them.
+            is_equal = not logic.can_differ(logic.guard(put(other)), wanted, *arrival)
+            return is_equal and self._where(other).tobytes() in alike
+
+        for form in filter(is_same, (rival, test)):
+            yield simplest(form, is_same) if count_tests(form) <= _MOST_SIMPLIFIED else form
+
+    def _where(self, test: Expression) -> Mask:
+        """The possible states in which a test holds."""
+        world = self._process.world
+        return world.possible & world.states.holds(self._problem.situations.evaluable(test))
+
     def _cue(self, situation: Terms, widened: Expression, gate: Gate) -> Expression | None:
         """The fewest of the situation's terms that single it out among the states that a guard has gained."""
-        world, evaluable = self._process.world, self._problem.situations.evaluable
-        gained = world.states.subset(world.possible & world.states.holds(evaluable(widened)))
+        gained = self._where(widened)
 
         def count(terms: list[Expression]) -> int:
-            return int(gained.holds(evaluable(all_of(terms))).sum())
+            return int(self._where(all_of(terms))[gained].sum())
 
         terms = [term for term in situation if self._can_write(term, gate)]
         if count(terms) > (least := count(list(situation))):
@@ -183,11 +197,9 @@ class Shields:
                 terms = fewer
         return all_of(terms)
 
-    def _hosts(
-        self, branch: Node, gate: Gate, gives_way: bool
-    ) -> Iterator[tuple[Expression, Callable[[Expression], Node]]]:
+    def _hosts(self, branch: Node, gate: Gate, gives_way: bool) -> Iterator[tuple[Expression, _Put]]:
         """The guard's changed scripts and then a new one, each with the way to put another test there."""
-        source = self._gated.source
+        source, meaning = self._gated.source, self._problem.situations.meaning
 
         def with_script(position: Position, test: Expression) -> Node:
             return branch.replaced(position, replace(branch.at(position), test=test))
@@ -197,9 +209,9 @@ class Shields:
             if part.form == NODE:
                 for position, leaf in nodes_in(node, part.position):
                     if leaf.kind is Kind.CHECK and leaf.test and has_new_tests(leaf, source.root):
-                        yield leaf.test, partial(with_script, position)
+                        yield meaning(leaf, leaf.test), partial(with_script, position)
             elif has_new_tests(node, source.root):
-                yield part_test(branch, part), partial(with_part, branch, part, engine=source.engine)
+                yield part_test(branch, part, meaning), partial(with_part, branch, part, engine=source.engine)
         if (
             branch.origin == gate.owner
             and GuardPart((0,), NODE) in gate.parts

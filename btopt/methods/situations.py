@@ -78,7 +78,7 @@ class Situations:
 
     def guard(self, branch: Node) -> Expression:
         """A branch's whole guard, with its kept conditions."""
-        return all_of(part_test(branch, part, self._meaning) for part in guard_parts(branch))
+        return all_of(part_test(branch, part, self.meaning) for part in guard_parts(branch))
 
     def entry(self, way: Way) -> Terms:
         """The way's terms, with the guard that its node holds inside."""
@@ -140,7 +140,7 @@ class Situations:
                 arrival = _extended(terms, self._case(node, index))
                 yield from self._ways(Way(child, position, arrival, last_step=last_step, is_sure=is_sure))
             if node.kind in (Kind.SEQUENCE, Kind.SELECTOR) and is_condition(child):
-                test = part_test(child, GuardPart((), NODE), self._meaning)
+                test = part_test(child, GuardPart((), NODE), self.meaning)
                 terms = _extended(terms, [test if node.kind is Kind.SEQUENCE else negate(test)])
             elif node.kind is Kind.SEQUENCE and _takes_step(child):
                 terms, last_step = (), position
@@ -154,22 +154,23 @@ class Situations:
 
     def _own_tests(self, node: Node) -> Iterator[Expression]:
         for form, test in node.guards:
-            yield self._meaning(node, test) if form == "_while" else negate(self._meaning(node, test))
+            yield self.meaning(node, test) if form == "_while" else negate(self.meaning(node, test))
         if node.kind is Kind.ACTION:
             yield self._meanings.needs(node)
         elif node.kind is Kind.DECORATOR:
-            yield from (self._meaning(node, test) for test in node.port_tests())
+            yield from (self.meaning(node, test) for test in node.port_tests())
             if node.spec.is_guard:
-                yield part_test(node, GuardPart((), TEST), self._meaning)
+                yield part_test(node, GuardPart((), TEST), self.meaning)
 
     def _case(self, node: Node, index: int) -> list[Expression]:
         """What makes a conditional choose one of its children."""
-        cases = [self._meaning(node, test) for test in node.port_tests()] if node.spec.is_switch else []
+        cases = [self.meaning(node, test) for test in node.port_tests()] if node.spec.is_switch else []
         if node.spec.is_if and is_condition(node.children[0]):
-            cases, index = [part_test(node, GuardPart((0,), NODE), self._meaning)], index - 1
+            cases, index = [part_test(node, GuardPart((0,), NODE), self.meaning)], index - 1
         return [*map(negate, cases[:index]), *cases[index : index + 1]]
 
-    def _meaning(self, node: Node, test: Expression | None) -> Expression:
+    def meaning(self, node: Node, test: Expression | None) -> Expression:
+        """One of the node's tests, or the node itself if it is a condition, over the world's variables."""
         if (key := (node.name, node.type, node.ports, node.written_ports, test)) not in self._resolved:
             try:
                 self._resolved[key] = self._meanings.test(node, test)

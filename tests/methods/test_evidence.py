@@ -10,6 +10,7 @@ from btopt.expressions.parser import parse_rule
 from btopt.expressions.printer import to_text
 from btopt.methods.anneal.smallest import SizeSearch
 from btopt.methods.finishing import Finisher
+from btopt.methods.shields import Shields
 from btopt.tree.edit import guard_of
 from tests.support.emergencies import EMERGENCIES, KINDS, Case
 from tests.support.quiz import branch, optimize, quiz, script
@@ -65,7 +66,7 @@ def finished(problem, **guards):
     root = gated.filled({gate: parse_rule(guards[name]) for gate, name in names.items() if name in guards})
     finisher = Finisher(problem)
     done = finisher.finished(root)
-    assert done is None or finisher.is_sound(done)
+    assert done is None or Shields(problem).are_intact(done)
     return done and guards_of(done), finisher.is_sound(root)
 
 
