@@ -21,6 +21,7 @@ from btopt.expressions.syntax import (
     compare,
     names,
     negate,
+    split,
 )
 from btopt.methods.problem import Problem
 from btopt.tree.alternatives import alternatives, enclosing_branch
@@ -55,13 +56,16 @@ class SeenValues:
 
     def _general(self, test: Expression, own: list[Expression]) -> Expression:
         """`own` are the tests of the guard that this one replaces."""
+        if test in own or negate(test) in own:
+            return test
         if excluding := self._by_exclusion(test, own):
             return excluding
         if not isinstance(test, Apply) or test.operator not in LOGIC:
             return self._like_the_users(test, own)
         if test.operator == "!":
             return Apply("!", (self._general(test.operands[0], []),))
-        return (all_of if test.operator == "&&" else any_of)(self._general(t, own) for t in test.operands)
+        terms = (part for term in test.operands for part in split(self._general(term, own), test.operator))
+        return (all_of if test.operator == "&&" else any_of)(dict.fromkeys(terms))
 
     def _by_exclusion(self, test: Expression, own: list[Expression]) -> Expression | None:
         """A narrower test than `mode != 'safe'`, by the texts that it stops, so that new ones still pass."""
@@ -82,18 +86,16 @@ class SeenValues:
     def _like_the_users(self, test: Expression, own: list[Expression]) -> Expression:
         """The user's test that agrees on all seen values, or a threshold for `==` on an outermost one."""
         seen = self._values(read[0]) if len(read := names(test)) == 1 else None
-        if seen is None or test in own or negate(test) in own:
+        if seen is None:
             return test
         holds, name = seen.holds(test), read[0]
         if holds.all() or not holds.any():
             return test
-        elsewhere = self._users_tests[name]
+        elsewhere, spelling = self._users_tests[name], self._problem.process.spelling
         itself = [test] if test in elsewhere or negate(test) in elsewhere else []
         for user in (*(atom for atom in own if names(atom) == read), *itself, *elsewhere):
             for alike in (user, negate(user)):
-                if np.array_equal(seen.holds(alike), holds) and self._problem.process.spelling.can_write(
-                    alike
-                ):
+                if np.array_equal(seen.holds(alike), holds) and spelling.can_write(alike):
                     return alike if self._problem.situations.can_differ(alike, test) else test
         match test:
             case Apply("==" | "!=" as symbol, (Name(), Literal(int(value) | float(value)))) if any(
