@@ -38,10 +38,10 @@ def optimize(
     ] = None,
     method: Annotated[str, Option(metavar="NAME", help=", ".join(METHODS))] = Options.method,
     tolerance: Annotated[
-        float, Option(metavar="X", help="The share of the gain that may be traded for a smaller tree.")
+        float, Option(metavar="X", help="An edit's price, as a share of the gain. 0 rewrites in full.")
     ] = Options.tolerance,
     max_tests: Annotated[int | None, Option(metavar="N", help="The most tests in the new tree.")] = None,
-    max_edits: Annotated[int | None, Option(metavar="N", help="The most edits, for --method edits.")] = None,
+    max_edits: Annotated[int | None, Option(metavar="N", help="The most edits.")] = None,
     share: Annotated[
         float, Option(metavar="X", help="The share of each list that --method paper keeps.")
     ] = Options.share,
@@ -83,7 +83,7 @@ def optimize(
     subtrees: SubtreesOption = None,
     btcpp: BtcppOption = None,
 ) -> None:
-    """Give a tree better guards and a better order, with the evidence that it is better."""
+    """Make the few edits to a tree that pay, with the evidence that they do."""
     with shown_progress() as progress:
         from btopt.cli.summary import summary_text
         from btopt.formats.load import split_source

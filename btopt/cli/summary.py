@@ -8,8 +8,9 @@ from typing import Any
 from btopt.cli.printing import table
 from btopt.formats.load import split_source
 from btopt.pipeline.findings import BranchSummary
-from btopt.pipeline.remarks import next_step, remarks
+from btopt.pipeline.remarks import further_gains, next_step, remarks, switching_off
 from btopt.pipeline.result import Result
+from btopt.tree.branches import is_within
 from btopt.tree.wording import printable, shortened
 
 _MOST_BRANCHES = 25
@@ -27,10 +28,10 @@ def summary_text(result: Result, saved: Mapping[str, Any], tree: str, world: Pat
     ]
     parts = (
         _verdict(result),
+        _edits(result),
         _figures(result),
-        (printable(f"{sentence}: {worth:+.4g}{_basis(result)}") for sentence, worth in result.edits),
         _branches(result.findings.branches) if result.has_new_tree else (),
-        _curve(result),
+        [*_curve(result), *further_gains(result)],
         _advice(result),
         [f"Wrote {written}, with report.html and the diagrams beside it."],
         next_step(result, shlex.join(trees)) if result.is_estimate else (),
@@ -45,11 +46,19 @@ def _named_as(tree: str, copy: str) -> str:
 
 
 def _verdict(result: Result) -> Iterator[str]:
+    if warning := switching_off(result):
+        yield printable(warning)
     yield f"{result.outcome}. {result.verdict.reason}"
     table = result.task.model.table if result.task.model else None
     if table and table.learner != "exact":
         ending = "converged" if table.converged else "stopped before it had converged"
         yield f"{table.learner} {ending} after {result.steps:,} steps."
+
+
+def _edits(result: Result) -> Iterator[str]:
+    if result.edits:
+        yield f"The edits, with what each adds to those before it{result.edits_basis}:"
+    yield from (printable(f"{sentence}: {worth:+.4g}") for sentence, worth in result.edits)
 
 
 def _figures(result: Result) -> Iterator[str]:
@@ -64,6 +73,11 @@ def _figures(result: Result) -> Iterator[str]:
 def _branches(branches: Sequence[BranchSummary]) -> Iterator[str]:
     depths = sorted({len(branch.position) for branch in branches})
     shown = [branch for branch in branches if branch.q is not None or branch.guard not in ("", "false")]
+    if len(shown) > _MOST_BRANCHES:
+        changed = {branch.position[:-1] for branch in shown if branch.is_changed}
+        shown = [
+            b for b in shown if b.position[:-1] in changed or any(is_within(c, b.position) for c in changed)
+        ]
     for branch in shown[:_MOST_BRANCHES]:
         indent, rank, old = (
             "   " * depths.index(len(branch.position)),
@@ -85,13 +99,10 @@ def _curve(result: Result) -> Iterator[str]:
     if len(points) > 1:
         count = min(len(points), _MOST_POINTS)
         shown = [points[rank * (len(points) - 1) // (count - 1)] for rank in range(count)]
-        yield f"The best return found for each size{_basis(result)} (pick one with --max-{unit}):"
-        yield f"  {unit:6}" + "".join(f"{size:10}" for size, _ in shown)
-        yield "  return" + "".join(f"{round(value, 9) + 0.0:10.4g}" for _, value in shown)
-
-
-def _basis(result: Result) -> str:
-    return " on the learned model" if result.optimal is None else ""
+        basis = " on the learned model" if result.optimal is None else ""
+        yield f"The best return found for each size{basis} (--max-{unit} sets a limit):"
+        yield f"  {unit:6}" + "".join(f"{point.size:10}" for point in shown)
+        yield "  return" + "".join(f"{round(point.value, 9) + 0.0:10.4g}" for point in shown)
 
 
 def _line(text: str) -> str:

@@ -4,8 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from btopt.tree.nodes import Node, Position
+from btopt.tree.nodes import Node, Position, tests_in
+
+
+class CurvePoint(NamedTuple):
+    """The best return that was found at one size."""
+
+    tests: int
+    value: float
+    edits: int | None = None
+    """None for a tree that was not made by edits."""
+
+    @property
+    def size(self) -> int:
+        return self.tests if self.edits is None else self.edits
+
+
+class Stage(NamedTuple):
+    """One change in words, and the tree that has it and all before it."""
+
+    sentence: str
+    root: Node
+    gain: float
+    """Of that tree on the input, by the model."""
+
+
+class FurtherEdits(NamedTuple):
+    """The best edits that were left out for their price."""
+
+    edits: int
+    gain: float
+    tolerance: float
+    """One at which they pay."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,17 +45,29 @@ class Candidate:
     """A rewrite of the input, with what its method can tell of it."""
 
     root: Node
-    protects_every_state: bool = False
-    """Whether the method promises that it is no worse than the input in any possible state."""
+    edit_count: int | None = None
+    """None for a tree that was not made by edits."""
+    stages: Callable[[], list[Stage]] = list
+    """Gives its changes, the weightiest first."""
+    edits: tuple[tuple[str, float], ...] = ()
+    """Each change as a sentence, with what it adds to those before it. Selection fills it in."""
+    switched_off: tuple[str, ...] = ()
+    """The branches that ran in the input, and now never do."""
+    further: FurtherEdits | None = None
     branch_values: Mapping[Position, float] | None = None
     """What the input's branches were sorted by, if that is not their max Q."""
-    curve: tuple[tuple[int, float], ...] = ()
-    """The best return that was found for each number of tests, or of edits, where that is a gain."""
-    edits: tuple[tuple[str, float], ...] = ()
-    """Each edit as a sentence, with what it adds to those before it."""
+    curve: tuple[CurvePoint, ...] = ()
+    """By rising size and return."""
     unused: tuple[str, ...] = ()
     """The branches that a rebuilt tree does without."""
     remark: str = ""
     """Why the method could do nothing, where the verdict would not tell."""
     neighbours: Callable[[], list[Candidate]] = list
     """Gives its small variations, which are tried if it wins."""
+    reversions: Callable[[], list[Candidate]] = list
+    """Gives itself with each edit undone, which shows whether that edit pays."""
+
+    @property
+    def size(self) -> int:
+        """What a price is paid for: its edits, or else its tests."""
+        return tests_in(self.root) if self.edit_count is None else self.edit_count

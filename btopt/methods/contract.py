@@ -27,6 +27,11 @@ class Task:
     problem: Problem | None = field(default=None, init=False)
     """What that search was given."""
 
+    @property
+    def is_judged_by_play(self) -> bool:
+        """Whether real episodes must say what each edit is worth, since no model can."""
+        return self.model is None or self.model.is_coarse
+
     def search_model(
         self, search: Callable[[Problem], list[Candidate]], writes_any_guard: bool = False
     ) -> list[Candidate]:

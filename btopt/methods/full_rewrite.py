@@ -72,7 +72,8 @@ def guard_front(
         return []
     features, effort = Features(problem.process), _EFFORT._replace(work=work)
     slots = slots_of(part.process, rebuilds=False)
-    search = SizeSearch(part, slots, allowance=problem.allowance, features=features)
+    lists = partial(allow_lists, part)
+    search = SizeSearch(part, slots, allowance=problem.allowance, lists=lists, features=features)
     front = search.front(effort)
     good = [solution for solution in front if search.objective.meets(solution.loss)]
     front = front[: len(front) - len(good)] + good[:1]

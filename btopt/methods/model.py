@@ -111,6 +111,10 @@ class Model:
         """Values of the model's branches, by the positions of the user's."""
         return values
 
+    def label(self, condition: Node) -> str:
+        """What the user calls one of the model's conditions."""
+        return condition.label
+
     def branch_of(self, leaf: Position) -> Position:
         """The user's innermost branch around one of the model's leaves."""
         return enclosing_branch(leaf, self._branches) or leaf

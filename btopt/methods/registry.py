@@ -15,17 +15,13 @@ class MethodSpec(NamedTuple):
     """The options that only some methods obey."""
     needs_scripts: bool = True
     """Whether it cannot work without writing guards."""
-    size_unit: str = "tests"
-    """What its curve of return against size counts."""
 
 
 METHODS = {
-    "guards": MethodSpec("btopt.methods.guards:guards", ("max_tests",)),
+    "guards": MethodSpec("btopt.methods.guards:guards", ("max_tests", "max_edits"), needs_scripts=False),
     "paper": MethodSpec("btopt.methods.paper:paper", ("share",)),
     "reorder": MethodSpec("btopt.methods.reorder:reorder", needs_scripts=False),
-    "edits": MethodSpec(
-        "btopt.methods.edits.beam:edits", ("max_edits",), needs_scripts=False, size_unit="edits"
-    ),
+    "edits": MethodSpec("btopt.methods.guards:edits", ("max_tests", "max_edits"), needs_scripts=False),
     "rebuild": MethodSpec("btopt.methods.rebuild:rebuild", ("max_tests",)),
 }
 

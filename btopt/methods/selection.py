@@ -1,14 +1,15 @@
 """Choosing one of a method's candidates, since a model may mislead where real play does not.
 
-Candidates race by successive halving, and the winner then races its own neighbours.
+Candidates race by successive halving. The winner then races its own neighbours, and loses each edit that is
+not seen to pay.
 """
 
 import math
+from dataclasses import replace
 
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.tree.branches import identity
-from btopt.tree.nodes import tests_in
 
 MOST_IN_RACE = 24
 NEIGHBOUR_RACES, NEIGHBOUR_EFFORT = 3, 0.4
@@ -17,28 +18,31 @@ GLANCE_EFFORT, REFUTING_EFFORT = 0.005, 0.1
 """A trusted candidate's rivals get a glance, and those that seem better get a closer look."""
 SEEMS_BETTER, IS_BETTER = 2, 3
 """In standard errors."""
+PAYING_EFFORT, MOST_REVERSIONS = 0.3, 4
+"""The effort of one look at whether each edit pays, and the most such looks."""
 _TIE = 1e-12
 
 
 def select(candidates: list[Candidate], task: Task) -> Candidate:
-    """The candidate to verify. It is the input itself if the evaluator could play none."""
-    if task.model and task.model.is_exact:
-        return candidates[0]
-    best = _best(candidates, task)
-    [gain] = task.evaluator.gains(task.tree.root, [best.root], effort=0)
-    return best if gain.value > -math.inf else Candidate(task.tree.root, curve=best.curve)
-
-
-def _best(candidates: list[Candidate], task: Task) -> Candidate:
-    if task.model and task.model.is_trusted:
-        return _first_unless_refuted(candidates, task)
+    """The candidate to verify, with its edits told. It is the input if the evaluator could play none."""
+    model = task.model
+    if model and model.is_exact:
+        return _told(candidates[0], task)
+    if model and model.is_trusted:
+        return _told(_first_unless_refuted(candidates, task), task)
     best = _race(candidates, task, effort=1)
     for _ in range(NEIGHBOUR_RACES):
         winner = _race([best, *best.neighbours()], task, NEIGHBOUR_EFFORT)
         if winner is best:
             break
         best = winner
-    return best
+    if task.is_judged_by_play and _gains(task, [best], effort=0) == [-math.inf]:
+        return Candidate(task.tree.root, curve=best.curve)
+    return _told(_paying(best, task) if task.is_judged_by_play else best, task)
+
+
+def _gains(task: Task, candidates: list[Candidate], effort: float) -> list[float]:
+    return [gain.value for gain in task.evaluator.gains(task.tree.root, [c.root for c in candidates], effort)]
 
 
 def _first_unless_refuted(candidates: list[Candidate], task: Task) -> Candidate:
@@ -53,18 +57,52 @@ def _first_unless_refuted(candidates: list[Candidate], task: Task) -> Candidate:
 
 
 def _race(candidates: list[Candidate], task: Task, effort: float) -> Candidate:
-    """On a coarse model a large tree fits the noise, so there each test costs a share of the best gain."""
+    """Each edit costs a share of the best gain. So does a test on a coarse model, whose noise it may fit."""
     field = _distinct(candidates)[:MOST_IN_RACE]
     rounds = math.ceil(math.log2(len(field)))
-    price = task.options.tolerance if task.model and task.model.is_coarse else 0
+    is_priced = field[0].edit_count is not None or (task.model and task.model.is_coarse)
     spent = 0.0
     while len(field) > 1:
         spent += effort / rounds / len(field)
-        gains = [gain.value for gain in task.evaluator.gains(task.tree.root, [c.root for c in field], spent)]
-        per_test = price * max(*gains, 0) + _TIE
-        merits = {c: gain - per_test * tests_in(c.root) for c, gain in zip(field, gains, strict=True)}
+        gains = _gains(task, field, spent)
+        price = (task.options.tolerance * max(*gains, 0) if is_priced else 0) + _TIE
+        merits = {c: gain - price * c.size for c, gain in zip(field, gains, strict=True)}
         field = sorted(field, key=lambda candidate: -merits[candidate])[: (len(field) + 1) // 2]
     return field[0]
+
+
+def _paying(best: Candidate, task: Task) -> Candidate:
+    """The candidate without the edits whose worth does not exceed their price by a standard error."""
+    for _ in range(MOST_REVERSIONS):
+        if not (smaller := [c for c in _distinct(best.reversions()) if c.size < best.size][:MOST_IN_RACE]):
+            break
+        effort = PAYING_EFFORT / (len(smaller) + 1)
+        price = task.options.tolerance * max(*_gains(task, [best], effort), 0)
+        leads = task.evaluator.gains(best.root, [c.root for c in smaller], effort)
+        merits = [
+            lead.value + lead.standard_error + price * (best.size - c.size)
+            for c, lead in zip(smaller, leads, strict=True)
+        ]
+        if max(merits) < 0:
+            break
+        best = smaller[max((n for n, merit in enumerate(merits) if merit >= 0), key=lambda n: leads[n].value)]
+    return best
+
+
+def _told(candidate: Candidate, task: Task) -> Candidate:
+    """The candidate with a sentence for each change. One that adds nothing alone is told with the next."""
+    stages = candidate.stages()
+    gains = [stage.gain for stage in stages]
+    if stages and task.is_judged_by_play:
+        gains = _gains(task, [Candidate(stage.root) for stage in stages], PAYING_EFFORT / (len(stages) + 1))
+    edits: list[tuple[str, float]] = []
+    sentences, before = [], 0.0
+    for rank, (stage, gain) in enumerate(zip(stages, gains, strict=True)):
+        sentences.append(stage.sentence)
+        if rank == len(gains) - 1 or before + _TIE < gain < gains[-1] - _TIE:
+            edits.append(("; ".join(sentences), gain - before))
+            sentences, before = [], gain
+    return replace(candidate, edits=tuple(edits))
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:

@@ -34,6 +34,11 @@ class BranchSummary:
     q: float | None
     """Its best Q where it is the best choice. None if it never is."""
 
+    @property
+    def is_changed(self) -> bool:
+        """Whether it has another guard, or another rank among its siblings."""
+        return self.guard != self.old_guard or self.position[-1:] != (self.old_position or ())[-1:]
+
 
 @dataclass(frozen=True, kw_only=True)
 class OutputDetails:
@@ -49,6 +54,8 @@ class OutputDetails:
     optimal: float | None = None
     kept: dict[str, float] = field(default_factory=dict)
     """What would be gained by replacing each condition that the world does not let us replace."""
+    unjudged: frozenset[Position] = frozenset()
+    """The input's branches that were left as they are, since their situation came up too seldom."""
     advice: EvidenceAdvice = field(default_factory=EvidenceAdvice)
 
 
@@ -78,6 +85,7 @@ def findings_of(
     return replace(
         found,
         optimal=model.optimum(problem),
+        unjudged=frozenset(model.by_user_position(dict.fromkeys(problem.unjudged))),
         kept=model.replacement_gains(problem),
         advice=replace(advice, notes=(*advice.notes, *model.process.notes, *found.advice.notes)),
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from time import perf_counter
@@ -24,9 +23,6 @@ from btopt.pipeline.result import Result
 from btopt.progress import Progress, silent
 from btopt.worlds.contract import World
 from btopt.worlds.load import load_both
-
-WITHOUT_SCRIPTS = "edits"
-"""The method that stands in for the default where the tree's format cannot hold a guard."""
 
 
 def optimize(
@@ -69,9 +65,9 @@ def optimize(
         world: A world file, a Python file with a `world`, or a `GymWorld`. By default, the .toml file
             beside the tree. A `Game` is its own world.
         method: How to rewrite: "guards", "edits", "rebuild", "reorder" or "paper".
-        tolerance: The share of the gain that may be traded for a smaller tree. 0 asks for the optimum.
-        max_tests: The most tests in the new tree, for "guards" and "rebuild".
-        max_edits: The most edits, for "edits".
+        tolerance: The price of an edit, as a share of the possible gain. 0 asks for the full rewrite.
+        max_tests: The most tests in the new tree, for "guards", "edits" and "rebuild".
+        max_edits: The most edits, for "guards" and "edits".
         share: The share of each allow-list that "paper" keeps.
         keep: Conditions or branches to pin: each a name, a type, a script, or ranks such as "2.1".
         only: Nodes outside which nothing may change, named in the same way.
@@ -107,7 +103,8 @@ def optimize(
         document, opened = load_both(tree, world, options)
         _ = options.resumed  # A damaged file is refused before any work.
         with closing(opened):
-            return _optimized(document, opened, _within_format(options, document), clock)
+            _check_format(options, document)
+            return _optimized(document, opened, options, clock)
 
 
 def _optimized(document: Document, world: World, options: Options, clock: "_Stopwatch") -> Result:
@@ -148,15 +145,13 @@ def _optimized(document: Document, world: World, options: Options, clock: "_Stop
     )
 
 
-def _within_format(options: Options, document: Document) -> Options:
-    """The options with a method that the tree's format can hold the result of."""
+def _check_format(options: Options, document: Document) -> None:
+    """Refuse a method whose result the tree's format cannot hold."""
     if document.takes_scripts or not METHODS[options.method].needs_scripts:
-        return options
-    if options.method == Options.method and options.max_tests is None:
-        return replace(options, method=WITHOUT_SCRIPTS)
+        return
     raise InputError(
         "this method writes guards as scripts, which BehaviorTree.CPP's format 3 lacks. If your engine is "
-        'version 4, put BTCPP_format="4" in <root>, or pass --btcpp 4. Else use --method reorder or edits.',
+        'version 4, put BTCPP_format="4" in <root>, or pass --btcpp 4. Else leave out --method.',
         document.tree.root.location,
     )
 

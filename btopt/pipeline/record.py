@@ -12,7 +12,6 @@ from btopt.learn.checkpoint import Checkpoint
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.methods.problem import Problem
-from btopt.methods.registry import METHODS
 from btopt.options import Options
 from btopt.pipeline.findings import OutputDetails
 from btopt.report.cards import Figure
@@ -117,12 +116,19 @@ class OptimizationRecord:
     @property
     def size_unit(self) -> str:
         """What the curve of return against size counts."""
-        return METHODS[self.options.method].size_unit
+        return "tests" if self.candidate.edit_count is None else "edits"
 
     @property
     def edits(self) -> tuple[tuple[str, float], ...]:
         """The edits that were made or proposed, each as a sentence with what it adds to the return."""
         return self.candidate.edits if self.has_new_tree else ()
+
+    @property
+    def edits_basis(self) -> str:
+        """What the edits' worths rest on, as the end of a sentence. Nothing if they are exact."""
+        if self.task.is_judged_by_play:
+            return ", in the episodes that chose them"
+        return ", on the learned model" if self.optimal is None else ""
 
     @property
     def steps(self) -> int:

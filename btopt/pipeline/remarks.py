@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from btopt.evaluate.exact import rounding_error
 from btopt.pipeline.record import OptimizationRecord
-from btopt.tree.branches import branches, guard_parts
+from btopt.tree.branches import branches, guard_parts, is_within
 
 _MOST_NAMES = 8
 _MOST_SHORTAGES = 5
@@ -14,18 +17,18 @@ _MOST_SHORTAGES = 5
 def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
     """The remarks, each a sentence and any lines that it introduces."""
     found, regression = result.findings, result.verdict.regression
-    if others := _other_guards(result):
+    if not result.edits and (others := _other_guards(result)):
         yield "Guards outside the selectors' branches:", others
     if result.candidate.remark:
         yield result.candidate.remark, []
     if found.variables:
         listed = [f"{name} ({values})" for name, values in found.variables.items()]
         yield result.world.new_variables, listed
-    if found.branch_values is not None and (
-        never := [branch.name for branch in found.branches if branch.q is None]
-    ):
+    if unjudged := [branch.name for branch in found.branches if branch.old_position in found.unjudged]:
+        yield f"Left alone, since their situation never came up or came too seldom: {_some(unjudged)}.", []
+    if worthless := _worthless(result):
         scope = "on this evidence" if result.optimal is None else "in this world"
-        yield f"Never worth taking {scope}, and left in the tree: {_some(never)}.", []
+        yield f"Never the best choice {scope}, and left in the tree: {_some(worthless)}.", []
     if result.has_new_tree and (unused := result.candidate.unused):
         yield f"Not needed, and left out of the rebuilt tree: {_some(unused)}.", []
     if found.kept:
@@ -46,6 +49,28 @@ def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
         )
 
 
+def switching_off(result: OptimizationRecord) -> str:
+    """Which branches no longer run at all, if any. The user must not miss it."""
+    if not (result.has_new_tree and (names := result.candidate.switched_off)):
+        return ""
+    return f"Switched off, since that pays by itself: {_some(names)}. To keep a branch, name it with --keep."
+
+
+def further_gains(result: OptimizationRecord) -> Iterator[str]:
+    """What more changes would buy, and how to get them."""
+    options, candidate = result.options, result.candidate
+    if candidate.edit_count is None:
+        return
+    if further := candidate.further:
+        edits = "1 more edit" if further.edits == 1 else f"{further.edits} more edits"
+        basis = " by the learned model" if result.optimal is None else ""
+        how = f"--tolerance {further.tolerance:g}" if options.max_tests is None else "a higher --max-tests"
+        yield f"{edits} would add {further.gain:.3g}{basis}: try {how}."
+    left = 0 if result.optimal is None else result.optimal - result.after
+    if left > rounding_error(np.array([result.after])) and result.task.takes_scripts:
+        yield f"The full rewrite would add up to {left:.3g}, with longer guards: try --tolerance 0."
+
+
 def next_step(result: OptimizationRecord, trees: str = "OLD NEW") -> list[str]:
     """How to confirm a new tree that only an estimate supports. `trees` are the command's arguments."""
     lines = [
@@ -56,6 +81,19 @@ def next_step(result: OptimizationRecord, trees: str = "OLD NEW") -> list[str]:
     if result.proposal:
         lines.append("Until then the output is your tree, unchanged. --force adopts the proposal now.")
     return lines
+
+
+def _worthless(result: OptimizationRecord) -> list[str]:
+    """The branches that are the best choice nowhere, but for those that are told of already."""
+    found = result.findings
+    return [
+        branch.name
+        for branch in found.branches
+        if found.branch_values is not None
+        and branch.q is None
+        and not any(is_within(branch.old_position, unjudged) for unjudged in found.unjudged)
+        and not (result.has_new_tree and branch.name in result.candidate.switched_off)
+    ]
 
 
 def _other_guards(result: OptimizationRecord) -> list[str]:

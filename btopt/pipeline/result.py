@@ -58,8 +58,12 @@ class Result(OptimizationRecord):
             "tests": self.tests,
             "tests_before": self.tests_before,
             "changes": [change.sentence for change in self.diff.changes],
-            "curve": [{self.size_unit: size, "return": value} for size, value in self.candidate.curve],
+            "curve": [
+                {"tests": point.tests, self.size_unit: point.size, "return": point.value}
+                for point in self.candidate.curve
+            ],
             "edits": [{"sentence": text, "worth": worth} for text, worth in self.edits],
+            "switched_off": self.candidate.switched_off if self.has_new_tree else (),
             "unused_branches": self.candidate.unused if self.has_new_tree else (),
             "branches": [asdict(branch) for branch in self.findings.branches],
             "new_variables": self.findings.variables,

@@ -74,14 +74,14 @@ def test_rebuild_keeps_a_condition_before_its_action_and_a_body_whole(tmp_path):
 
 def test_a_budget_below_what_has_to_stay_leaves_the_tree_and_says_why(tmp_path):
     result = optimize(forager.write(tmp_path), keep=["WolfNear", "Tired"], max_tests=1)
-    assert not result.changed and "2 tests are pinned" in result.candidate.remark
+    assert not result.changed and "--max-tests is too low" in result.candidate.remark
 
 
 def test_an_edit_changes_a_threshold(tmp_path):
     tree = quiz(
         tmp_path, branch("hp > 20", "A") + "<B/>", {"A": "hp", "B": "136.5"}, "hp = { min = 0, max = 400 }"
     )
-    result = optimize(tree, method="edits")
+    result = optimize(tree, method="edits", tolerance=0)
     assert result.summary()["edits"] == [
         {
             "sentence": "Change hp > 20 to hp > 136 in A",
@@ -110,7 +110,9 @@ def test_edits_move_branches_and_change_ports_in_a_format_without_scripts(tmp_pa
     assert result.after == pytest.approx(2 * (6 * 5.5 + 6 + 7 + 8 + 9) / 10)
 
 
-@pytest.mark.parametrize("options", [{"max_edits": 2}, {"method": "edits", "max_tests": 3}, {"share": 0.2}])
+@pytest.mark.parametrize(
+    "options", [{"method": "rebuild", "max_edits": 2}, {"method": "paper", "max_tests": 3}, {"share": 0.2}]
+)
 def test_an_option_that_the_method_does_not_use_is_refused(options, tmp_path):
     with pytest.raises(InputError, match="has no effect with --method"):
         btopt.optimize(forager.write(tmp_path), **options)
@@ -130,11 +132,10 @@ def test_no_method_acts_on_a_choice_without_evidence(method, tmp_path):
     assert method == "reorder" or values.any()
 
 
-@pytest.mark.parametrize("method", ["guards", "rebuild"])
-def test_a_large_world_is_searched_by_samples(method, tmp_path, monkeypatch):
+def test_a_large_world_is_searched_by_samples(tmp_path, monkeypatch):
     monkeypatch.setattr(tuning, "LARGE_WORLD", 50)
     monkeypatch.setattr(tuning, "SAMPLE_SIZE", 60)
-    result = optimize(quiz(tmp_path, "<A/><B/>", {"A": "x > 6 && y > 2 ? 2 : 0", "B": "1"}), method=method)
+    result = optimize(quiz(tmp_path, "<A/><B/>", {"A": "x > 6 && y > 2 ? 2 : 0", "B": "1"}), method="rebuild")
     assert (result.tests, result.after) == (2, pytest.approx(result.optimal))
 
 

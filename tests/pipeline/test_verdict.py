@@ -141,7 +141,7 @@ def test_an_endless_episode_is_still_cut_off():
 
 def test_the_episode_score_comes_first(btopt_command, tmp_path):
     forager.write(tmp_path)
-    rows = btopt_command("optimize", "forager.xml", "-o", "out").out.split("\n\n")[1].splitlines()
+    rows = btopt_command("optimize", "forager.xml", "-o", "out").out.split("\n\n")[2].splitlines()
     assert [row[:18].strip() for row in rows[1:3]] == ["episode score", "discounted return"]
     report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert report.index("<dt>Episode score") < report.index("<dt>Discounted return")

@@ -4,19 +4,19 @@
     <!-- The first branch whose conditions hold is the one that runs. -->
     <ReactiveFallback name="priorities">
       <!-- Goes home only with a full cart. -->
-      <Sequence name="deliver">
+      <ReactiveSequence name="deliver">
         <ScriptCondition code="ore == 5"/>
         <Sell/>
-      </Sequence>
-      <!-- Digs for as long as it can stand, whatever the roof is doing. -->
-      <Sequence name="work">
+      </ReactiveSequence>
+      <!-- Digs for as long as it can stand. -->
+      <ReactiveSequence name="work">
         <CanStand/>
         <Dig/>
-      </Sequence>
-      <Sequence name="make safe">
+      </ReactiveSequence>
+      <ReactiveSequence name="make safe">
         <ScriptCondition code="roof == 'cracking'"/>
         <Prop/>
-      </Sequence>
+      </ReactiveSequence>
       <Rest/>
     </ReactiveFallback>
   </BehaviorTree>

@@ -17,7 +17,7 @@ from btopt.methods.anneal.polish import polished
 from btopt.methods.anneal.schedule import SearchBudget, search
 from btopt.methods.anneal.slots import Slot
 from btopt.methods.anneal.writing import PlanWriter
-from btopt.methods.candidate import Candidate
+from btopt.methods.candidate import Candidate, CurvePoint
 from btopt.methods.finishing import Finisher
 from btopt.methods.problem import Problem
 from btopt.tree.branches import branch_name, identity
@@ -144,11 +144,11 @@ class SizeSearch:
         )
         return Candidate(root, unused=tuple(unused))
 
-    def curve(self, size: int, value: float) -> Iterator[tuple[int, float]]:
+    def curve(self, size: int, value: float) -> Iterator[CurvePoint]:
         """Each size that gains on all smaller ones, and the chosen tree's own."""
         values = {self.fixed + n: self.problem.best - s.loss.value for n, s in self.annealer.best.items()}
         record = -math.inf
         for tests, found in sorted((values | {size: value}).items()):
             if tests == size or (found > record + self.problem.noise and tests <= (self.budget or tests)):
                 record = max(record, found)
-                yield tests, found
+                yield CurvePoint(tests, found)

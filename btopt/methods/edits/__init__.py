@@ -1,1 +1,1 @@
-"""The method `edits`: the fewest changes to the user's own tree, each of which is one sentence."""
+"""The default search: the fewest edits to the user's own tree that bring it towards the Q-table."""

@@ -11,7 +11,7 @@ from btopt.evaluate.contract import Quantity
 from btopt.export.source import traced_javascript
 from btopt.expressions.syntax import names
 from btopt.pipeline.record import OptimizationRecord
-from btopt.pipeline.remarks import next_step, remarks
+from btopt.pipeline.remarks import further_gains, next_step, remarks, switching_off
 from btopt.pipeline.reporting.changes import grouped_changes
 from btopt.pipeline.reporting.model import ResultOnModel
 from btopt.pipeline.reporting.states import state_data
@@ -55,7 +55,8 @@ def report_page(result: OptimizationRecord) -> str:
         data=_script_data(result, model, trees),
         to_confirm=to_confirm,
         rows=result.rows(),
-        remarks=remarks(result),
+        remarks=[*remarks(result), *((sentence, []) for sentence in further_gains(result))],
+        switching_off=switching_off(result),
         scripts=[] if unavailable else scripts,
         unavailable=unavailable,
     )
@@ -66,7 +67,9 @@ def _script_data(result: OptimizationRecord, model: ResultOnModel, trees: Sequen
     is_live = not model.model.knows_conditions
     meaning = model.problem.process.facts.binding.meaning
     asked = set() if is_live else {name for node in conditions for name in names(meaning(node, node.test))}
-    sizes = (0, len(result.edits)) if result.size_unit == "edits" else (result.tests_before, result.new_tests)
+    sizes = (
+        (0, result.candidate.size) if result.size_unit == "edits" else (result.tests_before, result.new_tests)
+    )
     curve = model.problem.table.curve
     before, after = result.before, result.new_score.value
     if result.quantity is not Quantity.DISCOUNTED_RETURN:  # The curves are in the model's discounted returns.
@@ -79,7 +82,7 @@ def _script_data(result: OptimizationRecord, model: ResultOnModel, trees: Sequen
         "states": state_data(model, asked),
         "switches": list(dict.fromkeys(node.label for node in conditions)) if is_live else [],
         "learning": curve[:: -(len(curve) // _MOST_POINTS + 1)][::-1],
-        "sizes": result.candidate.curve,
+        "sizes": [(point.size, point.value) for point in result.candidate.curve],
         "sizeIn": result.size_unit,
         "before": [sizes[0], before],
         "after": [sizes[1], after] if result.has_new_tree else None,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,11 +16,12 @@ from btopt.decisions.process import Process, compile_process, facts_of
 from btopt.decisions.table import RowIndex
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import HIDDEN, States, Variable
-from btopt.expressions.syntax import Expression
+from btopt.expressions.printer import to_text
+from btopt.expressions.syntax import Expression, all_of
 from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.exact import solve
 from btopt.learn.qtable import QTable
-from btopt.methods.candidate import Candidate
+from btopt.methods.candidate import Candidate, Stage
 from btopt.methods.model import Model, T
 from btopt.methods.problem import Problem
 from btopt.methods.shields import Shields
@@ -30,6 +31,8 @@ from btopt.simulators.game.override import TickOutcome
 from btopt.simulators.game.selectors import NONE, SelectorGroup
 from btopt.simulators.game.surrogate import GROUP, Surrogate, accepts, allows
 from btopt.simulators.game.variations import keeps_catch_all, variations
+from btopt.tree.branches import NODE, GuardPart
+from btopt.tree.edit import part_test
 from btopt.tree.nodes import Node, Position, Tree, tests_in
 from btopt.tree.scope import EditScope
 
@@ -76,7 +79,8 @@ class GameModel(Model):
 
     def candidates(self, found: list[Candidate], writes_any_guard: bool) -> list[Candidate]:
         first = found[0]
-        parts = [Candidate(root, curve=first.curve) for root in self._one_group_each(first.root)]
+        groups = self._one_group_each(first.root) if first.edit_count is None else ()
+        parts = [Candidate(root, curve=first.curve) for root in groups]
         real = self._real([*found, *parts], (False, True), writes_any_guard)
         return list(real) or [Candidate(self.tree.root, curve=first.curve, remark=first.remark)]
 
@@ -95,15 +99,35 @@ class GameModel(Model):
         for candidate in found:
             for latching in manners if keeps_catch_all(self._surrogate, candidate.root) else ():
                 root = self._surrogate.to_real(candidate.root, latching)
-                if tests_in(root) <= most and root != self.tree.root:
-                    values = candidate.branch_values and self.by_user_position(candidate.branch_values)
-                    neighbours = partial(self._neighbours, candidate, latching) if may_vary else list
-                    yield replace(candidate, root=root, branch_values=values, neighbours=neighbours)
+                if tests_in(root) <= most and (root != self.tree.root or candidate.edit_count == 0):
+                    neighbours = partial(self._varied, candidate) if may_vary else candidate.neighbours
+                    yield replace(
+                        candidate,
+                        root=root,
+                        branch_values=candidate.branch_values
+                        and self.by_user_position(candidate.branch_values),
+                        stages=partial(self._real_stages, candidate, latching),
+                        neighbours=partial(self._real_ones, neighbours, latching, may_vary),
+                        reversions=partial(self._real_ones, candidate.reversions, latching, may_vary),
+                    )
 
-    def _neighbours(self, candidate: Candidate, latching: bool) -> list[Candidate]:
+    def _real_ones(
+        self, found: Callable[[], list[Candidate]], latching: bool, may_vary: bool
+    ) -> list[Candidate]:
+        return list(self._real(found(), [latching], may_vary))
+
+    def _real_stages(self, candidate: Candidate, latching: bool) -> list[Stage]:
+        return [
+            stage._replace(root=self._surrogate.to_real(stage.root, latching)) for stage in candidate.stages()
+        ]
+
+    def _varied(self, candidate: Candidate) -> list[Candidate]:
         varied = variations(self._surrogate, candidate.root, self.process.world.states)
-        roots = filter(self._shields.are_intact, varied)
-        return list(self._real((Candidate(root, curve=candidate.curve) for root in roots), [latching], True))
+        return [Candidate(root, curve=candidate.curve) for root in filter(self._shields.are_intact, varied)]
+
+    def label(self, condition: Node) -> str:
+        real = self._surrogate.conditions.get(condition.origin, (condition,))
+        return to_text(all_of(part_test(node, GuardPart((), NODE)) for node in real))
 
     def modelled(self, root: Node) -> Node:
         return self._surrogate.from_real(root)

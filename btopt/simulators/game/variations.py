@@ -5,18 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from btopt.domain.states import States, Variable
-from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, Literal, Name, all_of, any_of
+from btopt.methods.edits.thresholds import beside
 from btopt.simulators.game.surrogate import Surrogate
 from btopt.tree.nodes import Kind, Node, Position
-
-THRESHOLD_STEPS = (-0.35, 0.35, -1.2, 1.2)
-"""How far a threshold is moved, in bins."""
-ROUNDING_ROOM = (0.7, 1.3)
-"""The shares of such a step between which the roundest number is taken."""
 
 
 def variations(surrogate: Surrogate, root: Node, states: States) -> Iterator[Node]:
@@ -55,19 +48,8 @@ def _varied(test: Expression, variables: dict[str, Variable]) -> Iterator[Expres
                 yield join(terms[:index] + terms[index + 1 :])
             return
         case Apply("<" | "<=" | ">" | ">=" as operator, (Name(name), Literal(int(at) | float(at)))):
-            yield from (Apply(operator, (Name(name), Literal(x))) for x in _beside(variables[name], at))
+            yield from (Apply(operator, (Name(name), Literal(x))) for x in beside(variables[name], at))
     yield TRUE
-
-
-def _beside(variable: Variable, threshold: float) -> list[float]:
-    """The next value on either side or, for a binned variable, a short and a long step to each."""
-    values = variable.values
-    if variable.edges is None:
-        return [*values[values < threshold][-1:].tolist(), *values[values > threshold][:1].tolist()]
-    width = float(np.ptp(values[np.argsort(np.abs(values - threshold))[:2]])) or 1.0
-    return [
-        roundest(*sorted(threshold + step * width * x for x in ROUNDING_ROOM)) for step in THRESHOLD_STEPS
-    ]
 
 
 def _with_test(root: Node, position: Position, test: Expression) -> Node:

@@ -1,0 +1,154 @@
+"""From a search's drafts to candidates: the one to write, and its rivals for real play."""
+
+import math
+from functools import partial
+from itertools import islice
+
+from btopt.expressions.rounding import roundest
+from btopt.learn.compiled import announcing
+from btopt.methods.candidate import Candidate, CurvePoint, FurtherEdits, Stage
+from btopt.methods.contract import Task
+from btopt.methods.edits.pool import Entry
+from btopt.methods.edits.pricing import Terms
+from btopt.methods.edits.search import EditSearch
+from btopt.methods.edits.sentences import Narrator
+from btopt.methods.edits.undoing import undone_edits
+from btopt.methods.model import Model
+from btopt.methods.problem import Problem
+from btopt.tree.branches import branch_name
+from btopt.tree.diff.diff import diff
+from btopt.tree.nodes import tests_in
+
+_MOST_RIVALS, _MOST_NEW_EDITS, _MOST_NUDGES = 6, 8, 12
+"""What real play is offered: drafts of other sizes, drafts with other edits, and nudged thresholds."""
+
+
+def edited(task: Task, problem: Problem, most_edits: float) -> list[Candidate]:
+    """The draft of the highest merit that fits the limits and, unless the model is exact, its rivals."""
+    assert task.model is not None
+    with announcing(problem.progress):
+        terms = Terms(
+            tolerance=task.options.tolerance,
+            most_edits=most_edits,
+            is_exact=task.model.is_exact,
+            is_trusted=task.model.is_exact or task.model.is_trusted,
+            is_bare=not tests_in(task.tree.root),
+        )
+        return _Candidates(task, task.model, EditSearch(problem, terms)).all()
+
+
+class _Candidates:
+    def __init__(self, task: Task, model: Model, search: EditSearch) -> None:
+        self._search, self._editor, self._model = search, search.editor, model
+        self._narrator = Narrator(search.editor, model.label)
+        self._limit, self._source_tests = task.options.max_tests, tests_in(task.tree.root)
+        self._hidden_tests = search.pool.input.tests - self._source_tests
+        """How many more tests the model's tree has than the user's."""
+        self._most_tests = None if self._limit is None else self._limit + self._hidden_tests
+        self._tolerance = task.options.tolerance
+        self._curve: tuple[CurvePoint, ...] = ()
+
+    def all(self) -> list[Candidate]:
+        search = self._search
+        if (chosen := search.chosen(self._most_tests)) is None:
+            fewest = min(entry.tests for entry in search.pool.writable) - self._hidden_tests
+            remark = f"--max-tests is too low: the smallest tree that was found has {fewest} tests."
+            return [Candidate(self._editor.source, remark=remark)]
+        front = search.curve(chosen)
+        self._curve = tuple(CurvePoint(e.tests - self._hidden_tests, e.value, e.edits) for e in front)
+        first = self._candidate(chosen, self._further(chosen, front))
+        if self._model.is_exact:
+            return [first]
+        others = [entry for entry in front[1:] if entry is not chosen]
+        rivals = others[:: math.ceil(len(others) / _MOST_RIVALS) or 1]
+        singles = self._new_edits(search.pool.input) if self._model.is_coarse else []
+        return [first, *self._fitting([*rivals, *singles])]
+
+    def _candidate(self, entry: Entry, further: FurtherEdits | None = None) -> Candidate:
+        assert entry.root is not None
+        router = self._search.judge.router
+        dead = router.switched_off(router.outcomes(entry.draft))
+        return Candidate(
+            entry.root,
+            edit_count=entry.edits,
+            stages=partial(self._stages, entry),
+            switched_off=tuple(branch_name(self._editor.source.at(branch)) for branch in dead),
+            further=further,
+            curve=self._curve,
+            neighbours=partial(self._neighbours, entry) if self._model.is_coarse else list,
+            reversions=partial(self._reversions, entry),
+        )
+
+    def _fitting(self, entries: list[Entry]) -> list[Candidate]:
+        allowed = (
+            entry for entry in dict.fromkeys(entries) if self._search.pool.may_write(entry) and entry.root
+        )
+        return [
+            self._candidate(entry)
+            for entry in allowed
+            if self._most_tests is None or entry.tests <= self._most_tests
+        ]
+
+    def _neighbours(self, entry: Entry) -> list[Candidate]:
+        nudged = map(
+            self._search.pool.confirmed, islice(self._search.tweaks.nudged(entry.draft), _MOST_NUDGES)
+        )
+        return [*self._fitting([*self._new_edits(entry), *nudged]), *self._reversions(entry)]
+
+    def _reversions(self, entry: Entry) -> list[Candidate]:
+        editor, draft = self._editor, entry.draft
+        drafts = [each for drafts in undone_edits(editor, draft).values() for each in drafts]
+        drafts += (editor.undone(draft, change) for change in editor.changes(draft) if change.node)
+        return self._fitting([self._search.pool.confirmed(each) for each in drafts])
+
+    def _new_edits(self, entry: Entry) -> list[Entry]:
+        """The model's best edits to a draft: first the best of each branch, then the second best."""
+        search, changes = self._search, set(self._editor.changes(entry.draft))
+        ranks: dict[object, int] = {}
+        found: list[tuple[int, int, Entry]] = []
+        for other in sorted(
+            filter(search.pool.may_write, search.explore(entry)), key=lambda e: -search.pool.merit(e)
+        ):
+            if other.edits >= entry.edits and other is not entry:
+                differs = {n for n, guard in other.draft.guards.items() if entry.draft.guards.get(n) != guard}
+                key = frozenset(set(self._editor.changes(other.draft)) - changes), frozenset(differs)
+                found.append((ranks.setdefault(key, 0), len(found), other))
+                ranks[key] += 1
+        return [search.pool.confirmed(other.draft) for *_, other in sorted(found)[:_MOST_NEW_EDITS]]
+
+    def _further(self, chosen: Entry, front: list[Entry]) -> FurtherEdits | None:
+        def each(entry: Entry) -> float:
+            return (entry.value - chosen.value) / (entry.cost - chosen.cost)
+
+        larger = [e for e in front if e.value > chosen.value and e.cost > chosen.cost + 0.5]
+        if not (larger and self._tolerance) or not (best := max(larger, key=each)).edits > chosen.edits:
+            return None
+        share = self._tolerance * min(each(best) / self._search.judge.pricing.at(best.value), 1)
+        gain = best.value - chosen.value
+        return FurtherEdits(best.edits - chosen.edits, gain, roundest(0.5 * share, 0.9 * share))
+
+    def _stages(self, entry: Entry) -> list[Stage]:
+        """The draft's changes, by what each is worth to it. Those that need the next are told with it."""
+        search, editor = self._search, self._editor
+        losses = search.losses(entry)
+        drafts = [entry.draft]
+        told: list[str] = []
+        for change in sorted(losses, key=losses.__getitem__):
+            if change in editor.changes(drafts[-1]):
+                told.append(self._narrator.sentence(drafts[-1], change))
+                drafts.append(editor.undone(drafts[-1], change))
+        while rest := editor.changes(
+            drafts[-1]
+        ):  # An order can be reached by other moves than it is left by.
+            told.append(self._narrator.sentence(drafts[-1], rest[0]))
+            drafts.append(editor.undone(drafts[-1], rest[0]))
+        if entry.worth.repairs and told and entry.root:
+            repairs = diff(editor.tree(entry.draft), entry.root).changes
+            told[0] = "; ".join([told[0], *(change.sentence.rstrip(".") for change in repairs)])
+        stages, sentences = [], []
+        for sentence, draft in zip(reversed(told), reversed(drafts[:-1]), strict=True):
+            sentences.append(sentence)
+            if (stage := search.pool.confirmed(draft)).root:
+                stages.append(Stage("; ".join(sentences), stage.root, stage.value - search.pool.input.value))
+                sentences = []
+        return stages

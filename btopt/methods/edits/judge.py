@@ -1,0 +1,169 @@
+"""What a draft is worth on the model, and whether it is allowed."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from btopt.domain.arrays import Floats, Indices
+from btopt.expressions.syntax import FALSE
+from btopt.learn.sweeps import LinearSystem
+from btopt.methods.edits.blunders import BLUNDER, blunders, range_of_returns
+from btopt.methods.edits.draft import Draft, Editor
+from btopt.methods.edits.outcomes import Outcomes, Router
+from btopt.methods.edits.pricing import Terms, pricing
+from btopt.methods.edits.visits import VisitCounter, Visits
+from btopt.methods.finishing import Finisher
+from btopt.methods.problem import Problem
+from btopt.tree.nodes import Node, Position, tests_in
+
+BLUNDER_COST = 3
+"""The edits that it is worth to mend a draft's blunders."""
+REAL_WEIGHT = 0.01
+"""A decision that has more than this share of the visits may not rest on a guess."""
+_ROUGH, _FINE = 0.3, 1e-4
+"""Bounds on the error of an estimate and of a confirmed value, in prices. The usual error is far less."""
+_IDEAL_ERROR = 1e-6
+"""That of the target's visits."""
+_MOST_PENDING = 10_000
+"""So many decisions may each hold back their share of such an error."""
+_VALUE_PRECISION, _VALUE_ENTRIES, _FEWEST_SWEEPS, _MOST_SWEEPS = 1e-4, 3_000_000, 16, 512
+"""A draft's rough values get sweeps over about so many transitions."""
+
+
+class Worth(NamedTuple):
+    """What a draft returns, and what stands against it besides its edits."""
+
+    value: float
+    blunders: bool = False
+    repairs: int = 0
+    """The tests that its tree needs to keep the input's pins and interruptions."""
+
+    @property
+    def extra_cost(self) -> int:
+        """In edits."""
+        return self.repairs + (BLUNDER_COST if self.blunders else 0)
+
+
+REFUSED = Worth(-math.inf)
+
+
+class Standing(NamedTuple):
+    """A draft that has been followed through the whole tree."""
+
+    draft: Draft
+    root: Node
+    """Its finished tree."""
+    worth: Worth
+    outcomes: Outcomes
+    visits: Visits
+    is_tabular: bool
+    """Whether its outcomes tell all that it does, so that estimates from it are close."""
+
+
+class Judge:
+    """Values the drafts of one problem."""
+
+    def __init__(self, problem: Problem, editor: Editor, terms: Terms) -> None:
+        self._problem, self._editor, self._finisher = problem, editor, Finisher(problem)
+        self._mdp = mdp = problem.process.mdp
+        self.router, self._counter = Router(problem, editor), VisitCounter(mdp)
+        self._span, self._tree_work = range_of_returns(problem), 0.0
+        target, values = problem.target
+        self.regret: Floats = values[mdp.owners] - mdp.backup(values)
+        """What each pair loses against the target, by the model, with evidence or without."""
+        self.is_unproven = np.isinf(problem.regret)
+        self.is_unproven[problem.process.written] = False
+        self.is_blunder = blunders(problem, self.regret, self.router, terms.is_exact)
+        self.ideal = self._counter.of(target, None, _IDEAL_ERROR / min(len(mdp), _MOST_PENDING)).settled
+        """The visits of the target."""
+        sites = {editor.site(number) for number in range(len(editor.gates))}
+        self.pricing = pricing(problem, terms, self._stake(), selectors=len(sites))
+        self.price = self.pricing.low
+        self._written = self._latest = self._visits(problem.process.written, None, _FINE)
+        self._values = values.copy()
+
+    @property
+    def work(self) -> float:
+        """About the microseconds that it has taken."""
+        return self._tree_work + self._counter.work + self.router.work
+
+    def standing(self, draft: Draft) -> Standing | None:
+        """The draft with its true worth, or None if it is not allowed."""
+        process, source = self._problem.process, self._editor.source
+        is_tabular = len(process.offers) == 1 and not draft.settings
+        if draft.key == Draft().key:
+            worth = Worth(self._problem.before.value)
+            return Standing(draft, source, worth, self.router.written, self._written, is_tabular)
+        outcomes = self.router.outcomes(draft)
+        if (outcomes.pairs < 0).any() or process.stuck_state(outcomes.pairs) is not None:
+            return None
+        self._tree_work += 300 * len(self.router.leaves)
+        if (root := self._finisher.finished(plain := self._editor.tree(draft))) is None:
+            return None
+        visits = self._latest = self._visits(outcomes.pairs, self._latest, _FINE)
+        repairs = max(tests_in(root) - tests_in(plain), 0)
+        is_tabular &= not repairs
+        if self._guesses(visits):
+            return None
+        value = self._value(visits) if is_tabular else self._tree_value(root, may_stray=bool(draft.settings))
+        is_faulty = bool(self.is_blunder[outcomes.pairs].any()) or self._shadows_idly(draft, outcomes, visits)
+        worth = Worth(value, is_faulty, repairs)
+        return Standing(draft, root, worth, outcomes, visits, is_tabular) if value > -math.inf else None
+
+    def estimate(self, standing: Standing, decisions: Indices, pairs: Indices) -> Worth:
+        """The worth of a draft that differs from a standing one only by these pairs in these decisions."""
+        policy = standing.outcomes.pairs.copy()
+        policy[decisions] = pairs
+        if self._guesses(visits := self._visits(policy, standing.visits, _ROUGH)):
+            return REFUSED
+        value = standing.worth.value + self._value(visits) - self._value(standing.visits)
+        return Worth(value, bool(self.is_blunder[policy].any()), standing.worth.repairs)
+
+    def q(self, standing: Standing) -> Floats:
+        """Roughly, the return of each pair if the standing draft plays on from it."""
+        mdp, policy = self._mdp, standing.outcomes.pairs
+        system = LinearSystem(self._counter.rows, policy, mdp.rewards[policy], mdp.discount)
+        entries = len(system.rows.columns)
+        sweeps = int(np.clip(_VALUE_ENTRIES // (entries + 1), _FEWEST_SWEEPS, _MOST_SWEEPS))
+        system.solve(self._values, _VALUE_PRECISION * (1 - mdp.discount), sweeps)
+        self._tree_work += 300 + entries / 8
+        return mdp.backup(self._values)
+
+    def _stake(self) -> float:
+        """What the target would lose by its second-best choices."""
+        others = np.where(self.is_unproven, np.inf, self.regret)
+        others[self._problem.target[0]] = np.inf
+        gaps = np.minimum.reduceat(others, self._mdp.first[:-1])
+        return float(self.ideal @ np.where(np.isfinite(gaps), gaps, 0))
+
+    def _visits(self, policy: Indices, near: Visits | None, error: float) -> Visits:
+        least = error * self.price / self._span / min(len(self._mdp), _MOST_PENDING)
+        return self._counter.of(policy, near, least)
+
+    def _value(self, visits: Visits) -> float:
+        return self._problem.best - float(visits.settled @ self.regret[visits.policy])
+
+    def _guesses(self, visits: Visits) -> bool:
+        policy, settled, _ = visits
+        return bool((self.is_unproven[policy] & (settled > REAL_WEIGHT * settled.sum())).any())
+
+    def _shadows_idly(self, draft: Draft, outcomes: Outcomes, visits: Visits) -> bool:
+        """Whether a branch no longer runs because of edits elsewhere, though that does not pay by itself."""
+        written, gates = self.router.written, self._editor.gates
+        shut = {gates[number].owner for number, guard in draft.guards.items() if guard == FALSE}
+
+        def gain(branch: Position) -> float:
+            at = np.flatnonzero(self.router.is_inside(written.leaves, branch))
+            weights = np.maximum(self._written.settled[at], visits.settled[at])
+            return float(weights @ (self.regret[written.pairs[at]] - self.regret[outcomes.pairs[at]]))
+
+        return any(gain(b) < self.price for b in self.router.switched_off(outcomes) if b not in shut)
+
+    def _tree_value(self, root: Node, may_stray: bool) -> float:
+        """A tree that `may_stray` makes choices that have no Q, so its blunders show only in its values."""
+        problem = self._problem
+        value = problem.value_of(root)
+        self._tree_work += 1000 + 200 * len(self.router.leaves) + value.process.mdp.transitions.nnz / 3
+        is_faulty = may_stray and (problem.before.by_state - value.by_state).max() > BLUNDER * self._span
+        return -math.inf if is_faulty or value.stuck_state is not None else value.value

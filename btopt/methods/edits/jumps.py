@@ -1,0 +1,31 @@
+"""Drafts that no run of paying edits leads to, from the annealer. A bare list of actions needs them."""
+
+from collections.abc import Iterator
+
+from btopt.methods.edits.draft import Draft, Editor
+from btopt.methods.edits.formulas import tests_of
+from btopt.methods.full_rewrite import guard_front
+from btopt.methods.problem import Problem
+
+_WORK = 2.5e6
+_MOST_DECISIONS, _MOST_GATES = 60_000, 30
+"""The annealer works on the whole problem at once, so a larger one gets no jumps."""
+
+
+def jumps(problem: Problem, editor: Editor) -> Iterator[Draft]:
+    """The annealer's best guards and order at each number of tests."""
+    if not editor.editable or len(problem.process.mdp) > _MOST_DECISIONS or len(editor.gates) > _MOST_GATES:
+        return
+    unseen = (
+        gate.owner
+        for gate, guard in zip(editor.gates, editor.written, strict=True)
+        if any(map(editor.tests.is_constant, tests_of(guard)))
+    )
+    for order, guards in guard_front(problem, _WORK, editor.catch_alls.union(unseen)):
+        draft = Draft()
+        for selector, children in order.items():
+            draft = editor.with_order(draft, selector, children)
+        for number, gate in enumerate(editor.gates):
+            draft = editor.with_guard(draft, number, guards[gate])
+        if editor.allows(draft):
+            yield draft

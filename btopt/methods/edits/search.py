@@ -1,0 +1,180 @@
+"""A best-first search over drafts.
+
+It looks around the drafts of the highest merit, a few of each size, and around some that are a little larger,
+since edits may pay only together. It counts its arithmetic and never seconds, so it always ends alike.
+"""
+
+import math
+from collections import defaultdict
+
+from btopt.methods.edits.draft import DraftChange, Editor
+from btopt.methods.edits.judge import Judge
+from btopt.methods.edits.jumps import jumps
+from btopt.methods.edits.pool import Entry, Pool
+from btopt.methods.edits.pricing import Terms
+from btopt.methods.edits.proposals import Proposer
+from btopt.methods.edits.tweaks import Tweaks
+from btopt.methods.problem import Problem
+
+_WIDTH, _LOOKAHEAD = 3, 3
+"""The drafts of each size that are looked around, and how many more edits than the best they may have."""
+_WORK, _WORK_PER_DECISION = 8e6, 12
+"""About the microseconds that a climb may take."""
+_PATIENCE, _FEWEST_TURNS = 0.2, 4
+"""A climb ends once that share of its work, and so many turns, have passed without a gain."""
+_SIDE_WORK = 5e5
+"""About the microseconds for the tweaks of a draft, for checking its edits, or for a curve's points."""
+_STUCK = 10
+"""A climb may be stuck if it falls short of the aim, and leaves more than so many prices."""
+_MOST_CHECKS = 60
+"""The most drafts that one choice may find to be worse than they seemed."""
+_SAME, _NEGLIGIBLE = 0.01, 0.05
+"""In prices: two drafts that differ by less are alike, and a gain that is less is no point of the curve."""
+
+
+class EditSearch:
+    """The search of one problem."""
+
+    def __init__(self, problem: Problem, terms: Terms) -> None:
+        self._problem, self._terms = problem, terms
+        self.editor = Editor(problem, terms.is_exact)
+        self.judge = Judge(problem, self.editor, terms)
+        self.pool = Pool(self.editor, self.judge, terms)
+        self.tweaks = Tweaks(problem, self.editor)
+        self._proposer = Proposer(problem, self.editor, self.judge, terms.is_bare)
+        self._budget = _WORK + _WORK_PER_DECISION * len(problem.process.mdp)
+
+    @property
+    def _work(self) -> float:
+        return self.judge.work + self._proposer.work
+
+    def chosen(self, most_tests: int | None) -> Entry | None:
+        """Search, and give the draft to write.
+
+        The search is the same for every limit on the tests, so that a higher one never gives a worse tree.
+        """
+        self._climb()
+        if most_tests is not None or self._is_stuck():
+            for draft in jumps(self._problem, self.editor):
+                self.pool.confirmed(draft)
+            self._climb()
+        if most_tests is None:
+            return self._best()
+        until = self._work + self._budget
+        while self._work < until and (waiting := [e for e in self._best_of_each_size() if not e.is_explored]):
+            for entry in waiting:
+                if self._work < until:
+                    self.explore(entry)
+        fitting = (entry for entry in self._best_of_each_size() if entry.tests <= most_tests)
+        return max(fitting, key=lambda entry: entry.value, default=None)
+
+    def explore(self, entry: Entry) -> list[Entry]:
+        """The drafts that are an edit or so from a confirmed one."""
+        entry.is_explored = True
+        if (standing := self.pool.standing(entry)) is None:
+            return []
+        estimates = [*self._proposer.edited(standing), *self._proposer.undone(standing)]
+        found = [self.pool.entry(draft, worth) for draft, worth in estimates]
+        until = self._work + (self._budget / 3 if entry is self.pool.input else _SIDE_WORK)
+        tweaks = self.tweaks.settings(entry.draft)
+        return found + [self.pool.confirmed(draft) for draft in tweaks if self._work < until]
+
+    def losses(self, entry: Entry) -> dict[DraftChange, float]:
+        """What undoing each of a draft's changes would lose."""
+        self._prune(entry)
+        undone = {
+            change: self.editor.undone(entry.draft, change) for change in self.editor.changes(entry.draft)
+        }
+        return {change: entry.value - self.pool.value_of(draft) for change, draft in undone.items()}
+
+    def curve(self, chosen: Entry) -> list[Entry]:
+        """The chosen draft, and the confirmed ones that return more than all with fewer edits."""
+        pool, until = self.pool, self._work + _SIDE_WORK
+        best = {0: pool.input, chosen.edits: chosen}
+        for entry in sorted(pool.writable, key=lambda e: (abs(e.edits - chosen.edits), -pool.merit(e))):
+            if entry.edits not in best and self._work < until:
+                pool.confirmed(entry.draft)
+            if entry.root and pool.may_write(entry):
+                best.setdefault(entry.edits, entry)
+        curve = [pool.input]
+        for edits in sorted(best)[1:]:
+            if best[edits] is chosen or best[edits].value > curve[-1].value + _NEGLIGIBLE * self.judge.price:
+                curve.append(best[edits])
+        return curve
+
+    def _is_stuck(self) -> bool:
+        left = self._problem.best - max(self.pool.writable, key=self.pool.merit).value
+        is_short = left > max(self._problem.best - self.judge.pricing.aim, _STUCK * self.judge.price)
+        return is_short and self._terms.most_edits > _LOOKAHEAD
+
+    def _climb(self) -> None:
+        """Look around the most promising drafts, for as long as that gains and the work allows."""
+        begun = gained = self._work
+        record, turn, turn_of_gain = -math.inf, 0, 0
+        while self._work - begun < self._budget and (entry := self._next(turn)):
+            self._problem.progress("Trying edits", (self._work - begun) / self._budget)
+            if entry.root is None:
+                self.pool.standing(entry)
+                continue
+            if self.pool.may_write(entry) and self.pool.merit(entry) > record + 0.5:
+                record, gained, turn_of_gain = self.pool.merit(entry), self._work, turn
+            elif turn > turn_of_gain + _FEWEST_TURNS and self._work - gained > _PATIENCE * self._budget:
+                return
+            self.explore(entry)
+            turn += 1
+
+    def _next(self, turn: int) -> Entry | None:
+        """In turn the most promising draft and the smallest, first without blunders and then with.
+
+        A draft that blunders is never written, but a later edit may mend it.
+        """
+        pool, same = self.pool, _SAME * self.judge.price
+        ranked = sorted(pool.hopeful, key=pool.merit, reverse=True)
+        self._proposer.work += 3 * len(ranked)
+        best = next(filter(pool.may_write, ranked))
+        room = self.judge.pricing.in_edits(self._problem.best) - pool.merit(best)
+        values: dict[tuple[int, bool], list[float]] = defaultdict(list)
+        ranks: dict[Entry, int] = {}
+        for entry in ranked:
+            ahead = values[entry.edits, pool.may_write(entry)]
+            if len(ahead) < _WIDTH and all(abs(entry.value - value) > same for value in ahead):
+                may_win = entry is best or entry.edits < min(room, best.edits + _LOOKAHEAD + 1)
+                if may_win and not entry.is_explored:
+                    ranks[entry] = len(ahead)
+                ahead.append(entry.value)
+        waiting = [entry for entry in ranks if pool.may_write(entry) == (turn % 4 < 2)] or list(ranks)
+        if turn % 2:
+            waiting.sort(key=lambda entry: (ranks[entry], entry.edits))
+        return next(iter(waiting), None)
+
+    def _best_of_each_size(self) -> list[Entry]:
+        sizes = sorted({entry.tests for entry in self.pool.writable})
+        most = max(self.pool.writable, key=self.pool.merit).tests
+        return list(dict.fromkeys(filter(None, (self._best(size) for size in sizes if size <= most))))
+
+    def _best(self, most_tests: float = math.inf) -> Entry | None:
+        """The confirmed draft of the highest merit that has no more tests, and whose every edit pays."""
+        for _ in range(_MOST_CHECKS):
+            fitting = [entry for entry in self.pool.writable if entry.tests <= most_tests]
+            best = max(fitting, key=self.pool.merit, default=None)
+            if best is None or (best.root and best.is_pruned):
+                return best
+            if best.root:
+                self._prune(best)
+            else:
+                self.pool.standing(best)
+        confirmed = (entry for entry in self.pool.writable if entry.root and entry.tests <= most_tests)
+        return max(confirmed, key=self.pool.merit, default=None)
+
+    def _prune(self, entry: Entry) -> None:
+        """Meet the draft without each of its edits. An estimate that may be far off is not relied on."""
+        if not entry.is_pruned and (standing := self.pool.standing(entry)):
+            estimates = list(self._proposer.undone(standing, count=3 * entry.edits))
+            until = self._work + 2 * _SIDE_WORK
+            for draft, worth in sorted(estimates, key=lambda each: -each[1].value):
+                self.pool.entry(draft, worth)
+                if not standing.is_tabular and self._work < until:
+                    self.pool.confirmed(draft)
+            for position in entry.draft.settings:
+                self.pool.confirmed(self.editor.undone(entry.draft, DraftChange(node=position)))
+        entry.is_pruned = True
