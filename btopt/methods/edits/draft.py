@@ -23,7 +23,7 @@ from btopt.tree.nodes import Kind, Node, Position, check, tests_in
 Children = tuple[Position, ...]
 
 _SWITCHING_OFF, _LENGTH, _PASSING = 0.5, 0.04, 0.05
-"""What it costs, in edits, to shut a branch for good, to make a guard a test longer, and to pass a sibling."""
+"""What it costs, in edits, to shut a branch for good, to lengthen a guard, and to pass a sibling."""
 
 
 @dataclass(frozen=True, eq=False)

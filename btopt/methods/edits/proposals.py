@@ -13,7 +13,7 @@ from btopt.methods.problem import Problem
 
 _MOST_SITES = 12
 _MOST_ESTIMATES, _MOST_UNDONE = (24, 12, 8), 16
-"""The drafts that are valued at the costliest site, at the next, and at the rest; and those undone at each."""
+"""The drafts that are valued at the costliest site, at the next and at the rest, and those undone at each."""
 _LEAST_LOSS = 0.5
 """A site that loses fewer prices than this is left alone."""
 _EVERYWHERE = 1e-3
@@ -32,7 +32,7 @@ class Proposer:
         """About the microseconds that it has taken."""
 
     def edited(self, standing: Standing) -> Iterator[tuple[Draft, Worth]]:
-        """Drafts with an edit more, or a few that belong together, and last the best of every site at once."""
+        """Drafts with an edit more, or a few that belong together, and last every site's best at once."""
         judge, mdp, now = self._judge, self._problem.process.mdp, standing.outcomes.pairs
         outlooks, losses = self._outlooks(standing), []
         for weights, q in outlooks:

@@ -65,7 +65,7 @@ class Site:
         )
 
     def valued(self, proposals: Iterable[Proposal], count: int, is_bare: bool) -> list[tuple[Draft, Worth]]:
-        """The estimated worths of the most promising. Of those that choose alike, only the cheapest counts."""
+        """The estimated worths of the most promising. Of those that choose alike, the cheapest counts."""
         cheapest: dict[bytes, tuple[float, Proposal]] = {}
         for proposal in proposals:
             self.work += 60 + len(self._now) / 30
