@@ -20,6 +20,7 @@ from btopt.tree.edit import Order, arranged
 from btopt.tree.flow import ActionVertex, ConditionVertex, Place, Vertex
 
 TOO_LONG = f"Complete allow-lists are over the limit of {MOST_TESTS:,} tests, or of work, in this world."
+BEST_FOUND = f"{TOO_LONG} This is the best tree that was found without them."
 _SPENT_ALLOWANCE = 0.99
 _RUIN = 1e3
 """The loss of a choice that is not allowed, as a multiple of the range of the returns."""

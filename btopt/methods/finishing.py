@@ -29,12 +29,12 @@ _ROUNDS = 2
 class Finisher:
     """Finishes the rewrites of one problem."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, shields_may_cost: bool = False) -> None:
         self._problem = problem
         self._process = problem.process
         self._gated = problem.process.gated
         self._interruptions = Interruptions(problem.process)
-        self._shields, self._seen = Shields(problem), SeenValues(problem)
+        self._shields, self._seen = Shields(problem, shields_may_cost), SeenValues(problem)
 
     def is_sound(self, root: Node) -> bool:
         """Whether the tree, as it is, rests on evidence, and keeps the input's pins and interruptions."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from btopt.decisions.gates import Gate
 from btopt.expressions.syntax import Expression
-from btopt.methods.allow_lists import TOO_LONG, allow_lists
+from btopt.methods.allow_lists import BEST_FOUND, allow_lists
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.outcomes import order_of
 from btopt.methods.anneal.plans import NEVER
@@ -25,7 +25,6 @@ from btopt.tree.nodes import Position
 _EFFORT = SearchBudget(work=2.5e6, moves=30)
 _FRONT_POLISHING = 4
 """A whole front is polished with the effort that so many single trees would get."""
-_BEST_FOUND = "This is the best tree that was found. Give --max-tests or --tolerance for a smaller one."
 
 
 def full_rewrite(problem: Problem) -> list[Candidate]:
@@ -34,21 +33,21 @@ def full_rewrite(problem: Problem) -> list[Candidate]:
     Where that tree falls short of the best return, or is too large to write, the search chooses the order.
     """
     if problem.options.max_tests is not None or not _may_gain(problem):
-        return shortest_guards(problem)
+        return _shortest_guards(problem)
     slots = sorted_slots(problem.process, key=lambda branch: -problem.max_q.get(branch, -math.inf))
     lists = allow_lists(problem, order_of(problem.tree.root, slots, [NEVER] * len(slots)))
     if lists is None:
         search = SizeSearch(problem, slots_of(problem.process, rebuilds=False), allowance=0)
-        return [replace(found, remark=f"{TOO_LONG} {_BEST_FOUND}") for found in search.candidates(_EFFORT)]
+        return [replace(found, remark=BEST_FOUND) for found in search.candidates(_EFFORT)]
     search = SizeSearch(_from_everywhere(problem), slots, allowance=0, lists=lambda: lists)
     found = [replace(candidate, curve=()) for candidate in search.candidates(_EFFORT)]
     enough = problem.playable_value(found[0].root) + problem.noise
-    if enough < problem.best and problem.playable_value((free := shortest_guards(problem))[0].root) > enough:
+    if enough < problem.best and problem.playable_value((free := _shortest_guards(problem))[0].root) > enough:
         return free
     return found
 
 
-def shortest_guards(problem: Problem) -> list[Candidate]:
+def _shortest_guards(problem: Problem) -> list[Candidate]:
     """The smallest tree, in any order, that is within the allowance, or else the best within `max_tests`."""
     if not problem.process.gated.gates or (problem.options.max_tests is None and not _may_gain(problem)):
         return [Candidate(problem.tree.root)]

@@ -35,7 +35,7 @@ def _search(problem: Problem) -> list[Candidate]:
     except FormulaTooLongError:
         return [Candidate(problem.tree.root, remark=f"{TOO_LONG} Lower --share, or use another method.")]
     guarded = frozenset(gate.owner for gate, test in tests.items() if test != TRUE)
-    finisher = Finisher(problem)
+    finisher = Finisher(problem, shields_may_cost=True)
     root = finisher.finished(
         finisher.with_needs(interruptible(gated, gated.filled(tests), ranking.order, guarded))
     )

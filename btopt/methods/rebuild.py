@@ -1,8 +1,9 @@
 """The best small tree over the same actions, free to nest and repeat branches."""
 
+from dataclasses import replace
 from functools import partial
 
-from btopt.methods.allow_lists import allow_lists
+from btopt.methods.allow_lists import BEST_FOUND, allow_lists
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.methods.problem import Problem
@@ -30,4 +31,6 @@ def _search(problem: Problem) -> list[Candidate]:
         lists=partial(allow_lists, problem),
     )
     moves = min(_MOVES_PER_PAIR * len(problem.process.mdp.rewards), _MOST_MOVES)
-    return search.candidates(SearchBudget(_WORK, moves))
+    found = search.candidates(SearchBudget(_WORK, moves))
+    is_cut_short = problem.options.max_tests is None and not (search.annealer.smallest or search.listed)
+    return [replace(candidate, remark=BEST_FOUND) for candidate in found] if is_cut_short else found

@@ -60,7 +60,9 @@ class _Breach(NamedTuple):
 class Shields:
     """The situations of one problem's pinned branches, against which its rewrites are checked."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, may_cost: bool = False) -> None:
+        """With `may_cost`, a situation that cannot be written in full is shielded by a wider test."""
+        self._may_cost = may_cost
         self._problem, self._process, self._gated = problem, problem.process, problem.process.gated
         self._situations: dict[Position, Terms] = {}
 
@@ -190,7 +192,7 @@ class Shields:
             return int(self._where(all_of(terms))[gained].sum())
 
         terms = [term for term in situation if self._can_write(term, gate)]
-        if count(terms) > (least := count(list(situation))):
+        if (least := count(terms)) > count(list(situation)) and not self._may_cost:
             return None
         for term in reversed(terms):
             if count(fewer := [other for other in terms if other != term]) == least:

@@ -109,6 +109,8 @@ def test_a_tree_is_refused_if_its_shield_cannot_be_written(tmp_path):
         tmp_path, named("cool", "x > 5", "<A/>") + sensed + "<B/>", more=f'{CALM}\ninstant = ["Sense"]'
     )
     assert finished(problem, cool="x > 4") == (None, False)
+    widened = problem.process.gated.filled({problem.process.gated.gates[0]: parse_rule("x > 4 && x < 9")})
+    assert guards_of(Finisher(problem, shields_may_cost=True).finished(widened))[0] == "x < 9 && x > 5"
     assert finished(problem, cool="x > 6") == (["x > 6", "alarm", "true"], True)
 
 

@@ -71,7 +71,7 @@ class Features:
             for text in type_of(variable).values:
                 if process.spelling.can_write(test := compare(variable.name, "==", text)):
                     self._feature_for(test, tests_one_variable=True)
-        self.written = {gate: self.plan(self._as_written(gate), own=True) for gate in process.gated.gates}
+        self.written = {gate: self.plan(self.as_written(gate), own=True) for gate in process.gated.gates}
         """The guard that the user gave each gate."""
         self.sizes = [feature.size for feature in self.all]
         self.offsets = np.cumsum([0, *(feature.span for feature in self.all)])
@@ -139,7 +139,9 @@ class Features:
             return binding.meaning(node, node.test)
         return binding.meaning(Node(Kind.CHECK, "", test=test), test)
 
-    def _as_written(self, gate: Gate) -> Expression:
+    def as_written(self, gate: Gate) -> Expression:
+        """The gate's guard as the user spelt it, with each custom condition as its name in `named`."""
+
         def read(node: Node, test: Expression | None) -> Expression:
             described = test is node.test and binding.condition(node)
             if test is not None and not described:

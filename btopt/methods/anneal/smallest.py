@@ -46,7 +46,7 @@ class SizeSearch:
         self._lists = lists
         self.features = features or Features(problem.process)
         self.writer = PlanWriter(problem.process.gated, self.features, slots)
-        self.finisher = Finisher(problem)
+        self.finisher = Finisher(problem, shields_may_cost=True)
         self.budget = problem.options.max_tests
         with announcing(problem.progress):
             self.objective = Objective(problem, allowance)
@@ -61,11 +61,18 @@ class SizeSearch:
             remark = f"--max-tests is too low: {self.fixed} tests are pinned, kept, or not part of a guard."
             return [Candidate(self.problem.tree.root, remark=remark)]
         front = self.front(effort)
-        for solution in self.ranked(front):
-            for version in (self.polished(solution, effort), solution):
-                if found := self.verified(version, front):
-                    return found
-        return [Candidate(self.problem.tree.root)]
+        best, most = None, -math.inf
+        for solution in (s for each in self.ranked(front) for s in (self.polished(each, effort), each)):
+            if not (candidate := self.to_candidate(solution)):
+                continue
+            # Finishing may have cost a tree some of the return that the search took it to have.
+            value = self.problem.playable_value(candidate.root)
+            is_intact = value >= self._least_value(solution)
+            if value > most and (is_intact or not self.problem.guesses(candidate.root)):
+                best, most = (candidate, solution), value
+            if is_intact:
+                break
+        return self._with_others(*best, most, front) if best else [Candidate(self.problem.tree.root)]
 
     def front(self, effort: SearchBudget) -> list[AnnealState]:
         """Search, and give the solutions that lose less than all smaller ones, by rising size."""
@@ -114,21 +121,19 @@ class SizeSearch:
             yield from (solution for solution in rest if solution.loss.value <= least + objective.allowed)
         yield from reversed(rest)
 
-    def verified(self, solution: AnnealState, front: list[AnnealState]) -> list[Candidate] | None:
-        """The solution and its alternatives as candidates, if its tree is what the search took it for."""
-        problem = self.problem
-        loss = solution.loss.value
-        if not (candidate := self.to_candidate(solution)):
-            return None
-        exact = problem.value_of(candidate.root)
-        enough = problem.best - max(loss + _LOSS_ERROR * abs(loss), self.objective.allowed)
-        if exact.stuck_state is not None or exact.value < enough - _NOISE_MARGIN * problem.noise:
-            return None
+    def _least_value(self, solution: AnnealState) -> float:
+        loss = max(solution.loss.value + _LOSS_ERROR * abs(solution.loss.value), self.objective.allowed)
+        return self.problem.best - loss - _NOISE_MARGIN * self.problem.noise
+
+    def _with_others(
+        self, candidate: Candidate, solution: AnnealState, value: float, front: list[AnnealState]
+    ) -> list[Candidate]:
+        """The chosen candidate and a few of other sizes, each with the curve."""
         smaller = [s for s in front if s.size < solution.size and s.loss.value < self.start.loss.value]
         spread = [*smaller[:: -max(len(smaller) // _ALTERNATIVES, 1)][:_ALTERNATIVES], *front[-1:]]
         others = filter(None, (self.to_candidate(other) for other in spread if other.size != solution.size))
         distinct = {identity(found.root): found for found in (candidate, *others)}
-        curve = tuple(self.curve(tests_in(candidate.root), exact.value))
+        curve = tuple(self.curve(tests_in(candidate.root), value))
         return [replace(found, curve=curve) for found in distinct.values()]
 
     def to_candidate(self, solution: AnnealState) -> Candidate | None:

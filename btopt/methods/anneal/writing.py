@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 
 from btopt.decisions.gates import Gate, GatedTree
-from btopt.expressions.syntax import FALSE, TRUE, Apply, Expression, all_of, any_of, split, transform, walk
+from btopt.methods.anneal.conditions import ConditionWriter
 from btopt.methods.anneal.features import Features
 from btopt.methods.anneal.outcomes import order_of
 from btopt.methods.anneal.plans import ALWAYS, NEVER, Plan, branches_of, either, guard_and_body
 from btopt.methods.anneal.slots import Slot
 from btopt.methods.order import interruptible, order_constraints, written_order
 from btopt.tree.branches import is_brief
-from btopt.tree.edit import Order, rechecked, spliced, with_tests_changed
-from btopt.tree.nodes import Kind, Node, check, selector, sequence
-
-_INVERTER = Node(Kind.DECORATOR, "Inverter", builtin="Inverter")
+from btopt.tree.edit import Order, rechecked, spliced
+from btopt.tree.nodes import Node, check, selector, sequence
 
 
 class PlanWriter:
@@ -42,7 +40,7 @@ class PlanWriter:
         for slot, plan in reversed(list(zip(self._slots, plans, strict=True))):
             if slot.is_free:
                 root = self._grafted(root, slot, plan)
-        return root.transformed(self._with_conditions)
+        return ConditionWriter(self._features, self._engine).written(root)
 
     def _filled(self, guards: dict[Gate, Plan]) -> Node:
         """The input with these guards. One that is still the user's own keeps its nodes."""
@@ -52,9 +50,8 @@ class PlanWriter:
     def _grafted(self, root: Node, slot: Slot, plan: Plan) -> Node:
         first, last = (slot.units[end].gates[0].owner for end in (0, -1))
         position, parent = next(found for found in root.walk() if found[1].origin == first[:-1])
-        if last in self._gated.scope.reached and branches_of(plan)[-1:] != (
-            catch_all := len(slot.units) - 1,
-        ):
+        catch_all = len(slot.units) - 1
+        if last in self._gated.scope.reached and branches_of(plan)[-1:] != (catch_all,):
             plan = either(plan, catch_all)
         # A selector cannot be empty, so a run that is never taken leaves one shut branch.
         new = self._branches(slot, plan, parent.memory) or [self._unit(slot, 0, NEVER, parent.memory)]
@@ -75,38 +72,6 @@ class PlanWriter:
         gate = slot.units[index].gate
         branch = self._filled({gate: guard}).at(gate.owner)
         return rechecked(branch, self._engine) if is_brief(branch) and not memory else branch
-
-    def _with_conditions(self, node: Node) -> Node:
-        """The node with each named condition as its own leaf or, in an attribute, as what it tests."""
-        if node.kind is Kind.CHECK:
-            return node
-        children: list[Node] = []
-        for child in node.children:
-            if child.kind is not Kind.CHECK or not child.test or not self._names_condition(child.test):
-                children.append(child)
-            elif (nodes := self._nodes(child.test)).kind is node.kind is Kind.SEQUENCE:
-                children += nodes.children
-            else:
-                children.append(nodes)
-        return with_tests_changed(node.with_children(children), self._spelt_out)
-
-    def _names_condition(self, test: Expression) -> bool:
-        return any(part in self._features.named for part in walk(test))
-
-    def _spelt_out(self, test: Expression) -> Expression:
-        features = self._features
-        return transform(test, lambda part: features.meaning(part) if part in features.named else part)
-
-    def _nodes(self, test: Expression) -> Node:
-        if not isinstance(test, Apply) or not self._names_condition(test):
-            return self._features.named.get(test) or check(self._engine, test)
-        if test.operator == "!":
-            return _INVERTER.with_children(map(self._nodes, test.operands))
-        terms = split(test, test.operator)
-        joined, composite = (all_of, sequence) if test.operator == "&&" else (any_of, selector)
-        script = joined(term for term in terms if not self._names_condition(term))
-        parts = [*filter(self._names_condition, terms), *([] if script in (TRUE, FALSE) else [script])]
-        return composite(self._engine, map(self._nodes, parts), memory=True)
 
 
 def _listed_guards(slot: Slot, plan: Plan) -> dict[Gate, Plan]:

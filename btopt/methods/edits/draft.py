@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from btopt.decisions.gates import Gate
 from btopt.expressions.syntax import FALSE, TRUE, Expression, all_of, count_tests, split
-from btopt.methods.anneal.writing import PlanWriter
+from btopt.methods.anneal.conditions import ConditionWriter
 from btopt.methods.edits.formulas import AND, tests_of
 from btopt.methods.edits.guard_tests import GuardTests
 from btopt.methods.order import interruptible, order_constraints, written_order
@@ -78,7 +78,7 @@ class Editor:
         self._gated = gated = problem.process.gated
         self.source, self.gates = gated.source.root, gated.gates
         self.tests = GuardTests(problem)
-        self.written = [self.tests.features._as_written(gate) for gate in gated.gates]
+        self.written = [self.tests.features.as_written(gate) for gate in gated.gates]
         self.catch_alls = frozenset(_catch_alls(self.source))
         """They stay last, and get no guard."""
         self.constraints = {
@@ -92,7 +92,7 @@ class Editor:
         )
         """The gates whose guards may change."""
         self._source_tests = tests_in(self.source)
-        self._conditions = PlanWriter(gated, self.tests.features, ())
+        self._conditions = ConditionWriter(self.tests.features, gated.source.engine)
         self._guard_size = cache(self._guard_size)  # type: ignore[method-assign]
 
     def site(self, number: int) -> Position:
@@ -203,7 +203,7 @@ class Editor:
         for number in sorted(draft.guards, reverse=True):
             owner = self.gates[number].owner
             branch = self._rewritten(root.at(owner), self.gates[number], draft.guards[number])
-            root = root.replaced(owner, branch.transformed(self._conditions._with_conditions))
+            root = root.replaced(owner, self._conditions.written(branch))
         guarded = frozenset(self.gates[n].owner for n, guard in draft.guards.items() if tests_of(guard))
         return interruptible(self._gated, root, {**written_order(self.constraints), **draft.order}, guarded)
 
@@ -211,7 +211,7 @@ class Editor:
         engine = self._gated.source.engine
         if not gate.parts:
             return with_guard(branch, guard, engine, self._gated.ahead_of_guards)
-        tests = {part: self.tests.features._as_written(replace(gate, parts=(part,))) for part in gate.parts}
+        tests = {part: self.tests.features.as_written(replace(gate, parts=(part,))) for part in gate.parts}
         new = list(split(guard, AND)) if guard != TRUE else []
         hosts: dict[GuardPart, list[Expression]] = {}
         for part, test in tests.items():

@@ -43,7 +43,7 @@ class GuardTests:
         self._process = problem.process
         self.features = Features(problem.process)
         self._own = {
-            test for gate in problem.process.gated.gates for test in tests_of(self.features._as_written(gate))
+            test for gate in problem.process.gated.gates for test in tests_of(self.features.as_written(gate))
         }
         self.catalogue = self._catalogue()
         self.meaning = cache(self._meaning)
