@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 
 import btopt
 from btopt.cli.app import app
+from btopt.tree import nodes
 from tests.benchmarks import logs as benchmark
 from tests.logs.conftest import choice
 
@@ -163,5 +164,7 @@ def test_a_handful_of_rows_changes_nothing(project, steps):
 def test_the_referee_finds_most_of_the_sentrys_gain_recovered(tmp_path):
     case = benchmark.Case(None)
     rows = list(case.play(100_000, "tree", 0))
-    tree = btopt.optimize(case.tree, case.write(tmp_path, rows)).save(tmp_path / "out")["proposal"]
+    result = btopt.optimize(case.tree, case.write(tmp_path, rows))
+    tree = result.save(tmp_path / "out")["proposal"]
+    assert nodes.tests_in(result.candidate.root) <= 10
     assert case.world.tree_return(tree) - case.before > 0.8 * (case.optimal - case.before)

@@ -54,7 +54,8 @@ def test_no_gain_is_made_of_a_wide_bin(project):
 
 def test_a_proposal_may_go_as_far_as_a_logged_wall(project):
     rows = project.play(steps=30_000, **diving(floor=-15.3, step=lambda rng: rng.uniform(0.2, 1)))
-    assert choice(forced(project, rows, guarded("depth &lt; -15", "Rise", "Dive")), depth=-15.3) == "Dive"
+    tree = project.tree(rows, branches=guarded("depth &lt; -15", "Rise", "Dive"))
+    assert choice(btopt.optimize(tree, tolerance=0), depth=-15.3) == "Dive"
 
 
 def test_a_clock_that_runs_to_the_end_of_its_range_holds_nothing_back(project):
