@@ -1,4 +1,4 @@
-"""Shorter ways to write a test."""
+"""Other ways to write a test: shorter, or as its cases."""
 
 from collections.abc import Callable, Iterator
 
@@ -10,6 +10,18 @@ def negations_pushed_in(test: Expression) -> Expression:
     return transform(
         test, lambda p: negate(p.operands[0]) if isinstance(p, Apply) and p.operator == "!" else p
     )
+
+
+def cases_of(test: Expression) -> list[Expression]:
+    """The test with each alternative of each `||` in the place of them all. It holds if one of them does."""
+    test = negations_pushed_in(test)
+    if not isinstance(test, Apply) or test.operator not in ("&&", "||"):
+        return [test]
+    terms = test.operands
+    if test.operator == "||":
+        return [case for term in terms for case in cases_of(term)]
+    splits = [(index, cases) for index, cases in enumerate(map(cases_of, terms)) if len(cases) > 1]
+    return [all_of([*terms[:i], case, *terms[i + 1 :]]) for i, cases in splits for case in cases] or [test]
 
 
 def simplest(test: Expression, is_right: Callable[[Expression], bool]) -> Expression:

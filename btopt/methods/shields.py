@@ -4,7 +4,7 @@ Where an earlier guard has gone from O to N, and so takes some of the situation 
 `N && (O || !G)`. A narrowed guard around the branch becomes `N || (O && G)`. Each is then simplified.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from typing import NamedTuple
 from btopt.decisions.gates import Gate
 from btopt.domain.arrays import Mask
 from btopt.domain.states import HIDDEN
-from btopt.expressions.simplifying import simplest
-from btopt.expressions.syntax import TRUE, Expression, all_of, any_of, count_tests, names, negate
+from btopt.expressions.simplifying import cases_of, simplest
+from btopt.expressions.syntax import TRUE, Expression, all_of, any_of, count_tests, names, negate, split
 from btopt.methods.problem import Problem
 from btopt.methods.situations import Terms, Way
 from btopt.tree.alternatives import alternatives
@@ -23,6 +23,7 @@ from btopt.tree.branches import (
     actions,
     branch_origin,
     guard_parts,
+    identity,
     is_brief,
     is_within,
     nodes_in,
@@ -63,8 +64,10 @@ class Shields:
     def __init__(self, problem: Problem, may_cost: bool = False) -> None:
         """With `may_cost`, a situation that cannot be written in full is shielded by a wider test."""
         self._may_cost = may_cost
+        self._known: dict[Hashable, Node | None] = {}
+        """The branches that have been shielded. A search comes back to the same ones."""
         self._problem, self._process, self._gated = problem, problem.process, problem.process.gated
-        self._situations: dict[Position, Terms] = {}
+        self._situations: dict[Position, list[Terms]] = {}
 
     def are_intact(self, root: Node) -> bool:
         """Whether every pinned branch surely fires wherever it did."""
@@ -105,16 +108,21 @@ class Shields:
             entry = logic.entry(new)
             suspects = [(new, negate(all_of(entry)), TRUE)] if entry != logic.entry(old) else []
             for way, *tests in (*suspects, *(each for each in changed if _is_rival(each[0], new))):
-                if logic.can_hold(*old.terms, tests[0]) and logic.can_hold(*self._situation(old), *tests):
-                    yield _Breach(way.position, new.position, self._situation(old))
+                for case in self._cases(old) if logic.can_hold(*old.terms, tests[0]) else ():
+                    if logic.can_hold(*case, *tests):
+                        yield _Breach(way.position, new.position, case)
 
-    def _situation(self, protected: Way) -> Terms:
+    def _cases(self, protected: Way) -> list[Terms]:
+        """Where the input came to the node, by each alternative of its tests. One may need no shield."""
         if protected.position not in self._situations:
             logic = self._problem.situations
             rivals = (way for way in logic.written.values() if _is_rival(way, protected) and way.is_sure)
             taken = (all_of(way.terms) for way in rivals if way.node.kind is Kind.ACTION)
             left = (negate(test) for test in taken if logic.can_hold(test, *protected.terms))
-            self._situations[protected.position] = (*reversed(logic.entry(protected)), *left)
+            entry = logic.entry(protected)
+            terms = (*reversed(entry), *left)
+            cases = ((*reversed(split(case, "&&")), *terms) for case in cases_of(all_of(entry)))
+            self._situations[protected.position] = [tuple(dict.fromkeys(case)) for case in cases]
         return self._situations[protected.position]
 
     def _mended(self, root: Node, breach: _Breach) -> Node | None:
@@ -131,7 +139,10 @@ class Shields:
             if gate and all(is_within(action.origin, gate.owner) for _, action in actions(branch)):
                 parent = root.at(position[:-1])
                 gives_way = parent.kind is Kind.SELECTOR and not parent.memory and is_brief(branch)
-                if new := self._shielded(ways[position], gate, breach.situation, is_narrowed, gives_way):
+                way = ways[position]
+                if (key := (identity(branch), way.arrival, breach.situation, is_narrowed)) not in self._known:
+                    self._known[key] = self._shielded(way, gate, breach.situation, is_narrowed, gives_way)
+                if new := self._known[key]:
                     return root.replaced(position, new)
         return None
 
@@ -173,8 +184,8 @@ class Shields:
 
         def is_same(other: Expression) -> bool:
             # The tests around it may not be read again while an action runs, so it must not lean on them.
-            is_equal = not logic.can_differ(logic.guard(put(other)), wanted, *arrival)
-            return is_equal and self._where(other).tobytes() in alike
+            is_alike = self._where(other).tobytes() in alike
+            return is_alike and not logic.can_differ(logic.guard(put(other)), wanted, *arrival)
 
         for form in filter(is_same, (rival, test)):
             yield simplest(form, is_same) if count_tests(form) <= _MOST_SIMPLIFIED else form

@@ -7,8 +7,8 @@ import numpy as np
 
 from btopt.decisions.process import Process
 from btopt.domain.arrays import Floats
-from btopt.expressions.simplifying import negations_pushed_in
-from btopt.expressions.syntax import TRUE, Apply, Expression, all_of, negate
+from btopt.expressions.simplifying import cases_of
+from btopt.expressions.syntax import TRUE, Expression, all_of, negate
 from btopt.learn.qtable import QTable
 from btopt.methods.situations import Situations
 from btopt.tree.alternatives import alternatives
@@ -34,7 +34,7 @@ class BranchEvidence:
             terms, above = self.situations.of_branch(position), self.situations.written[position[:-1]].terms
             own, outer = [t for t in terms if t not in above], [t for t in terms if t in above]
             is_new = own and not (last and is_within(position, last))
-            if is_new and any(self._lacks(case, outer) for case in _cases(negations_pushed_in(all_of(own)))):
+            if is_new and any(self._lacks(case, outer) for case in cases_of(all_of(own))):
                 yield (last := position)
 
     def unreached(self) -> Iterator[Position]:
@@ -57,17 +57,6 @@ class BranchEvidence:
 
     def _is_rare(self, situation: Expression) -> bool:
         return self.times_seen(self.situations.evaluable(situation)) < FEWEST_SIGHTINGS
-
-
-def _cases(test: Expression) -> list[Expression]:
-    """The test with each alternative of each `||` in the place of them all."""
-    if not isinstance(test, Apply) or test.operator not in ("&&", "||"):
-        return [test]
-    terms = test.operands
-    if test.operator == "||":
-        return [case for term in terms for case in _cases(term)]
-    cases = (all_of([*terms[:i], case, *terms[i + 1 :]]) for i, t in enumerate(terms) for case in _cases(t))
-    return list(dict.fromkeys(cases))
 
 
 def sightings(process: Process, table: QTable, is_exact: bool) -> Floats:

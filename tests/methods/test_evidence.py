@@ -55,6 +55,11 @@ def test_an_emergency_that_came_too_seldom_to_judge_still_stops(seed, tmp_path):
     assert_stops(Case(seed, chance=0.001), KINDS[2 + seed % 3], tmp_path, **list(METHODS.values())[seed % 4])
 
 
+@pytest.mark.parametrize("seed", range(200, 200 + len(EMERGENCIES)))
+def test_the_default_keeps_a_rare_stop_that_is_known_to_be_right(seed, tmp_path):
+    assert_stops(Case(seed, chance=1e-5, harm=100), KINDS[seed % 2], tmp_path)
+
+
 def guards_of(root):
     return [to_text(guard_of(child)) for child in root.children]
 
@@ -87,6 +92,7 @@ def problem_of(folder, tree, variables=HEAT, more=CALM, **options):
         ("x > 5", "temp > 90", "x > 5 || temp > 50", "x > 5 || (temp > 50 && temp <= 90)"),
         ("x > 5", "temp > 90", "x == 2", "x == 2 && temp <= 90"),
         ("x > 5", "temp > 90 && x < 2", "x > 1", "x > 1"),
+        ("x > 5", "x == 0 || alarm", "x > 3", "x > 5 || (x > 3 && !alarm)"),
         ("temp < 30", "temp > 90", "temp < 50", "temp < 50"),
         ("x > 5", "alarm", "x >= 7", "x >= 7"),
     ],
