@@ -18,8 +18,8 @@ from btopt.methods.problem import Problem
 
 _WIDTH, _LOOKAHEAD = 3, 3
 """The drafts of each size that are looked around, and how many more edits than the best they may have."""
-_WORK, _WORK_PER_DECISION = 8e6, 12
-"""About the microseconds that a climb may take."""
+_WORK, _DOUBTFUL_WORK, _WORK_PER_DECISION = 8e6, 3e6, 12
+"""About the microseconds that a climb may take. A model that is not trusted is worth less effort."""
 _PATIENCE, _FEWEST_TURNS = 0.2, 4
 """A climb ends once that share of its work, and so many turns, have passed without a gain."""
 _SIDE_WORK = 5e5
@@ -42,7 +42,8 @@ class EditSearch:
         self.pool = Pool(self.editor, self.judge, terms)
         self.tweaks = Tweaks(problem, self.editor)
         self._proposer = Proposer(problem, self.editor, self.judge, terms.is_bare)
-        self._budget = _WORK + _WORK_PER_DECISION * len(problem.process.mdp)
+        work = _WORK if terms.is_trusted else _DOUBTFUL_WORK
+        self._budget = work + _WORK_PER_DECISION * len(problem.process.mdp)
 
     @property
     def _work(self) -> float:
@@ -105,7 +106,8 @@ class EditSearch:
     def _is_stuck(self) -> bool:
         left = self._problem.best - max(self.pool.writable, key=self.pool.merit).value
         is_short = left > max(self._problem.best - self.judge.pricing.aim, _STUCK * self.judge.price)
-        return is_short and self._terms.most_edits > _LOOKAHEAD
+        terms = self._terms
+        return is_short and terms.most_edits > _LOOKAHEAD and (terms.is_trusted or terms.is_bare)
 
     def _climb(self) -> None:
         """Look around the most promising drafts, for as long as that gains and the work allows."""
