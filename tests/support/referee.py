@@ -22,6 +22,8 @@ from tests.support.outside import behaviortreepy
 
 SENTRY = Path(__file__).with_name("sentry") / "sentry.xml"
 """A small tree with room to improve: from 26.905 as written, to 39.538."""
+BOSS = Path(__file__).with_name("boss") / "boss.xml"
+"""One of seven branches, whose best policy is long: from 12.838 to 20.845."""
 ENDED = None
 SCRIPTS = ("code", "if", "variable", "_skipIf", "_failureIf", "_successIf", "_while")
 
