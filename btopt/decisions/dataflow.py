@@ -12,7 +12,16 @@ from dataclasses import replace
 from btopt.domain.binding import Binding
 from btopt.errors import InputError
 from btopt.expressions.syntax import TRUE, names
-from btopt.tree.branches import WHOLE, guard_parts, has_action, is_brief, is_within, nodes_in, rereads_tests
+from btopt.tree.branches import (
+    WHOLE,
+    guard_parts,
+    has_action,
+    is_brief,
+    is_within,
+    nodes_in,
+    rereads_tests,
+    shared_depth,
+)
 from btopt.tree.nodes import Kind, Node, Position
 from btopt.tree.scope import EditScope
 
@@ -70,7 +79,7 @@ class Dataflow:
 
         A new test of one could replace a test that interrupts, if the input has any.
         """
-        depths = {key: _shared_depth(writer, position) for key, writer in fresh.items()}
+        depths = {key: shared_depth(writer, position) for key, writer in fresh.items()}
         path = [self._root.at(position[:end]) for end in range(len(position))]
         once = {key for key, depth in depths.items() if not rereads_tests(self._root.at(position[:depth]))}
 
@@ -181,11 +190,11 @@ class Dataflow:
                     self._protect(writer, position)
                 elif node.kind is Kind.ACTION and key in port_keys(node) - self._variables:
                     # Its guard may be all that holds it back until a later action has set the key.
-                    self._seal(position[: _shared_depth(writer, position) + 1], position)
+                    self._seal(position[: shared_depth(writer, position) + 1], position)
 
     def _protect(self, writer: Position, reader: Position) -> None:
         """Fix all that decides whether the writer runs, below the node that holds the two."""
-        depth = _shared_depth(writer, reader)
+        depth = shared_depth(writer, reader)
         self._anchored.update(writer[:end] for end in range(depth + 1, len(writer) + 1))
         in_selector = self._root.at(writer[:depth]).kind is Kind.SELECTOR
         if in_selector or len(writer) > depth + 1:
@@ -199,11 +208,6 @@ class Dataflow:
         for position, node in nodes_in(self._root.at(top), top):
             if position < end and (node.tests() or not is_within(end, position)):
                 self._sealed.add(position)
-
-
-def _shared_depth(one: Position, other: Position) -> int:
-    """The depth of the lowest node that holds both."""
-    return next(depth for depth in range(len(one), -1, -1) if one[:depth] == other[:depth])
 
 
 def _parts(node: Node) -> list[Node]:

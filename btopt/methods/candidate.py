@@ -52,7 +52,7 @@ class Candidate:
     edits: tuple[tuple[str, float], ...] = ()
     """Each change as a sentence, with what it adds to those before it. Selection fills it in."""
     switched_off: tuple[str, ...] = ()
-    """The branches that ran in the input, and now never do."""
+    """The branches that ran in the input, and now never or hardly do."""
     further: FurtherEdits | None = None
     branch_values: Mapping[Position, float] | None = None
     """What the input's branches were sorted by, if that is not their max Q."""

@@ -9,6 +9,7 @@ import numpy as np
 from btopt.evaluate.exact import rounding_error
 from btopt.pipeline.record import OptimizationRecord
 from btopt.tree.branches import branches, guard_parts, is_within
+from btopt.tree.nodes import Kind, Node
 
 _MOST_NAMES = 8
 _MOST_SHORTAGES = 5
@@ -31,6 +32,8 @@ def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
         yield f"Never the best choice {scope}, and left in the tree: {_some(worthless)}.", []
     if result.has_new_tree and (unused := result.candidate.unused):
         yield f"Not needed, and left out of the rebuilt tree: {_some(unused)}.", []
+    if copies := sorted(_subtrees(found.tree.root) - _subtrees(result.task.tree.root)):
+        yield f"The calls of a subtree now differ, so the new tree has copies: {_some(copies)}.", []
     if found.kept:
         gains = ", ".join(f"{name} {gain:+.4g}" for name, gain in found.kept.items())
         yield f"Kept conditions, with what listing them under `replace` in the world would gain: {gains}.", []
@@ -53,7 +56,7 @@ def switching_off(result: OptimizationRecord) -> str:
     """Which branches no longer run at all, if any. The user must not miss it."""
     if not (result.has_new_tree and (names := result.candidate.switched_off)):
         return ""
-    return f"Switched off, since that pays by itself: {_some(names)}. To keep a branch, name it with --keep."
+    return f"Switched off, wholly or nearly, since that pays: {_some(names)}. --keep protects a branch."
 
 
 def further_gains(result: OptimizationRecord) -> Iterator[str]:
@@ -104,6 +107,10 @@ def _other_guards(result: OptimizationRecord) -> list[str]:
     told = {at + part.position for at, branch in branches(gated.source.root) for part in guard_parts(branch)}
     others = {gate.owner + part.position for gate in gated.gates for part in gate.parts} - told
     return [change.sentence for change in result.diff.changes if change.old in others]
+
+
+def _subtrees(root: Node) -> set[str]:
+    return {node.type for _, node in root.walk() if node.kind is Kind.SUBTREE}
 
 
 def _some(names: Sequence[str]) -> str:

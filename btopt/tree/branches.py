@@ -34,6 +34,12 @@ def is_within(position: Position | None, part: Position) -> bool:
     return position is not None and position[: len(part)] == part
 
 
+def shared_depth(one: Position, other: Position) -> int:
+    """The depth of the innermost node that is or holds both."""
+    differing = (depth for depth, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
+
+
 def identity(root: Node) -> Hashable:
     """A key for a rewrite. Unlike node equality, it tells apart leaves that only look alike."""
     return root, tuple(node.origin for _, node in root.walk())

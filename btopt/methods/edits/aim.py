@@ -1,7 +1,10 @@
 """Where a draft loses: the guards and moves that could hand a decision to a better action."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from heapq import nlargest
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,17 +13,20 @@ from btopt.domain.arrays import Floats, Indices
 from btopt.methods.edits.draft import Editor
 from btopt.methods.edits.outcomes import NO_LEAF, Outcomes, Router
 from btopt.methods.problem import Problem
+from btopt.tree.branches import shared_depth
 from btopt.tree.nodes import Position
 
 _MOST_HANDOVERS = 300
+"""The most pairs of an action that runs and a better one that are traced."""
+T = TypeVar("T")
 
 
 @dataclass
 class Target:
     """What is lost at one site, by what could win it back."""
 
-    gates: Counter[int] = field(default_factory=Counter)
-    rivals: Counter[tuple[Position, Position]] = field(default_factory=Counter)
+    gates: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+    rivals: dict[tuple[Position, Position], float] = field(default_factory=lambda: defaultdict(float))
     """By the branch that acts, and the sibling that should."""
 
     @property
@@ -45,37 +51,34 @@ class Aim:
     def targets(self, now: Outcomes, losses: list[tuple[Indices, Floats]]) -> dict[Position, Target]:
         """The sites, costliest first, given better policies and what each would gain in each decision."""
         width = len(self._process.choices) + 1
-        handovers: Counter[int] = Counter()
+        handovers: dict[int, float] = defaultdict(float)
         for better, gains in losses:
             at = np.flatnonzero(gains > 0)
             keys = (now.leaves[at] - NO_LEAF) * width + self._process.choice[better[at]] + 1
             distinct, index = np.unique(keys, return_inverse=True)
-            handovers |= Counter(
-                dict(zip(distinct.tolist(), np.bincount(index, gains[at]).tolist(), strict=True))
-            )
+            for key, gain in zip(distinct.tolist(), np.bincount(index, gains[at]).tolist(), strict=True):
+                handovers[key] = max(handovers[key], gain)
         found: dict[Position, Target] = defaultdict(Target)
-        for key, loss in handovers.most_common(_MOST_HANDOVERS):
+        for key in costliest(handovers, _MOST_HANDOVERS):
             leaf, choice = divmod(key, width)
             acting = self._leaves[leaf + NO_LEAF] if leaf else ()
             doers = self._doers[self._process.choices[choice - 1].step] if choice else []
-            nearest = max(doers, key=lambda doer: _shared_depth(doer, acting), default=())
-            self._trace(found, acting, nearest, loss)
+            nearest = max(doers, key=lambda doer: shared_depth(doer, acting), default=())
+            self._trace(found, acting, nearest, handovers[key])
         return dict(sorted(found.items(), key=lambda item: -item[1].loss))
 
     def _trace(self, found: dict[Position, Target], acting: Position, better: Position, loss: float) -> None:
-        depth = _shared_depth(acting, better)
+        depth = shared_depth(acting, better)
         fork = acting[:depth]
-        gates = [number for number in self._gates.get(fork, ()) if self._editor.site(number) == fork]
+        gates = [number for number in self._gates.get(fork, ()) if self._editor.chooser(number) == fork]
         for leaf in (acting, better):
             gates += (n for end in range(depth, len(leaf)) for n in self._gates.get(leaf[: end + 1], ()))
         for number in gates:
-            found[self._editor.site(number)].gates[number] += loss  # type: ignore[assignment]
+            found[self._editor.site_of_gate(number)].gates[number] += loss
         if fork in self._editor.constraints and min(len(acting), len(better)) > depth:
-            found[fork].rivals[acting[: depth + 1], better[: depth + 1]] += loss  # type: ignore[assignment]
+            found[self._editor.site_of_order(fork)].rivals[acting[: depth + 1], better[: depth + 1]] += loss
 
 
-def _shared_depth(first: Position, second: Position) -> int:
-    return next(
-        (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b),
-        min(len(first), len(second)),
-    )
+def costliest(losses: Mapping[T, float], count: int) -> list[T]:
+    """The keys with the largest losses."""
+    return nlargest(count, losses, key=losses.__getitem__)

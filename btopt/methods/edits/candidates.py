@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice
 
 from btopt.expressions.rounding import roundest
+from btopt.expressions.syntax import FALSE
 from btopt.learn.compiled import announcing
 from btopt.methods.candidate import Candidate, CurvePoint, FurtherEdits, Stage
 from btopt.methods.contract import Task
@@ -15,7 +16,6 @@ from btopt.methods.edits.sentences import Narrator
 from btopt.methods.edits.undoing import undone_edits
 from btopt.methods.model import Model
 from btopt.methods.problem import Problem
-from btopt.tree.branches import branch_name
 from btopt.tree.diff.diff import diff
 from btopt.tree.nodes import tests_in
 
@@ -66,13 +66,15 @@ class _Candidates:
 
     def _candidate(self, entry: Entry, further: FurtherEdits | None = None) -> Candidate:
         assert entry.root is not None
-        router = self._search.judge.router
-        dead = router.switched_off(router.outcomes(entry.draft))
+        gates = self._editor.gates
+        shut = (gates[number].owner for number, guard in entry.draft.guards.items() if guard == FALSE)
         return Candidate(
             entry.root,
             edit_count=entry.edits,
             stages=partial(self._stages, entry),
-            switched_off=tuple(branch_name(self._editor.source.at(branch)) for branch in dead),
+            switched_off=tuple(
+                dict.fromkeys(map(self._narrator.name, sorted({*shut, *entry.worth.starved})))
+            ),
             further=further,
             curve=self._curve,
             neighbours=partial(self._neighbours, entry) if self._model.is_coarse else list,
@@ -137,13 +139,11 @@ class _Candidates:
             if change in editor.changes(drafts[-1]):
                 told.append(self._narrator.sentence(drafts[-1], change))
                 drafts.append(editor.undone(drafts[-1], change))
-        while rest := editor.changes(
-            drafts[-1]
-        ):  # An order can be reached by other moves than it is left by.
+        while rest := editor.changes(drafts[-1]):  # Undoing one move may recast the others.
             told.append(self._narrator.sentence(drafts[-1], rest[0]))
             drafts.append(editor.undone(drafts[-1], rest[0]))
         if entry.worth.repairs and told and entry.root:
-            repairs = diff(editor.tree(entry.draft), entry.root).changes
+            repairs = diff(search.judge.tree(entry.draft), entry.root).changes
             told[0] = "; ".join([told[0], *(change.sentence.rstrip(".") for change in repairs)])
         stages, sentences = [], []
         for sentence, draft in zip(reversed(told), reversed(drafts[:-1]), strict=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from btopt.expressions.syntax import Apply, Expression, Literal, all_of, any_of
+from btopt.expressions.syntax import Apply, Expression, Literal, all_of, any_of, transform
 
 Path = tuple[int, ...]
 """The operands to follow from a formula down to one of its parts."""
@@ -54,3 +54,8 @@ def with_tests(formula: Expression, change: Callable[[Expression], Expression]) 
     if joiner(formula):
         return JOINED[joiner(formula)](with_tests(operand, change) for operand in operands(formula))
     return change(formula) if is_test(formula) else formula
+
+
+def swapped(old: Expression, new: Expression, formula: Expression) -> Expression:
+    """The formula with one test in the place of another."""
+    return transform(formula, lambda part: new if part == old else part)

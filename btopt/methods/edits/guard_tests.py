@@ -117,8 +117,9 @@ class GuardTests:
     def in_style_of(self, old: Expression, new: Expression) -> Expression:
         """The new threshold with the old one's operator, if a number gives it the same meaning."""
         before, after = _bound(old), _bound(new)
-        for shift in (0, -1, 1) if before and after and isinstance(old, Apply) else ():
-            assert before and after and isinstance(old, Apply)
+        if not (before and after and isinstance(old, Apply) and names(old) == names(new)):
+            return new
+        for shift in (0, -1, 1):
             limit = after.limit + shift
             limit = int(limit) if isinstance(before.limit, int) and limit == int(limit) else limit
             styled = Apply(

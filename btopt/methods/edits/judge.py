@@ -9,10 +9,13 @@ from btopt.domain.arrays import Floats, Indices
 from btopt.expressions.syntax import FALSE
 from btopt.learn.sweeps import LinearSystem
 from btopt.methods.edits.blunders import BLUNDER, blunders, range_of_returns
+from btopt.methods.edits.copies import Copies
 from btopt.methods.edits.draft import Draft, Editor
 from btopt.methods.edits.outcomes import Outcomes, Router
 from btopt.methods.edits.pricing import Terms, pricing
+from btopt.methods.edits.sizes import SWITCHING_OFF, Sizer
 from btopt.methods.edits.visits import VisitCounter, Visits
+from btopt.methods.edits.writing import DraftWriter
 from btopt.methods.finishing import Finisher
 from btopt.methods.problem import Problem
 from btopt.tree.nodes import Node, Position, tests_in
@@ -21,6 +24,8 @@ BLUNDER_COST = 3
 """The edits that it is worth to mend a draft's blunders."""
 REAL_WEIGHT = 0.01
 """A decision that has more than this share of the visits may not rest on a guess."""
+_STARVED = 0.05
+"""A worthless branch that keeps less than this share of its visits is as good as switched off."""
 _ROUGH, _FINE = 0.3, 1e-4
 """Bounds on the error of an estimate and of a confirmed value, in prices. The usual error is far less."""
 _IDEAL_ERROR = 1e-6
@@ -38,11 +43,13 @@ class Worth(NamedTuple):
     blunders: bool = False
     repairs: int = 0
     """The tests that its tree needs to keep the input's pins and interruptions."""
+    starved: tuple[Position, ...] = ()
+    """The branches that it switches off by other means than a guard of `false`."""
 
     @property
-    def extra_cost(self) -> int:
-        """In edits."""
-        return self.repairs + (BLUNDER_COST if self.blunders else 0)
+    def extra_cost(self) -> float:
+        """In edits. To switch a branch off openly is the cheaper way."""
+        return self.repairs + 2 * SWITCHING_OFF * len(self.starved) + (BLUNDER_COST if self.blunders else 0)
 
 
 REFUSED = Worth(-math.inf)
@@ -66,6 +73,7 @@ class Judge:
 
     def __init__(self, problem: Problem, editor: Editor, terms: Terms) -> None:
         self._problem, self._editor, self._finisher = problem, editor, Finisher(problem)
+        self.size, self.tree = Sizer(editor).size, DraftWriter(editor).tree
         self._mdp = mdp = problem.process.mdp
         self.router, self._counter = Router(problem, editor), VisitCounter(mdp)
         self._span, self._tree_work = range_of_returns(problem), 0.0
@@ -77,11 +85,13 @@ class Judge:
         self.is_blunder = blunders(problem, self.regret, self.router, terms.is_exact)
         self.ideal = self._counter.of(target, None, _IDEAL_ERROR / min(len(mdp), _MOST_PENDING)).settled
         """The visits of the target."""
-        sites = {editor.site(number) for number in range(len(editor.gates))}
+        sites = {editor.chooser(number) for number in range(len(editor.gates))}
         self.pricing = pricing(problem, terms, self._stake(), selectors=len(sites))
         self.price = self.pricing.low
         self._written = self._latest = self._visits(problem.process.written, None, _FINE)
-        self._values = values.copy()
+        self._values, self._is_bare = values.copy(), terms.is_bare
+        self._written_use = self.router.use(self.router.written, self._written.settled)
+        self._copies = Copies(editor.source, {branch: (branch, None) for branch in self._written_use})
 
     @property
     def work(self) -> float:
@@ -99,7 +109,7 @@ class Judge:
         if (outcomes.pairs < 0).any() or process.stuck_state(outcomes.pairs) is not None:
             return None
         self._tree_work += 300 * len(self.router.leaves)
-        if (root := self._finisher.finished(plain := self._editor.tree(draft))) is None:
+        if (root := self._finisher.finished(plain := self.tree(draft))) is None:
             return None
         visits = self._latest = self._visits(outcomes.pairs, self._latest, _FINE)
         repairs = max(tests_in(root) - tests_in(plain), 0)
@@ -107,8 +117,9 @@ class Judge:
         if self._guesses(visits):
             return None
         value = self._value(visits) if is_tabular else self._tree_value(root, may_stray=bool(draft.settings))
-        is_faulty = bool(self.is_blunder[outcomes.pairs].any()) or self._shadows_idly(draft, outcomes, visits)
-        worth = Worth(value, is_faulty, repairs)
+        starved = self._starved(draft, outcomes, visits)
+        is_idle = any(self._gain_within(branch, outcomes, visits) < self.price for branch in starved)
+        worth = Worth(value, is_idle or bool(self.is_blunder[outcomes.pairs].any()), repairs, starved)
         return Standing(draft, root, worth, outcomes, visits, is_tabular) if value > -math.inf else None
 
     def estimate(self, standing: Standing, decisions: Indices, pairs: Indices) -> Worth:
@@ -118,7 +129,7 @@ class Judge:
         if self._guesses(visits := self._visits(policy, standing.visits, _ROUGH)):
             return REFUSED
         value = standing.worth.value + self._value(visits) - self._value(standing.visits)
-        return Worth(value, bool(self.is_blunder[policy].any()), standing.worth.repairs)
+        return standing.worth._replace(value=value, blunders=bool(self.is_blunder[policy].any()), starved=())
 
     def q(self, standing: Standing) -> Floats:
         """Roughly, the return of each pair if the standing draft plays on from it."""
@@ -148,17 +159,25 @@ class Judge:
         policy, settled, _ = visits
         return bool((self.is_unproven[policy] & (settled > REAL_WEIGHT * settled.sum())).any())
 
-    def _shadows_idly(self, draft: Draft, outcomes: Outcomes, visits: Visits) -> bool:
-        """Whether a branch no longer runs because of edits elsewhere, though that does not pay by itself."""
-        written, gates = self.router.written, self._editor.gates
+    def _starved(self, draft: Draft, outcomes: Outcomes, visits: Visits) -> tuple[Position, ...]:
+        """The outermost branches that ran, are not shut, and now run nowhere, or hardly and never rightly."""
+        use, gates = self.router.use(outcomes, visits.settled), self._editor.gates
+        dead = {
+            branch
+            for branch, before in self._written_use.items()
+            if branch not in use or (use[branch] < _STARVED * before and branch not in self._problem.max_q)
+        }
+        dead = {branch for branch in dead if dead.issuperset(self._copies.of(branch))}
         shut = {gates[number].owner for number, guard in draft.guards.items() if guard == FALSE}
+        outermost = (at for at in dead - shut if not any(at[:depth] in dead for depth in range(len(at))))
+        return () if self._is_bare else tuple(sorted(outermost))
 
-        def gain(branch: Position) -> float:
-            at = np.flatnonzero(self.router.is_inside(written.leaves, branch))
-            weights = np.maximum(self._written.settled[at], visits.settled[at])
-            return float(weights @ (self.regret[written.pairs[at]] - self.regret[outcomes.pairs[at]]))
-
-        return any(gain(b) < self.price for b in self.router.switched_off(outcomes) if b not in shut)
+    def _gain_within(self, branch: Position, outcomes: Outcomes, visits: Visits) -> float:
+        """What is gained, to first order, in the decisions that the input gave to a branch."""
+        written = self.router.written
+        at = np.flatnonzero(self.router.is_inside(written.leaves, branch))
+        weights = np.maximum(self._written.settled[at], visits.settled[at])
+        return float(weights @ (self.regret[written.pairs[at]] - self.regret[outcomes.pairs[at]]))
 
     def _tree_value(self, root: Node, may_stray: bool) -> float:
         """A tree that `may_stray` makes choices that have no Q, so its blunders show only in its values."""

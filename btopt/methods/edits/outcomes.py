@@ -11,7 +11,7 @@ from btopt.decisions.gates import exit_mark, is_exit
 from btopt.decisions.process import STUCK
 from btopt.decisions.routing import IDLE, Routing, route
 from btopt.decisions.subsets import NOWHERE
-from btopt.domain.arrays import Indices, Mask
+from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.expressions.syntax import Expression, Name
 from btopt.methods.edits.draft import Draft, Editor
 from btopt.methods.problem import Problem
@@ -86,16 +86,17 @@ class Router:
         inside = [number for number, leaf in enumerate(self.leaves) if is_within(leaf, site)]
         return (inside[0] <= leaves) & (leaves <= inside[-1])
 
-    def switched_off(self, now: Outcomes) -> list[Position]:
-        """The outermost branches that run somewhere in the input, and now nowhere."""
-        dead = (self._running(self.written) - self._running(now)) & self._branches.keys()
-        return sorted(at for at in dead if not any(at[:depth] in dead for depth in range(len(at))))
-
-    def _running(self, outcomes: Outcomes) -> set[Position]:
-        """The actions that run somewhere, and all the nodes above them."""
-        counts = np.bincount(outcomes.leaves - NO_LEAF, minlength=len(self.leaves) + 1)[1:]
-        running = (leaf for leaf, count in zip(self.leaves, counts, strict=True) if count)
-        return {leaf[:depth] for leaf in running for depth in range(len(leaf) + 1)}
+    def use(self, outcomes: Outcomes, visits: Floats) -> dict[Position, float]:
+        """The visits to each branch that runs in any decision at all."""
+        counts, sums = (
+            np.bincount(outcomes.leaves - NO_LEAF, w, len(self.leaves) + 1)[1:] for w in (None, visits)
+        )
+        use: dict[Position, float] = defaultdict(float)
+        for number in np.flatnonzero(counts).tolist():
+            leaf = self.leaves[number]
+            for branch in self._branches.keys() & {leaf[: depth + 1] for depth in range(len(leaf))}:
+                use[branch] += max(sums[number], 0)
+        return dict(use)
 
     def arrivals(self, now: Outcomes, site: Position) -> Indices:
         """The decisions whose ticks enter a site."""

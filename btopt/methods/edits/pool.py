@@ -4,9 +4,10 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from btopt.methods.edits.draft import Draft, Editor, Size
+from btopt.methods.edits.draft import Draft
 from btopt.methods.edits.judge import REFUSED, Judge, Standing, Worth
 from btopt.methods.edits.pricing import Terms
+from btopt.methods.edits.sizes import Size
 from btopt.tree.nodes import Node
 
 
@@ -43,8 +44,8 @@ class Entry:
 class Pool:
     """The entries of one search."""
 
-    def __init__(self, editor: Editor, judge: Judge, terms: Terms) -> None:
-        self._editor, self._judge, self._terms = editor, judge, terms
+    def __init__(self, judge: Judge, terms: Terms) -> None:
+        self._judge, self._terms = judge, terms
         self._entries: dict[Hashable, Entry] = {}
         self._latest: Standing | None = None
         self.input = self.confirmed(Draft())
@@ -72,7 +73,7 @@ class Pool:
     def entry(self, draft: Draft, estimate: Worth) -> Entry:
         """The draft's entry. A new one gets the estimate."""
         if draft.key not in self._entries:
-            self._entries[draft.key] = Entry(draft, self._editor.size(draft), estimate)
+            self._entries[draft.key] = Entry(draft, self._judge.size(draft), estimate)
         return self._entries[draft.key]
 
     def value_of(self, draft: Draft) -> float:

@@ -76,4 +76,4 @@ class Proposer:
         return [own._replace(q=own.q - charge * judge.is_blunder), ideal]
 
     def _merit(self, draft: Draft, worth: Worth) -> float:
-        return self._judge.pricing.in_edits(worth.value) - self._editor.size(draft).cost - worth.extra_cost
+        return self._judge.pricing.in_edits(worth.value) - self._judge.size(draft).cost - worth.extra_cost

@@ -22,6 +22,7 @@ from btopt.methods.edits.formulas import (
     joiner,
     operands,
     parts,
+    swapped,
     with_part,
 )
 from btopt.methods.edits.guard_tests import NEW_NODE, GuardTests
@@ -155,5 +156,6 @@ class GuardScan:
         for path, part in (found if len(found) <= _SHORT else alike) if len(alike) > 1 else ():
             shorter = with_part(guard, path, None)
             if not tests.is_constant(part) and (tests.truth(shorter) == tests.truth(guard)).all():
-                return self._simplest(shorter, new)
+                styled = tests.in_style_of(part, new) if part != new else new
+                return self._simplest(swapped(new, styled, shorter), styled)
         return guard

@@ -39,7 +39,7 @@ class EditSearch:
         self._problem, self._terms = problem, terms
         self.editor = Editor(problem, terms.is_exact)
         self.judge = Judge(problem, self.editor, terms)
-        self.pool = Pool(self.editor, self.judge, terms)
+        self.pool = Pool(self.judge, terms)
         self.tweaks = Tweaks(problem, self.editor)
         self._proposer = Proposer(problem, self.editor, self.judge, terms.is_bare)
         work = _WORK if terms.is_trusted else _DOUBTFUL_WORK

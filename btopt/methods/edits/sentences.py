@@ -6,7 +6,8 @@ from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Name, all_of, any_of, split, transform
 from btopt.methods.edits.draft import Draft, DraftChange, Editor, moved_in
 from btopt.methods.edits.formulas import AND, JOINED, OR, joiner, operands, tests_of, with_tests
-from btopt.tree.branches import branch_name, branches, is_within
+from btopt.tree.alternatives import enclosing_branch
+from btopt.tree.branches import branch_name, branches
 from btopt.tree.nodes import Node, Position
 
 
@@ -14,7 +15,7 @@ class Narrator:
     """Tells the changes to one problem's tree. `label` gives what the user calls one of its conditions."""
 
     def __init__(self, editor: Editor, label: Callable[[Node], str]) -> None:
-        self._editor, self._label = editor, label
+        self._editor, self._label, self._branches = editor, label, dict(branches(editor.source))
 
     def sentence(self, draft: Draft, change: DraftChange) -> str:
         if change.moved is not None:
@@ -24,19 +25,28 @@ class Narrator:
         assert change.node is not None
         return self._setting(change.node, draft.settings[change.node])
 
-    def _name(self, position: Position) -> str:
-        return branch_name(self._editor.source.at(position))
+    def name(self, position: Position) -> str:
+        """A branch's name and, if another text of the tree has the same, that of the branch around it."""
+        name = branch_name(self._editor.source.at(position))
+        around = enclosing_branch(position[:-1], self._branches)
+        is_shared = any(
+            branch_name(b) == name and b != self._branches.get(position, b) for b in self._branches.values()
+        )
+        return f"{name} (under {branch_name(self._branches[around])})" if around and is_shared else name
 
     def _move(self, draft: Draft, branch: Position) -> str:
         children = draft.order[branch[:-1]]
         rank = children.index(branch)
         stayed = set(children) - set(moved_in(children))
         if passed := [child for child in children[rank:] if child < branch and child in stayed]:
-            return f"Move {self._name(branch)} above {self._name(passed[0])}"
-        return f"Move {self._name(branch)} below {self._name(children[rank - 1])}"
+            return f"Move {self.name(branch)} above {self._sibling(passed[0])}"
+        return f"Move {self.name(branch)} below {self._sibling(children[rank - 1])}"
+
+    def _sibling(self, position: Position) -> str:
+        return branch_name(self._editor.source.at(position))
 
     def _guard(self, number: int, guard: Expression) -> str:
-        name = self._name(self._editor.gates[number].owner)
+        name = self.name(self._editor.gates[number].owner)
         old, new = (with_tests(each, self._labelled) for each in (self._editor.written[number], guard))
         if new == FALSE:
             return f"Switch off {name}"
@@ -60,8 +70,8 @@ class Narrator:
             for key, value in new.ports
             if value != old.port(key)
         ]
-        around = [at for at, _ in branches(self._editor.source) if is_within(position, at)]
-        where = f" in {self._name(around[-1])}" if around else ""
+        around = enclosing_branch(position, self._branches)
+        where = f" in {self.name(around)}" if around else ""
         for scripts in zip(old.expressions(), new.expressions(), strict=True):
             tests = zip(*map(tests_of, scripts), strict=True)
             changes += (f"{to_text(was)} to {to_text(test)}{where}" for was, test in tests if was != test)

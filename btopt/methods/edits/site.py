@@ -8,7 +8,7 @@ import numpy as np
 
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.expressions.syntax import FALSE, TRUE, Expression
-from btopt.methods.edits.aim import Target
+from btopt.methods.edits.aim import Target, costliest
 from btopt.methods.edits.draft import Draft, Editor
 from btopt.methods.edits.judge import REAL_WEIGHT, Judge, Standing, Worth
 from btopt.methods.edits.scan import GuardScan
@@ -70,7 +70,7 @@ class Site:
         for proposal in proposals:
             self.work += 60 + len(self._now) / 30
             if not self._faults(proposal.pairs).any():
-                cost, key = self._editor.size(proposal.draft).cost, proposal.pairs.tobytes()
+                cost, key = self._judge.size(proposal.draft).cost, proposal.pairs.tobytes()
                 if cost < cheapest.get(key, (math.inf,))[0]:
                     cheapest[key] = cost, proposal
         ranked = sorted(
@@ -89,12 +89,12 @@ class Site:
     def edited(self, target: Target) -> Iterator[Proposal]:
         """The standing draft with edits to the target's guards, and with its rivals in the other order."""
         editor, draft = self._editor, self._standing.draft
-        for number, _ in target.gates.most_common(_MOST_GATES):
+        for number in costliest(target.gates, _MOST_GATES):
             yield from self._guarded(draft, number, is_first=True)
-        gates = {editor.gates[n].owner: n for n in target.gates if editor.gates[n].owner != self._position}
+        gates = {editor.gates[n].owner: n for n in target.gates if editor.gates[n].owner != editor.chooser(n)}
         tried = set()
-        for (acting, better), _ in target.rivals.most_common(_MOST_RIVALS):
-            order = editor.children(draft, self._position)
+        for acting, better in costliest(target.rivals, _MOST_RIVALS):
+            order = editor.children(draft, acting[:-1])
             is_below = order.index(better) > order.index(acting)
             for branch, to in ((better, acting), (acting, better)) if is_below else ():
                 if (moved := editor.moved(draft, branch, to)) and moved.key not in tried:

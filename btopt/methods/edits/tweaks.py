@@ -9,8 +9,9 @@ from btopt.domain.binding import entry_for
 from btopt.domain.formulas import is_hidden, is_ordered
 from btopt.domain.states import Variable
 from btopt.domain.vocabulary import leaf_ports
-from btopt.expressions.syntax import Apply, Expression, Literal, Name, transform, walk
+from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
 from btopt.methods.edits.draft import Draft, Editor
+from btopt.methods.edits.formulas import swapped
 from btopt.methods.edits.thresholds import beside, far_from
 from btopt.methods.problem import Problem
 from btopt.tree.branches import NODE, WHOLE, nodes_in
@@ -60,7 +61,7 @@ class Tweaks:
             for script in [test for _, test in node.guards] if is_fixed else node.expressions():
                 for old, new in self._moved_thresholds(script, far=True):
                     yield editor.with_setting(
-                        draft, position, with_tests_changed(node, partial(_swapped, old, new))
+                        draft, position, with_tests_changed(node, partial(swapped, old, new))
                     )
 
     def nudged(self, draft: Draft) -> Iterator[Draft]:
@@ -70,7 +71,7 @@ class Tweaks:
             guard = editor.guard(draft, number)
             for old, new in self._moved_thresholds(guard, far=False):
                 if not editor.tests.is_constant(old):
-                    yield editor.with_guard(draft, number, _swapped(old, new, guard))
+                    yield editor.with_guard(draft, number, swapped(old, new, guard))
 
     def _is_rewritten(self, draft: Draft, position: Position) -> bool:
         owners = (self._editor.gates[number].owner for number in draft.guards)
@@ -106,7 +107,3 @@ class Tweaks:
                     for mark in (far_from if far else beside)(variable, constant.value):
                         operands = (Literal(mark), read) if side == 0 else (read, Literal(mark))
                         yield test, Apply(test.operator, operands)
-
-
-def _swapped(old: Expression, new: Expression, test: Expression) -> Expression:
-    return transform(test, lambda part: new if part == old else part)

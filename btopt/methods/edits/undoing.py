@@ -14,10 +14,12 @@ def undone_edits(editor: Editor, draft: Draft) -> dict[Position, list[Draft]]:
     found: dict[Position, list[Draft]] = defaultdict(list)
     for change in editor.changes(draft):
         if change.moved is not None:
-            found[change.moved[:-1]].append(editor.undone(draft, change))
+            found[editor.site_of_order(change.moved[:-1])].append(editor.undone(draft, change))
         elif (number := change.gate) is not None:
             guards = dict.fromkeys([editor.written[number], *_nearer(editor, number, draft.guards[number])])
-            found[editor.site(number)] += (editor.with_guard(draft, number, guard) for guard in guards)
+            found[editor.site_of_gate(number)] += (
+                editor.with_guard(draft, number, guard) for guard in guards
+            )
     return found
 
 

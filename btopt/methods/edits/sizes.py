@@ -1,0 +1,65 @@
+"""How much a draft changes, and how hard that is to read."""
+
+from collections import Counter
+from functools import cache
+from typing import NamedTuple
+
+from btopt.expressions.syntax import FALSE, Expression, count_tests
+from btopt.methods.edits.draft import Draft, Editor
+from btopt.methods.edits.formulas import tests_of
+from btopt.tree.nodes import Node, tests_in
+
+SWITCHING_OFF, _LENGTH, _PASSING = 0.5, 0.04, 0.05
+"""What it costs, in edits, to shut a branch for good, to lengthen a guard, and to pass a sibling."""
+
+
+class Size(NamedTuple):
+    """How much a draft changes."""
+
+    edits: int
+    cost: float
+    """The edits, and a little more for all that is harder to read."""
+    tests: int
+    """Of the whole tree."""
+
+
+class Sizer:
+    """Measures the drafts of one editor."""
+
+    def __init__(self, editor: Editor) -> None:
+        self._editor, self._source_tests = editor, tests_in(editor.source)
+        self._guard_size = cache(self._of_guard)
+
+    def size(self, draft: Draft) -> Size:
+        edits, cost = 0, 0.0
+        for moved, gate, node in self._editor.changes(draft):
+            if gate is not None:
+                count, clutter, _ = self._guard_size(gate, draft.guards[gate])
+            elif node is not None:
+                count, clutter = _differences(self._editor.source.at(node), draft.settings[node]), 0
+            elif moved is not None:
+                count, clutter = 1, _PASSING * abs(draft.order[moved[:-1]].index(moved) - moved[-1])
+            edits, cost = edits + count, cost + count + clutter
+        return Size(
+            edits, cost, self._source_tests + sum(self._guard_size(*g)[2] for g in draft.guards.items())
+        )
+
+    def _of_guard(self, number: int, guard: Expression) -> tuple[int, float, int]:
+        """Its edits, its clutter and its added tests. To swap a test for one of its variable is one edit."""
+        tests, written = self._editor.tests, self._editor.written[number]
+        more = count_tests(guard) - count_tests(written)
+        if guard == FALSE:
+            return 1, SWITCHING_OFF, more
+        old, new = Counter(tests_of(written)), Counter(tests_of(guard))
+        dropped, added = list((old - new).elements()), list((new - old).elements())
+        unreplaced = Counter(map(tests.reads, dropped)) - Counter(map(tests.reads, added))
+        clutter = max(tests.intricacy(guard) - tests.intricacy(written), 0) + sum(map(tests.clutter, added))
+        return max(sum(map(count_tests, added)) + unreplaced.total(), 1), clutter + _LENGTH * more, more
+
+
+def _differences(old: Node, new: Node) -> int:
+    """How many ports and thresholds differ."""
+    before, after = (
+        {test for script in node.expressions() for test in tests_of(script)} for node in (old, new)
+    )
+    return max(len(set(new.ports) - set(old.ports)) + len(after - before), 1)
