@@ -36,6 +36,8 @@ class FurtherEdits(NamedTuple):
 
     edits: int
     gain: float
+    tests: int
+    """Of the tree that has them."""
     tolerance: float
     """One at which they pay."""
 

@@ -20,6 +20,8 @@ SEEMS_BETTER, IS_BETTER = 2, 3
 """In standard errors."""
 PAYING_EFFORT, MOST_REVERSIONS = 0.3, 4
 """The effort of one look at whether each edit pays, and the most such looks."""
+_NEGLIGIBLE = 1e-5
+"""A change that adds less than this share of the gain has no worth of its own."""
 _TIE = 1e-12
 
 
@@ -96,10 +98,10 @@ def _told(candidate: Candidate, task: Task) -> Candidate:
     if stages and task.is_judged_by_play:
         gains = _gains(task, [Candidate(stage.root) for stage in stages], PAYING_EFFORT / (len(stages) + 1))
     edits: list[tuple[str, float]] = []
-    sentences, before = [], 0.0
+    sentences, before, least = [], 0.0, _NEGLIGIBLE * max(gains, default=0)
     for rank, (stage, gain) in enumerate(zip(stages, gains, strict=True)):
         sentences.append(stage.sentence)
-        if rank == len(gains) - 1 or before + _TIE < gain < gains[-1] - _TIE:
+        if rank == len(gains) - 1 or before + least < gain < gains[-1] - least:
             edits.append(("; ".join(sentences), gain - before))
             sentences, before = [], gain
     return replace(candidate, edits=tuple(edits))

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from btopt.domain.states import Variable
 from btopt.expressions.printer import literal_text, to_text
-from btopt.expressions.syntax import TRUE, names
+from btopt.expressions.syntax import FALSE, TRUE, names
 from btopt.formats.document import Document
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
 from btopt.methods.model import EvidenceAdvice
 from btopt.tree.alternatives import enclosing_branch
-from btopt.tree.branches import branch_name, branch_origin, branches
+from btopt.tree.branches import branch_name, branch_origin, branches, is_within
 from btopt.tree.diff.diff import diff
 from btopt.tree.edit import guard_of
 from btopt.tree.nodes import Node, Position, Tree
@@ -33,6 +33,10 @@ class BranchSummary:
     old_guard: str
     q: float | None
     """Its best Q where it is the best choice. None if it never is."""
+
+    @property
+    def is_newly_shut(self) -> bool:
+        return self.guard == to_text(FALSE) != self.old_guard
 
     @property
     def is_changed(self) -> bool:
@@ -57,6 +61,10 @@ class OutputDetails:
     unjudged: frozenset[Position] = frozenset()
     """The input's branches that were left as they are, since their situation came up too seldom."""
     advice: EvidenceAdvice = field(default_factory=EvidenceAdvice)
+
+    def is_unjudged(self, origin: Position | None) -> bool:
+        """Whether a node of the input is in such a branch."""
+        return any(is_within(origin, branch) for branch in self.unjudged)
 
 
 def findings_of(

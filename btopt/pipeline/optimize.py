@@ -24,6 +24,8 @@ from btopt.progress import Progress, silent
 from btopt.worlds.contract import World
 from btopt.worlds.load import load_both
 
+TOO_DEAR = "No edit gains enough to pay its price."
+
 
 def optimize(
     tree: object,
@@ -128,7 +130,8 @@ def _optimized(document: Document, world: World, options: Options, clock: "_Stop
         options.progress("Verifying", None)
         candidate = select(candidates, task)
         rewrite = rewrite_of(document, candidate.root)
-        verdict = verdict_on(task.evaluator.verify(rewrite), (task.model or Model).why_no_change)
+        why_no_change = TOO_DEAR if candidate.further else (task.model or Model).why_no_change
+        verdict = verdict_on(task.evaluator.verify(rewrite), why_no_change)
         is_shown = rewrite is not document and (verdict.is_supported or options.force)
         is_adopted = is_shown and (verdict.better or options.force)
         findings = findings_of(world, task, candidate if is_shown else None, rewrite, document)

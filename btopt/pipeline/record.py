@@ -17,7 +17,7 @@ from btopt.pipeline.findings import OutputDetails
 from btopt.report.cards import Figure
 from btopt.tree.branches import branches
 from btopt.tree.diff.diff import Diff, diff
-from btopt.tree.nodes import tests_in
+from btopt.tree.nodes import Position, tests_in
 from btopt.worlds.contract import World
 
 
@@ -124,6 +124,13 @@ class OptimizationRecord:
         return self.candidate.edits if self.has_new_tree else ()
 
     @property
+    def switched_off(self) -> tuple[str, ...]:
+        """The branches that the new tree never or hardly runs, though the input did."""
+        if self.has_new_tree and self.candidate.edit_count is not None:
+            return self.candidate.switched_off
+        return tuple(branch.name for branch in self.findings.branches if branch.is_newly_shut)
+
+    @property
     def edits_basis(self) -> str:
         """What the edits' worths rest on, as the end of a sentence. Nothing if they are exact."""
         if self.task.is_judged_by_play:
@@ -155,8 +162,8 @@ class OptimizationRecord:
         source, values = self.task.tree, self.findings.branch_values
         old_notes, new_notes = {}, {}
         if values is not None:
-            old_notes = {position: _note(values.get(position)) for position, _ in branches(source.root)}
-            new_notes = {branch.position: _note(branch.q) for branch in self.findings.branches}
+            old_notes = {at: self._note(values.get(at), at) for at, _ in branches(source.root)}
+            new_notes = {b.position: self._note(b.q, b.old_position) for b in self.findings.branches}
         quantity = f"estimated {self.quantity}" if self.verdict.is_estimate else self.quantity
         caption = f"{'Proposed' if self.proposal else 'After'}: {quantity} {self.new_score.value:.6g}"
         return (
@@ -164,6 +171,7 @@ class OptimizationRecord:
             Figure(self.findings.tree, caption, new_notes, self.diff.new_marks),
         )
 
-
-def _note(q: float | None) -> str:
-    return "never the best" if q is None else f"max Q {q:.4g}"
+    def _note(self, q: float | None, origin: Position | None) -> str:
+        if q is not None:
+            return f"max Q {q:.4g}"
+        return "not judged" if self.findings.is_unjudged(origin) else "never the best"

@@ -8,7 +8,7 @@ import numpy as np
 
 from btopt.evaluate.exact import rounding_error
 from btopt.pipeline.record import OptimizationRecord
-from btopt.tree.branches import branches, guard_parts, is_within
+from btopt.tree.branches import branches, guard_parts
 from btopt.tree.nodes import Kind, Node
 
 _MOST_NAMES = 8
@@ -54,9 +54,10 @@ def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
 
 def switching_off(result: OptimizationRecord) -> str:
     """Which branches no longer run at all, if any. The user must not miss it."""
-    if not (result.has_new_tree and (names := result.candidate.switched_off)):
+    if not (names := result.switched_off):
         return ""
-    return f"Switched off, wholly or nearly, since that pays: {_some(names)}. --keep protects a branch."
+    how = "as it is never the best choice" if result.candidate.edit_count is None else "since that pays"
+    return f"Switched off, wholly or nearly, {how}: {_some(names)}. --keep protects a branch."
 
 
 def further_gains(result: OptimizationRecord) -> Iterator[str]:
@@ -67,7 +68,8 @@ def further_gains(result: OptimizationRecord) -> Iterator[str]:
     if further := candidate.further:
         edits = "1 more edit" if further.edits == 1 else f"{further.edits} more edits"
         basis = " by the learned model" if result.optimal is None else ""
-        how = f"--tolerance {further.tolerance:g}" if options.max_tests is None else "a higher --max-tests"
+        is_barred = options.max_tests is not None and further.tests > options.max_tests
+        how = f"--max-tests {further.tests}" if is_barred else f"--tolerance {further.tolerance:g}"
         yield f"{edits} would add {further.gain:.3g}{basis}: try {how}."
     left = 0 if result.optimal is None else result.optimal - result.after
     if left > rounding_error(np.array([result.after])) and result.task.takes_scripts:
@@ -94,8 +96,9 @@ def _worthless(result: OptimizationRecord) -> list[str]:
         for branch in found.branches
         if found.branch_values is not None
         and branch.q is None
-        and not any(is_within(branch.old_position, unjudged) for unjudged in found.unjudged)
-        and not (result.has_new_tree and branch.name in result.candidate.switched_off)
+        and not found.is_unjudged(branch.old_position)
+        and branch.name not in result.switched_off
+        and not branch.is_newly_shut
     ]
 
 

@@ -63,7 +63,7 @@ class Result(OptimizationRecord):
                 for point in self.candidate.curve
             ],
             "edits": [{"sentence": text, "worth": worth} for text, worth in self.edits],
-            "switched_off": self.candidate.switched_off if self.has_new_tree else (),
+            "switched_off": self.switched_off,
             "unused_branches": self.candidate.unused if self.has_new_tree else (),
             "branches": [asdict(branch) for branch in self.findings.branches],
             "new_variables": self.findings.variables,

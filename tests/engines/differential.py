@@ -142,7 +142,7 @@ class Case:
         """Words of which a refusal must have one. Most cases have none."""
         odd = [] if self.family == "python" else self.world.unspellable
         causes = [literal(word) for word in odd]
-        needs_scripts = self.options["method"] in ("paper", "rebuild") or "max_tests" in self.options
+        needs_scripts = self.options["method"] in ("paper", "rebuild")
         return [*causes, "--btcpp"] if needs_scripts and not self.may_get_scripts() else causes
 
     def may_get_scripts(self):
@@ -157,7 +157,7 @@ class Case:
     def compare_interruptions(self, old, new):
         """An action that could interrupt one to its right must do so wherever the output would start it."""
         actions = self.tree.root.actions()
-        ports_change = self.options["method"] == "edits"
+        ports_change = self.options["method"] in ("guards", "edits")
         single = [a for a in actions if actions.count(a) == 1 and not (ports_change and "(" in a)]
         pairs = [(later, earlier) for earlier, later in combinations(single, 2)]
         interrupts = {}

@@ -181,3 +181,29 @@ def test_a_named_check_keeps_its_name_when_its_threshold_moves(tmp_path):
     assert 'name="strong" code="x &gt; 4"' in output_of(
         optimize(quiz(tmp_path, tree, {"A": "x", "B": "4.5"}))
     )
+
+
+def test_an_emergency_branch_is_not_given_another_job(tmp_path):
+    tree = branch("alarm", "Halt") + branch("x > 8", "A") + "<B/>"
+    rewards = {"Halt": "2", "A": "alarm ? -9 : x / 2", "B": "alarm ? -9 : 1"}
+    result = optimize(with_rare_alarm(tmp_path, tree, rewards), tolerance=0.001)
+    assert result.changed and result.findings.branches[0].guard == "alarm"
+
+
+def test_a_test_that_an_edit_needs_is_told_with_it(tmp_path):
+    tree = branch("y > 2", "B") + branch("x > 2", "A") + "<C/>"
+    world = quiz(tmp_path, tree, {"A": "x > 2 ? 2 : -2", "B": "1", "C": "y <= 2 ? 1.5 : 0"}).with_suffix(
+        ".toml"
+    )
+    world.write_text(world.read_text().replace('[actions."A"]', '[actions."A"]\nneeds = "x < 8"'))
+    [sentence] = sentences(optimize(world.with_suffix(".xml")))
+    assert sentence == "Move A above B; Take A only if x <= 7 (so that no action is tried in vain)"
+
+
+def test_a_limit_that_does_not_bind_changes_nothing():
+    assert optimize(SENTRY, max_tests=30).findings.tree == optimize(SENTRY).findings.tree
+
+
+def test_the_full_rewrite_too_says_what_it_switches_off(tmp_path):
+    tree = quiz(tmp_path, branch("x > 2", "Taunt") + "<Fight/>", {"Taunt": "0", "Fight": "1"})
+    assert optimize(tree, tolerance=0).summary()["switched_off"] == ("Taunt",)

@@ -7,16 +7,16 @@ from itertools import islice
 from btopt.expressions.rounding import roundest
 from btopt.expressions.syntax import FALSE
 from btopt.learn.compiled import announcing
-from btopt.methods.candidate import Candidate, CurvePoint, FurtherEdits, Stage
+from btopt.methods.candidate import Candidate, CurvePoint, FurtherEdits
 from btopt.methods.contract import Task
 from btopt.methods.edits.pool import Entry
 from btopt.methods.edits.pricing import Terms
 from btopt.methods.edits.search import EditSearch
 from btopt.methods.edits.sentences import Narrator
+from btopt.methods.edits.stages import stages_of
 from btopt.methods.edits.undoing import undone_edits
 from btopt.methods.model import Model
 from btopt.methods.problem import Problem
-from btopt.tree.diff.diff import diff
 from btopt.tree.nodes import tests_in
 
 _MOST_RIVALS, _MOST_NEW_EDITS, _MOST_NUDGES = 6, 8, 12
@@ -51,7 +51,7 @@ class _Candidates:
     def all(self) -> list[Candidate]:
         search = self._search
         if (chosen := search.chosen(self._most_tests)) is None:
-            fewest = min(entry.tests for entry in search.pool.writable) - self._hidden_tests
+            fewest = min(entry.tests for entry in search.pool.writable if entry.root) - self._hidden_tests
             remark = f"--max-tests is too low: the smallest tree that was found has {fewest} tests."
             return [Candidate(self._editor.source, remark=remark)]
         front = search.curve(chosen)
@@ -66,15 +66,12 @@ class _Candidates:
 
     def _candidate(self, entry: Entry, further: FurtherEdits | None = None) -> Candidate:
         assert entry.root is not None
-        gates = self._editor.gates
-        shut = (gates[number].owner for number, guard in entry.draft.guards.items() if guard == FALSE)
+        shut = [self._narrator.gate_name(n) for n, guard in entry.draft.guards.items() if guard == FALSE]
         return Candidate(
             entry.root,
             edit_count=entry.edits,
-            stages=partial(self._stages, entry),
-            switched_off=tuple(
-                dict.fromkeys(map(self._narrator.name, sorted({*shut, *entry.worth.starved})))
-            ),
+            stages=partial(stages_of, entry, self._search, self._narrator),
+            switched_off=tuple(dict.fromkeys([*shut, *map(self._narrator.name, entry.worth.starved)])),
             further=further,
             curve=self._curve,
             neighbours=partial(self._neighbours, entry) if self._model.is_coarse else list,
@@ -127,28 +124,6 @@ class _Candidates:
             return None
         share = self._tolerance * min(each(best) / self._search.judge.pricing.at(best.value), 1)
         gain = best.value - chosen.value
-        return FurtherEdits(best.edits - chosen.edits, gain, roundest(0.5 * share, 0.9 * share))
-
-    def _stages(self, entry: Entry) -> list[Stage]:
-        """The draft's changes, by what each is worth to it. Those that need the next are told with it."""
-        search, editor = self._search, self._editor
-        losses = search.losses(entry)
-        drafts = [entry.draft]
-        told: list[str] = []
-        for change in sorted(losses, key=losses.__getitem__):
-            if change in editor.changes(drafts[-1]):
-                told.append(self._narrator.sentence(drafts[-1], change))
-                drafts.append(editor.undone(drafts[-1], change))
-        while rest := editor.changes(drafts[-1]):  # Undoing one move may recast the others.
-            told.append(self._narrator.sentence(drafts[-1], rest[0]))
-            drafts.append(editor.undone(drafts[-1], rest[0]))
-        if entry.worth.repairs and told and entry.root:
-            repairs = diff(search.judge.tree(entry.draft), entry.root).changes
-            told[0] = "; ".join([told[0], *(change.sentence.rstrip(".") for change in repairs)])
-        stages, sentences = [], []
-        for sentence, draft in zip(reversed(told), reversed(drafts[:-1]), strict=True):
-            sentences.append(sentence)
-            if (stage := search.pool.confirmed(draft)).root:
-                stages.append(Stage("; ".join(sentences), stage.root, stage.value - search.pool.input.value))
-                sentences = []
-        return stages
+        return FurtherEdits(
+            best.edits - chosen.edits, gain, best.tests - self._hidden_tests, roundest(share / 2, 0.9 * share)
+        )

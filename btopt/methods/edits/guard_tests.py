@@ -18,7 +18,7 @@ from btopt.methods.problem import Problem
 _UNFAMILIAR, _DIGIT, _ONE_NUMBER = 0.02, 0.05, 0.4
 """What it costs, in edits, for a test not to be the user's own, for each further digit, and for `x == 7`."""
 NEW_NODE, _BRACKETS = 0.4, 0.3
-"""The same for a composite or an Inverter around a custom condition, and for a pair of brackets."""
+"""The same for a composite or an Inverter around a custom condition, and for brackets, by their depth."""
 _BOUNDS_ABOVE = {"<": True, "<=": True, ">": False, ">=": False}
 
 
@@ -71,6 +71,11 @@ class GuardTests:
         """Whether the test holds a number against a limit."""
         return _bound(self.spelt_out(test)) is not None
 
+    def subject(self, test: Expression) -> tuple[tuple[str, ...], bool | None]:
+        """What a test reads and, if it is a bound, from which side."""
+        bound = _bound(self.spelt_out(test))
+        return self.reads(test), bound.is_above if bound else None
+
     def _reads(self, formula: Expression) -> tuple[str, ...]:
         """The world's variables that a formula depends on."""
         return names(self.spelt_out(formula))
@@ -93,7 +98,7 @@ class GuardTests:
         for path, part, _ in parts(formula):
             has_condition = any(each in self.features.named for each in walk(part))
             needs_node = has_condition and part not in self.features.named and (path or joiner(part) != AND)
-            cost += NEW_NODE if needs_node else _BRACKETS if path and joiner(part) else 0
+            cost += NEW_NODE if needs_node else _BRACKETS * len(path) ** 2 if joiner(part) else 0
         return cost
 
     def _clutter(self, test: Expression) -> float:

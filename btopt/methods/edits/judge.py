@@ -11,6 +11,7 @@ from btopt.learn.sweeps import LinearSystem
 from btopt.methods.edits.blunders import BLUNDER, blunders, range_of_returns
 from btopt.methods.edits.copies import Copies
 from btopt.methods.edits.draft import Draft, Editor
+from btopt.methods.edits.emergencies import Emergencies
 from btopt.methods.edits.outcomes import Outcomes, Router
 from btopt.methods.edits.pricing import Terms, pricing
 from btopt.methods.edits.sizes import SWITCHING_OFF, Sizer
@@ -22,6 +23,8 @@ from btopt.tree.nodes import Node, Position, tests_in
 
 BLUNDER_COST = 3
 """The edits that it is worth to mend a draft's blunders."""
+_REPAIR_COST, _CATCH_ALL_COST = 1.5, 4
+"""In edits: a test that only keeps a pin or an interruption, and a catch-all that no longer runs."""
 REAL_WEIGHT = 0.01
 """A decision that has more than this share of the visits may not rest on a guess."""
 _STARVED = 0.05
@@ -45,11 +48,12 @@ class Worth(NamedTuple):
     """The tests that its tree needs to keep the input's pins and interruptions."""
     starved: tuple[Position, ...] = ()
     """The branches that it switches off by other means than a guard of `false`."""
+    starving_cost: float = 0
 
     @property
     def extra_cost(self) -> float:
-        """In edits. To switch a branch off openly is the cheaper way."""
-        return self.repairs + 2 * SWITCHING_OFF * len(self.starved) + (BLUNDER_COST if self.blunders else 0)
+        """In edits."""
+        return _REPAIR_COST * self.repairs + self.starving_cost + (BLUNDER_COST if self.blunders else 0)
 
 
 REFUSED = Worth(-math.inf)
@@ -91,6 +95,7 @@ class Judge:
         self._written = self._latest = self._visits(problem.process.written, None, _FINE)
         self._values, self._is_bare = values.copy(), terms.is_bare
         self._written_use = self.router.use(self.router.written, self._written.settled)
+        self._emergencies = Emergencies(editor, self.router, self._written_use, self.regret / self._span)
         self._copies = Copies(editor.source, {branch: (branch, None) for branch in self._written_use})
 
     @property
@@ -105,6 +110,8 @@ class Judge:
         if draft.key == Draft().key:
             worth = Worth(self._problem.before.value)
             return Standing(draft, source, worth, self.router.written, self._written, is_tabular)
+        if self._emergencies.are_disturbed(draft):
+            return None
         outcomes = self.router.outcomes(draft)
         if (outcomes.pairs < 0).any() or process.stuck_state(outcomes.pairs) is not None:
             return None
@@ -118,8 +125,9 @@ class Judge:
             return None
         value = self._value(visits) if is_tabular else self._tree_value(root, may_stray=bool(draft.settings))
         starved = self._starved(draft, outcomes, visits)
+        cost = sum(_CATCH_ALL_COST if b in self._editor.catch_alls else 2 * SWITCHING_OFF for b in starved)
         is_idle = any(self._gain_within(branch, outcomes, visits) < self.price for branch in starved)
-        worth = Worth(value, is_idle or bool(self.is_blunder[outcomes.pairs].any()), repairs, starved)
+        worth = Worth(value, is_idle or bool(self.is_blunder[outcomes.pairs].any()), repairs, starved, cost)
         return Standing(draft, root, worth, outcomes, visits, is_tabular) if value > -math.inf else None
 
     def estimate(self, standing: Standing, decisions: Indices, pairs: Indices) -> Worth:
@@ -129,7 +137,7 @@ class Judge:
         if self._guesses(visits := self._visits(policy, standing.visits, _ROUGH)):
             return REFUSED
         value = standing.worth.value + self._value(visits) - self._value(standing.visits)
-        return standing.worth._replace(value=value, blunders=bool(self.is_blunder[policy].any()), starved=())
+        return Worth(value, bool(self.is_blunder[policy].any()), standing.worth.repairs)
 
     def q(self, standing: Standing) -> Floats:
         """Roughly, the return of each pair if the standing draft plays on from it."""

@@ -10,6 +10,9 @@ from btopt.methods.edits.pricing import Terms
 from btopt.methods.edits.sizes import Size
 from btopt.tree.nodes import Node
 
+_SPARE_EDITS = 2
+"""The search may pass through drafts with so many more edits than it may write."""
+
 
 @dataclass(eq=False)
 class Entry:
@@ -23,6 +26,8 @@ class Entry:
     is_explored: bool = False
     is_pruned: bool = False
     """Whether each of its edits has been undone, to see if it pays."""
+    surcharge: float = 0
+    """What puts it behind a draft that has one more of the user's tests, and loses nothing by that."""
 
     @property
     def value(self) -> float:
@@ -38,7 +43,7 @@ class Entry:
 
     @property
     def cost(self) -> float:
-        return self.size.cost + self.worth.extra_cost
+        return self.size.cost + self.worth.extra_cost + self.surcharge
 
 
 class Pool:
@@ -52,18 +57,20 @@ class Pool:
 
     @property
     def hopeful(self) -> list[Entry]:
-        """Those that may be written or mended, as far as is known."""
-        return [
-            e for e in self._entries.values() if e.value > -math.inf and e.edits <= self._terms.most_edits
-        ]
+        """Those that may be written, mended or cut back, as far as is known."""
+        most = self._terms.most_edits + _SPARE_EDITS
+        return [entry for entry in self._entries.values() if self.allows(entry) and entry.edits <= most]
 
     @property
     def writable(self) -> list[Entry]:
         return list(filter(self.may_write, self._entries.values()))
 
+    def allows(self, entry: Entry) -> bool:
+        return entry.value > -math.inf
+
     def may_write(self, entry: Entry) -> bool:
         """In a bare list no choice was meant, so there a blunder is only a cost."""
-        fits = entry.value > -math.inf and entry.edits <= self._terms.most_edits
+        fits = self.allows(entry) and entry.edits <= self._terms.most_edits
         return fits and (self._terms.is_bare or not entry.worth.blunders)
 
     def merit(self, entry: Entry) -> float:
@@ -76,14 +83,14 @@ class Pool:
             self._entries[draft.key] = Entry(draft, self._judge.size(draft), estimate)
         return self._entries[draft.key]
 
-    def value_of(self, draft: Draft) -> float:
-        """The draft's return, or minus infinity if it has not been met."""
-        return self._entries[draft.key].value if draft.key in self._entries else -math.inf
+    def get(self, draft: Draft) -> Entry | None:
+        """The draft's entry, if it has been met."""
+        return self._entries.get(draft.key)
 
     def confirmed(self, draft: Draft) -> Entry:
         """The draft's entry, with its true worth."""
         entry = self.entry(draft, Worth(0))
-        if entry.root is None and entry.value > -math.inf:
+        if entry.root is None and self.allows(entry):
             self.standing(entry)
         return entry
 

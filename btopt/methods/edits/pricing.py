@@ -6,8 +6,8 @@ from btopt.methods.problem import Problem
 
 AIM, SHORT_PRICE = 0.955, 0.25
 """Until this share of the possible gain is won, an edit costs only that share of its price."""
-LEAST_GAIN = 0.1
-"""The possible gain counts as at least this share of a selector's stake, so a good tree is left in peace."""
+LEAST_GAIN = 0.3
+"""A gain near 0 counts as this share of a selector's stake, so that a good tree is left in peace."""
 _LEAST_RETURN = 0.02
 """A best return near 0 says nothing of scale, so it counts as at least this share of the gain."""
 _LEAST_TOLERANCE = 1e-6
@@ -49,6 +49,8 @@ def pricing(problem: Problem, terms: Terms, stake: float, selectors: int) -> Pri
     gain = max(problem.best - problem.before.value, 0)
     size = max(abs(problem.best), _LEAST_RETURN * gain)
     scale, least = min(gain, size), LEAST_GAIN * min(stake, size) / max(selectors, 1)
+    # That floor fades as the gain grows to a good part of the return.
+    least *= max(1 - 2 * scale / (LEAST_GAIN * size + problem.noise), 0)
     low, full = (
         max(terms.tolerance, _LEAST_TOLERANCE) * max(share * scale, least) + 100 * problem.noise
         for share in (SHORT_PRICE if terms.is_trusted else 1, 1)

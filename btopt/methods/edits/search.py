@@ -28,7 +28,7 @@ _STUCK = 10
 """A climb may be stuck if it falls short of the aim, and leaves more than so many prices."""
 _MOST_CHECKS = 60
 """The most drafts that one choice may find to be worse than they seemed."""
-_SAME, _NEGLIGIBLE = 0.01, 0.05
+_SAME, NEGLIGIBLE = 0.01, 0.05
 """In prices: two drafts that differ by less are alike, and a gain that is less is no point of the curve."""
 
 
@@ -52,22 +52,21 @@ class EditSearch:
     def chosen(self, most_tests: int | None) -> Entry | None:
         """Search, and give the draft to write.
 
-        The search is the same for every limit on the tests, so that a higher one never gives a worse tree.
+        The search is the same for every limit on the tests. Each lower limit gets the best draft that fits
+        and returns no more than the one before, so that a higher limit never gives a worse tree.
         """
         self._climb()
-        if most_tests is not None or self._is_stuck():
-            for draft in jumps(self._problem, self.editor):
-                self.pool.confirmed(draft)
-            self._climb()
-        if most_tests is None:
-            return self._best()
-        until = self._work + self._budget
-        while self._work < until and (waiting := [e for e in self._best_of_each_size() if not e.is_explored]):
-            for entry in waiting:
-                if self._work < until:
-                    self.explore(entry)
-        fitting = (entry for entry in self._best_of_each_size() if entry.tests <= most_tests)
-        return max(fitting, key=lambda entry: entry.value, default=None)
+        if has_jumped := self._is_stuck():
+            self._jump()
+        best = self._best()
+        if best is None or most_tests is None or best.tests <= most_tests:
+            return best
+        if not has_jumped:
+            self._jump()
+        self._explore_below(best.tests)
+        while best and best.tests > most_tests:
+            best = self._best(most_tests=best.tests - 1, most_value=best.value)
+        return best
 
     def explore(self, entry: Entry) -> list[Entry]:
         """The drafts that are an edit or so from a confirmed one."""
@@ -80,13 +79,11 @@ class EditSearch:
         tweaks = self.tweaks.settings(entry.draft)
         return found + [self.pool.confirmed(draft) for draft in tweaks if self._work < until]
 
-    def losses(self, entry: Entry) -> dict[DraftChange, float]:
-        """What undoing each of a draft's changes would lose."""
+    def undone(self, entry: Entry) -> dict[DraftChange, Entry | None]:
+        """The draft without each of its changes, if that is not barred."""
         self._prune(entry)
-        undone = {
-            change: self.editor.undone(entry.draft, change) for change in self.editor.changes(entry.draft)
-        }
-        return {change: entry.value - self.pool.value_of(draft) for change, draft in undone.items()}
+        changes = self.editor.changes(entry.draft)
+        return {change: self.pool.get(self.editor.undone(entry.draft, change)) for change in changes}
 
     def curve(self, chosen: Entry) -> list[Entry]:
         """The chosen draft, and the confirmed ones that return more than all with fewer edits."""
@@ -99,7 +96,10 @@ class EditSearch:
                 best.setdefault(entry.edits, entry)
         curve = [pool.input]
         for edits in sorted(best)[1:]:
-            if best[edits] is chosen or best[edits].value > curve[-1].value + _NEGLIGIBLE * self.judge.price:
+            is_gain = best[edits].value > curve[-1].value + NEGLIGIBLE * self.judge.price
+            if edits == chosen.edits or (
+                is_gain and (edits > chosen.edits or best[edits].value < chosen.value)
+            ):
                 curve.append(best[edits])
         return curve
 
@@ -149,34 +149,48 @@ class EditSearch:
             waiting.sort(key=lambda entry: (ranks[entry], entry.edits))
         return next(iter(waiting), None)
 
-    def _best_of_each_size(self) -> list[Entry]:
-        sizes = sorted({entry.tests for entry in self.pool.writable})
-        most = max(self.pool.writable, key=self.pool.merit).tests
-        return list(dict.fromkeys(filter(None, (self._best(size) for size in sizes if size <= most))))
+    def _jump(self) -> None:
+        for draft in jumps(self._problem, self.editor):
+            self.pool.confirmed(draft)
+        self._climb()
 
-    def _best(self, most_tests: float = math.inf) -> Entry | None:
-        """The confirmed draft of the highest merit that has no more tests, and whose every edit pays."""
+    def _explore_below(self, tests: int) -> None:
+        """Look around the best draft of each smaller number of tests, until none is new."""
+        until, is_new = self._work + self._budget, True
+        while is_new:
+            is_new = False
+            for size in sorted({entry.tests for entry in self.pool.writable if entry.tests < tests}):
+                if self._work < until and (best := self._best(size)) and not best.is_explored:
+                    is_new = bool(self.explore(best))
+
+    def _best(self, most_tests: float = math.inf, most_value: float = math.inf) -> Entry | None:
+        """The confirmed draft of the highest merit within those limits, whose every edit pays."""
+
+        def fitting() -> list[Entry]:
+            return [e for e in self.pool.writable if e.tests <= most_tests and e.value <= most_value]
+
         for _ in range(_MOST_CHECKS):
-            fitting = [entry for entry in self.pool.writable if entry.tests <= most_tests]
-            best = max(fitting, key=self.pool.merit, default=None)
+            best = max(fitting(), key=self.pool.merit, default=None)
             if best is None or (best.root and best.is_pruned):
                 return best
             if best.root:
                 self._prune(best)
             else:
                 self.pool.standing(best)
-        confirmed = (entry for entry in self.pool.writable if entry.root and entry.tests <= most_tests)
-        return max(confirmed, key=self.pool.merit, default=None)
+        return max((entry for entry in fitting() if entry.root), key=self.pool.merit, default=None)
 
     def _prune(self, entry: Entry) -> None:
         """Meet the draft without each of its edits. An estimate that may be far off is not relied on."""
         if not entry.is_pruned and (standing := self.pool.standing(entry)):
             estimates = list(self._proposer.undone(standing, count=3 * entry.edits))
-            until = self._work + 2 * _SIDE_WORK
+            until, same = self._work + 2 * _SIDE_WORK, _SAME * self.judge.price
             for draft, worth in sorted(estimates, key=lambda each: -each[1].value):
-                self.pool.entry(draft, worth)
-                if not standing.is_tabular and self._work < until:
+                other = self.pool.entry(draft, worth)
+                is_as_good = other.value > entry.value - NEGLIGIBLE * self.judge.price
+                if (is_as_good or not standing.is_tabular) and self._work < until:
                     self.pool.confirmed(draft)
+                if other.root and self.pool.may_write(other) and other.value > entry.value - same:
+                    entry.surcharge += max(self.pool.merit(entry) - self.pool.merit(other) + _SAME, 0)
             for position in entry.draft.settings:
                 self.pool.confirmed(self.editor.undone(entry.draft, DraftChange(node=position)))
         entry.is_pruned = True

@@ -52,9 +52,15 @@ class Sizer:
             return 1, SWITCHING_OFF, more
         old, new = Counter(tests_of(written)), Counter(tests_of(guard))
         dropped, added = list((old - new).elements()), list((new - old).elements())
-        unreplaced = Counter(map(tests.reads, dropped)) - Counter(map(tests.reads, added))
+        unreplaced = Counter(map(tests.subject, dropped)) - Counter(map(tests.subject, added))
+        # A test that is no bound may take the place of a bound on its variable, or the other way round.
+        others = Counter(map(tests.subject, added)) - Counter(map(tests.subject, dropped))
+        for reads, side in list(unreplaced):
+            unreplaced[reads, side] -= sum(
+                n for (r, s), n in others.items() if r == reads and None in (s, side)
+            )
         clutter = max(tests.intricacy(guard) - tests.intricacy(written), 0) + sum(map(tests.clutter, added))
-        return max(sum(map(count_tests, added)) + unreplaced.total(), 1), clutter + _LENGTH * more, more
+        return max(sum(map(count_tests, added)) + (+unreplaced).total(), 1), clutter + _LENGTH * more, more
 
 
 def _differences(old: Node, new: Node) -> int:

@@ -33,4 +33,12 @@ def _nearer(editor: Editor, number: int, guard: Expression) -> Iterator[Expressi
         if is_test(test) and test not in tests_of(old):
             yield with_part(guard, path, None)
             yield from (with_part(guard, path, was) for was, _ in dropped if reads(was) == reads(test))
-    yield from (JOINED[above]([guard, test]) for test, above in dropped if above)
+    truth = editor.tests.truth
+    restored = (
+        join([guard, test]) for test, above in dropped for op, join in JOINED.items() if above in (op, "")
+    )
+    yield from (
+        other
+        for other in restored
+        if (truth(other) != truth(guard)).any() and (truth(other) != truth(old)).any()
+    )
