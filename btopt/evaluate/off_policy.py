@@ -51,6 +51,8 @@ class OffPolicyEstimate:
     value: float
     visits: Floats
     """The discounted visits to each row of the table."""
+    borrowed: Floats
+    """The visits to each rival with no steps here, which its baseline stood in for."""
     influence: Floats
     """How far each step moves the value."""
     by_state: Floats
@@ -62,6 +64,7 @@ class OffPolicyEstimate:
             self.dataset,
             self.value - other.value,
             self.visits - other.visits,
+            self.borrowed - other.borrowed,
             self.influence - other.influence,
             self.by_state - other.by_state,
             max(self.variance, other.variance),
@@ -102,6 +105,7 @@ class OffPolicyEstimate:
         rng, sums = np.random.default_rng(0), self._by_episode
         info, tries = self.dataset.info, self.dataset.tries
         variance = self.variance * ((self.visits[tries > 0] / tries[tries > 0]) ** 2).sum()
+        variance += self.variance * (self.borrowed**2).sum()
         if info.starts_seen:
             variance += info.start @ (self.by_state - self.value) ** 2 / info.starts_seen
         resampled = sums[rng.integers(len(sums), size=(RESAMPLES, len(sums)))].sum(axis=1)
@@ -236,4 +240,5 @@ def _with_doubt(value: PolicyValue, dataset: OfflineDataset, blend: csr_array) -
         influence += (share / np.maximum(tries, 1))[dataset.row] * deviations
         visits += share
     variance = dataset.scatter(dataset.outcomes(value.by_state))[1]
-    return OffPolicyEstimate(dataset, value.value, visits, influence, value.by_state, variance)
+    borrowed = np.bincount(rows[rows >= 0], value.visits[rows >= 0], len(tries)) * (blend.diagonal() == 0)
+    return OffPolicyEstimate(dataset, value.value, visits, borrowed, influence, value.by_state, variance)
