@@ -35,6 +35,8 @@ MAX_STATES = 2_000_000
 CELLS = 1000
 """About how many cells the binned variables make between them, unless the user says otherwise."""
 FEWEST_BINS, MOST_BINS = 3, 12
+_DIGITS = 12
+"""Values that agree in so many digits differ only by rounding, and get no edge between them."""
 
 Bins = int | Mapping[str, int | Sequence[float]] | None
 """How many bins each real variable gets; or for some variables, how many or their edges."""
@@ -76,6 +78,8 @@ def choose_edges(
 def _even_edges(sample: Sequence[float], count: int, thresholds: list[float]) -> list[float]:
     """Round edges that share the sample out evenly. The tree's own thresholds displace those near them."""
     finite = [x for x in sample if math.isfinite(x)]
+    decimals = _DIGITS - math.ceil(math.log10(max(map(abs, finite), default=0) or 1))
+    finite = [round(x, decimals) for x in finite]
     values = np.unique(finite).tolist()
     if len(values) <= count:
         gaps = list(pairwise(values))

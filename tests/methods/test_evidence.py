@@ -6,6 +6,7 @@ import random
 import pytest
 
 import btopt
+from btopt.domain.discretize import choose_edges
 from btopt.expressions.parser import parse_rule
 from btopt.expressions.printer import to_text
 from btopt.methods.anneal.smallest import SizeSearch
@@ -185,6 +186,11 @@ def test_a_guard_is_not_narrowed_to_the_values_seen(old, seen, new, expected, tm
         csv.writer(file).writerows([["v", "action", "next_v", "reward", "done"], *rows])
     tree.with_suffix(".toml").write_text('discount = 0.5\nlogs = "play.csv"')
     assert finished(btopt.optimize(tree, method="reorder").problem, stop=new)[0] == [expected, "true"]
+
+
+def test_no_edge_parts_values_that_differ_only_by_rounding():
+    sample = [0.1 + 0.2, 0.3, 0.5, sum([0.1] * 10), 1.0]
+    assert choose_edges({"energy": sample}, 5, ()) == {"energy": [0.4, 1.0]}
 
 
 def test_learning_tries_an_unjudged_branch_and_its_table_resumes(tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ from btopt.decisions.fit import FittedTable
 from btopt.decisions.table import RowIndex, TransitionTable
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import States, Variable
-from btopt.expressions.syntax import TRUE, Expression, names, substitute
+from btopt.expressions.simplifying import cases_of
+from btopt.expressions.syntax import Expression, all_of, split, walk
 
 _MOST_DOUBTS = 3
 """How many of a state's facts may go either way. The others go the likelier one."""
@@ -47,17 +48,20 @@ class NearestStates:
 
 
 class Sightings(NamedTuple):
-    """How often each state was played, and how often each hidden fact was seen to hold in it."""
+    """How often each state was played, and how often each hidden fact, or its opposite, was seen in it."""
 
     states: States
     played: Indices
-    facts: Mapping[str, Indices]
+    facts: Mapping[Expression, Indices]
 
     def of(self, situation: Expression) -> float:
-        """At most how often a situation came up, which needs each fact that it names to hold."""
-        needed = [name for name in names(situation) if name in self.facts]
-        counts = np.min([self.played, *(self.facts[name] for name in needed)], axis=0)
-        return float(counts[self.states.holds(substitute(situation, dict.fromkeys(needed, TRUE)))].sum())
+        """About how often the commonest case of a situation came up."""
+        return max(self._of_case(split(case, "&&")) for case in cases_of(situation))
+
+    def _of_case(self, terms: Sequence[Expression]) -> float:
+        counts = np.min([self.played, *(self.facts[term] for term in terms if term in self.facts)], axis=0)
+        observed = all_of(term for term in terms if self.facts.keys().isdisjoint(walk(term)))
+        return float(counts[self.states.holds(observed)].sum())
 
 
 def with_gaps_filled(fitted: FittedTable, neighbours: NearestStates) -> TransitionTable:

@@ -17,7 +17,7 @@ from btopt.decisions.table import RowIndex
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.states import HIDDEN, States, Variable
 from btopt.expressions.printer import to_text
-from btopt.expressions.syntax import Expression, all_of
+from btopt.expressions.syntax import Expression, Name, all_of, negate
 from btopt.learn.checkpoint import Checkpoint
 from btopt.learn.exact import solve
 from btopt.learn.qtable import QTable
@@ -171,13 +171,14 @@ def fit_game(
     table = replace(table, rows=RowIndex.from_dense(rows))
 
     chances: dict[str, Floats] = {}
-    passes: dict[str, Indices] = {}
+    outcomes: dict[Expression, Indices] = {}
     for number in range(nothing):
         for fact, tried, failed in ((accepts, "tried", "refused"), (allows, "asked", "denied")):
             if fact(number) in vocabulary.conditions:
                 tries, failures = (log.column(mask) >> number & 1 > 0 for mask in (tried, failed))
-                passes[fact(number)] = log.count(tries & ~failures)
-                chance = neighbours.chances(passes[fact(number)], log.count(tries))
+                holds, passes = Name(fact(number)), log.count(tries & ~failures)
+                outcomes |= {holds: passes, negate(holds): log.count(tries) - passes}
+                chance = neighbours.chances(passes, log.count(tries))
                 chances[fact(number)] = np.where(is_sure[number], 1, chance)
     table = with_facts(table, chances)
     facts = facts_of(table)
@@ -186,7 +187,7 @@ def fit_game(
     q_table = replace(
         checkpoint.table, q=solution.q, known=solution.known, visits=fitted.visits[rows_of(process)]
     )
-    sightings = Sightings(states, np.bincount(log.decision, minlength=len(states)), passes)
+    sightings = Sightings(states, np.bincount(log.decision, minlength=len(states)), outcomes)
     return GameModel(process, q_table, checkpoint, surrogate, options.max_tests, sightings)
 
 
