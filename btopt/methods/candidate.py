@@ -63,7 +63,7 @@ class Candidate:
     unused: tuple[str, ...] = ()
     """The branches that a rebuilt tree does without."""
     remark: str = ""
-    """Why the method could do nothing, where the verdict would not tell."""
+    """What the method could not do and why, where the verdict would not tell."""
     neighbours: Callable[[], list[Candidate]] = list
     """Gives its small variations, which are tried if it wins."""
     reversions: Callable[[], list[Candidate]] = list

@@ -20,6 +20,7 @@ from btopt.learn.qtable import QTable
 from btopt.methods.situations import Situations
 from btopt.options import Options
 from btopt.progress import Progress
+from btopt.tree.branches import actions
 from btopt.tree.flow import Place
 from btopt.tree.nodes import Node, Position, Tree
 from btopt.tree.scope import EditScope
@@ -67,6 +68,13 @@ class Problem:
     def situations(self) -> Situations:
         """Where a tick comes to each part of a tree, by logic alone."""
         return Situations(self.process, self.declared)
+
+    def shielding(self, branches: frozenset[Position]) -> "Problem":
+        """The problem whose finished trees also come to those branches wherever the input did."""
+        gated = self.process.gated
+        leaves = (at + leaf for at in branches for leaf, _ in actions(self.tree.root.at(at)))
+        gated = replace(gated, scope=replace(gated.scope, reached=gated.scope.reached.union(leaves)))
+        return replace(self, process=replace(self.process, gated=gated)) if branches else self
 
     @cached_property
     def before(self) -> PolicyValue:

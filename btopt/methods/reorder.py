@@ -1,14 +1,21 @@
-"""The best order for the user's own conditions. Every order that is tried is evaluated exactly."""
+"""The best order for the user's own conditions. Each order that is tried is evaluated exactly."""
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import combinations, permutations, product, takewhile
 
+from btopt.learn.compiled import announcing
 from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Task
+from btopt.methods.edits.draft import Draft, Editor
+from btopt.methods.edits.judge import REFUSED, Judge, Worth
+from btopt.methods.edits.pricing import Terms
 from btopt.methods.finishing import Finisher
-from btopt.methods.order import OrderConstraints, interruptible, moves, order_constraints, written_order
+from btopt.methods.order import OrderConstraints, interruptible, moves, written_order
 from btopt.methods.problem import Problem
+from btopt.tree.branches import branch_name
 from btopt.tree.edit import Order
 from btopt.tree.nodes import Node, Position
 
@@ -19,12 +26,13 @@ _FEWEST_ORDERS, _MOST_ORDERS = 30, 5040
 
 def reorder(task: Task) -> list[Candidate]:
     """The method `reorder`: every order if the budget allows, or else one move at a time while that pays."""
-    return task.search_model(_search)
+    return task.search_model(partial(_search, task))
 
 
-def _search(problem: Problem) -> list[Candidate]:
-    constraints = order_constraints(problem.process.gated, long_branches_move=True)
-    search = _OrderSearch(problem, constraints)
+def _search(task: Task, problem: Problem) -> list[Candidate]:
+    with announcing(problem.progress):
+        search = _OrderSearch(problem, Terms.of(task))
+    constraints = search.constraints
     if math.prod(math.factorial(len(each.children)) for each in constraints.values()) <= search.budget:
         for order in sorted(_all_orders(constraints), key=_inversions):
             search.consider(order)
@@ -33,15 +41,19 @@ def _search(problem: Problem) -> list[Candidate]:
         search.climb(
             {at: c.sorted(lambda p: -problem.max_q.get(p, -math.inf)) for at, c in constraints.items()}
         )
-    return [Candidate(search.finisher.spelt(search.finisher.with_needs(search.tree(search.best))))]
+    root = search.finisher.spelt(search.finisher.with_needs(search.tree(search.best)))
+    starved = (branch_name(problem.tree.root.at(branch)) for branch in search.worth(search.best).starved)
+    return [Candidate(root, switched_off=tuple(starved))]
 
 
 class _OrderSearch:
-    def __init__(self, problem: Problem, constraints: Mapping[Position, OrderConstraints]) -> None:
-        self.problem = problem
-        self.constraints = constraints
+    def __init__(self, problem: Problem, terms: Terms) -> None:
+        self.problem, self.is_bare = problem, terms.is_bare
+        unguarded = replace(problem, takes_scripts=False)  # An action's `needs` are written only at the end.
+        editor = Editor(unguarded, terms)
+        self.constraints, self.judge = editor.constraints, Judge(unguarded, editor, terms)
         self.finisher = Finisher(problem)
-        self.best: Order = written_order(constraints)
+        self.best: Order = written_order(self.constraints)
         self.best_value = problem.before.value
         affordable = _TRANSITIONS // (problem.before.process.mdp.transitions.nnz + 1)
         self.budget = min(max(affordable, _FEWEST_ORDERS), _MOST_ORDERS)
@@ -50,11 +62,22 @@ class _OrderSearch:
     def tree(self, order: Order) -> Node:
         return interruptible(self.problem.process.gated, self.problem.tree.root, order)
 
+    def worth(self, order: Order) -> Worth:
+        changed = {
+            at: children for at, children in order.items() if children != self.constraints[at].children
+        }
+        standing = self.judge.standing(Draft(order=changed))
+        return standing.worth if standing else REFUSED
+
+    def is_allowed(self, order: Order, root: Node) -> bool:
+        worth = self.worth(order)
+        return worth is not REFUSED and (self.is_bare or not worth.blunders) and self.finisher.is_sound(root)
+
     def consider(self, order: Order) -> float:
         problem = self.problem
         if (key := tuple(order.values())) not in self.values:
             value = problem.playable_value(root := self.tree(order))
-            is_refused = value > self.best_value + problem.noise and not self.finisher.is_sound(root)
+            is_refused = value > self.best_value + problem.noise and not self.is_allowed(order, root)
             self.values[key] = -math.inf if is_refused else value
             problem.progress("Trying orders", len(self.values) / self.budget)
         if self.values[key] > self.best_value + problem.noise:

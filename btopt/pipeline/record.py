@@ -126,9 +126,8 @@ class OptimizationRecord:
     @property
     def switched_off(self) -> tuple[str, ...]:
         """The branches that the new tree never or hardly runs, though the input did."""
-        if self.has_new_tree and self.candidate.edit_count is not None:
-            return self.candidate.switched_off
-        return tuple(branch.name for branch in self.findings.branches if branch.is_newly_shut)
+        shut = tuple(branch.name for branch in self.findings.branches if branch.is_newly_shut)
+        return (self.candidate.switched_off or shut) if self.has_new_tree else ()
 
     @property
     def edits_basis(self) -> str:

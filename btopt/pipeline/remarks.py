@@ -56,7 +56,7 @@ def switching_off(result: OptimizationRecord) -> str:
     """Which branches no longer run at all, if any. The user must not miss it."""
     if not (names := result.switched_off):
         return ""
-    how = "as it is never the best choice" if result.candidate.edit_count is None else "since that pays"
+    how = "since that pays" if result.candidate.switched_off else "as it is never the best choice"
     return f"Switched off, wholly or nearly, {how}: {_some(names)}. --keep protects a branch."
 
 

@@ -89,7 +89,7 @@ class ExactModel(Model):
     """The world's own table, on which a search has already valued its candidates exactly."""
 
     is_exact = True
-    why_no_change = "No rewrite was found that returns more than the tree does now."
+    why_no_change = "No allowed rewrite was found that returns more than the tree does now."
 
     def optimum(self, problem: Problem) -> float:
         return problem.best if problem.is_optimal else _optimum_of(problem.process)

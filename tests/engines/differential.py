@@ -90,7 +90,7 @@ class Case:
             self.options |= rng.choice(
                 [{"tolerance": 0}, {"tolerance": 0.3}, {"max_tests": rng.randint(1, 4)}]
             )
-        if method == "edits":  # Each further edit doubles the cost of the search.
+        if method == "edits":
             self.options["max_edits"] = rng.choices([1, 2, 3], weights=[13, 6, 1])[0]
         if rng.random() < 0.15:
             branch = rng.randrange(len(self.tree.root.children)) + 1

@@ -207,3 +207,15 @@ def test_a_limit_that_does_not_bind_changes_nothing():
 def test_the_full_rewrite_too_says_what_it_switches_off(tmp_path):
     tree = quiz(tmp_path, branch("x > 2", "Taunt") + "<Fight/>", {"Taunt": "0", "Fight": "1"})
     assert optimize(tree, tolerance=0).summary()["switched_off"] == ("Taunt",)
+
+
+@pytest.mark.parametrize("method", ["guards", "reorder"])
+def test_a_move_that_blunders_and_cannot_be_mended_is_left_out(method, tmp_path):
+    more = '[conditions]\nRisky = "x > 0"\nEager = "x < 9"'
+    tree = "<Sequence><Risky/><Wait/></Sequence><Sequence><Eager/><Go/></Sequence><Park/>"
+    rewards = {"Wait": "1", "Go": "x == 8 ? -5 : 4", "Park": "0"}
+    result = optimize(quiz(tmp_path, tree, rewards, more=more, version='BTCPP_format="3"'), method=method)
+    assert not result.changed
+    assert method == "reorder" or "left out as a blunder: their choice loses 6 against yours where x=8" in (
+        result.candidate.remark
+    )

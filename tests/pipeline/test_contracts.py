@@ -59,9 +59,8 @@ def test_a_method_that_asks_for_no_model_works_in_a_simulator_that_has_none(tmp_
 def test_the_same_method_works_in_a_world_of_rules_without_learning(tmp_path, registered):
     tree = forager.write(tmp_path)
     result = btopt.optimize(tree, method="orders")
-    assert result.learned is None and result.after == pytest.approx(
-        btopt.optimize(tree, method="reorder").after
-    )
+    assert result.learned is None and result.changed
+    assert result.after == pytest.approx(btopt.score(result.save(tmp_path / "out")["tree"]).value)
 
 
 def test_such_a_simulator_is_scored_and_checked_and_refuses_to_be_learned(tmp_path):

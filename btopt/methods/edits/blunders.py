@@ -15,6 +15,8 @@ SLIP, LEEWAY = 0.01, 3
 but not below the share SLIP. So a rare emergency is safe even where little is at stake."""
 _FEWEST_TRIES = 5
 """A learned model tells two choices apart only if each was tried so often."""
+_SCATTER = 0.4
+"""There a loss must also stand out from the noise, as if tries scattered by this share of the range."""
 
 
 def range_of_returns(problem: Problem) -> float:
@@ -23,17 +25,25 @@ def range_of_returns(problem: Problem) -> float:
     return float(np.ptp(np.append(problem.target[1][acts], 0))) + problem.noise
 
 
+def is_known(problem: Problem, is_exact: bool) -> Mask:
+    """Whether each pair's Q is sure enough to tell a blunder by."""
+    known: Mask = problem.table.known & (is_exact | (problem.table.visits >= _FEWEST_TRIES))
+    return known
+
+
 def blunders(problem: Problem, regret: Floats, router: Router, is_exact: bool) -> Mask:
     """Whether each pair is a blunder."""
-    process, table, leaves = problem.process, problem.table, router.written.leaves
+    process, leaves = problem.process, router.written.leaves
     guarded = {position for position, branch in branches(problem.tree.root) if any(guard_parts(branch))}
     is_guarded = [any(leaf[:depth] in guarded for depth in range(len(leaf) + 1)) for leaf in router.leaves]
     written = process.written
-    is_known = table.known & (is_exact | (table.visits >= _FEWEST_TRIES))
+    known = is_known(problem, is_exact)
     span = range_of_returns(problem)
     worst = np.where([*is_guarded, False], 0, np.inf)  # The last is for NO_LEAF.
-    np.maximum.at(worst, leaves, np.where(is_known[written], regret[written], 0))
+    np.maximum.at(worst, leaves, np.where(known[written], regret[written], 0))
     limits = np.clip(LEEWAY * worst, SLIP * span, BLUNDER * span)
-    most = np.where(is_known[written], regret[written] + limits[leaves], np.inf)
-    found: Mask = is_known & (regret > most[process.mdp.owners])
+    most = np.where(known[written], regret[written] + limits[leaves], np.inf)
+    rarity = np.zeros(len(regret)) if is_exact else 1 / np.maximum(problem.table.visits, 1)
+    doubt = _SCATTER * span * np.sqrt(rarity + rarity[written][process.mdp.owners])
+    found: Mask = known & (regret - doubt > most[process.mdp.owners])
     return found

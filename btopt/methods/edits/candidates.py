@@ -1,6 +1,7 @@
 """From a search's drafts to candidates: the one to write, and its rivals for real play."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -27,13 +28,7 @@ def edited(task: Task, problem: Problem, most_edits: float) -> list[Candidate]:
     """The draft of the highest merit that fits the limits and, unless the model is exact, its rivals."""
     assert task.model is not None
     with announcing(problem.progress):
-        terms = Terms(
-            tolerance=task.options.tolerance,
-            most_edits=most_edits,
-            is_exact=task.model.is_exact,
-            is_trusted=task.model.is_exact or task.model.is_trusted,
-            is_bare=not tests_in(task.tree.root),
-        )
+        terms = Terms.of(task, most_edits)
         return _Candidates(task, task.model, EditSearch(problem, terms)).all()
 
 
@@ -56,15 +51,15 @@ class _Candidates:
             return [Candidate(self._editor.source, remark=remark)]
         front = search.curve(chosen)
         self._curve = tuple(CurvePoint(e.tests - self._hidden_tests, e.value, e.edits) for e in front)
-        first = self._candidate(chosen, self._further(chosen, front))
+        first = replace(self._candidate(chosen), further=self._further(chosen, front))
         if self._model.is_exact:
-            return [first]
+            return [replace(first, remark=self._left_out(chosen))]
         others = [entry for entry in front[1:] if entry is not chosen]
         rivals = others[:: math.ceil(len(others) / _MOST_RIVALS) or 1]
         singles = self._new_edits(search.pool.input) if self._model.is_coarse else []
         return [first, *self._fitting([*rivals, *singles])]
 
-    def _candidate(self, entry: Entry, further: FurtherEdits | None = None) -> Candidate:
+    def _candidate(self, entry: Entry) -> Candidate:
         assert entry.root is not None
         shut = [self._narrator.gate_name(n) for n, guard in entry.draft.guards.items() if guard == FALSE]
         return Candidate(
@@ -72,7 +67,6 @@ class _Candidates:
             edit_count=entry.edits,
             stages=partial(stages_of, entry, self._search, self._narrator),
             switched_off=tuple(dict.fromkeys([*shut, *map(self._narrator.name, entry.worth.starved)])),
-            further=further,
             curve=self._curve,
             neighbours=partial(self._neighbours, entry) if self._model.is_coarse else list,
             reversions=partial(self._reversions, entry),
@@ -114,6 +108,18 @@ class _Candidates:
                 found.append((ranks.setdefault(key, 0), len(found), other))
                 ranks[key] += 1
         return [search.pool.confirmed(other.draft) for *_, other in sorted(found)[:_MOST_NEW_EDITS]]
+
+    def _left_out(self, chosen: Entry) -> str:
+        """A sentence on the better draft that a blunder ruled out, if there is one."""
+        if not (entry := self._search.blundering(chosen)) or not (
+            worst := self._search.judge.worst_blunder(entry.draft)
+        ):
+            return ""
+        state, loss = worst
+        return (
+            f"Other edits would gain {entry.value - chosen.value:.3g} more, but were left out as a blunder: "
+            f"their choice loses {loss:.3g} against yours where {state}."
+        )
 
     def _further(self, chosen: Entry, front: list[Entry]) -> FurtherEdits | None:
         def each(entry: Entry) -> float:

@@ -11,6 +11,7 @@ from btopt.expressions.syntax import FALSE, Expression, split
 from btopt.methods.edits.copies import Copies, common_ancestor
 from btopt.methods.edits.formulas import AND, tests_of
 from btopt.methods.edits.guard_tests import GuardTests
+from btopt.methods.edits.pricing import Terms
 from btopt.methods.order import OrderConstraints, order_constraints
 from btopt.methods.problem import Problem
 from btopt.tree.branches import NODE, GuardPart, branch_indices, guard_parts, nodes_in
@@ -54,11 +55,11 @@ class DraftChange(NamedTuple):
 class Editor:
     """The edits that one problem allows."""
 
-    def __init__(self, problem: Problem, is_exact: bool) -> None:
-        self._is_exact, self._has_one_place = is_exact, len(problem.process.offers) == 1
+    def __init__(self, problem: Problem, terms: Terms) -> None:
+        self._is_exact, self._has_one_place = terms.is_exact, len(problem.process.offers) == 1
         self.gated = gated = problem.process.gated
         self.source, self.gates = gated.source.root, gated.gates
-        self.tests = GuardTests(problem)
+        self.tests = GuardTests(problem, terms.is_trusted)
         self.written = [self.tests.features.as_written(gate) for gate in self.gates]
         self.catch_alls = frozenset(_catch_alls(self.source))
         """They stay last, and get no guard."""

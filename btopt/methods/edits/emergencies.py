@@ -1,31 +1,37 @@
-"""The branches that look like emergencies: they have a guard, they seldom run, and they are right to."""
+"""Emergency branches: they seldom run, they are right to, and much is lost without them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import cache
 
+import numpy as np
+
 from btopt.domain.arrays import Floats
-from btopt.expressions.syntax import TRUE
-from btopt.methods.edits.blunders import SLIP
+from btopt.expressions.syntax import FALSE, TRUE
+from btopt.methods.edits.blunders import BLUNDER, SLIP
 from btopt.methods.edits.draft import Draft, Editor
 from btopt.methods.edits.outcomes import Router
 from btopt.tree.branches import guard_parts
 from btopt.tree.nodes import Position
 
-_RARE = 0.02
+_RARE = 0.05
 """A branch is rare if it has less than this share of its selector's visits."""
 
 
 class Emergencies:
     """Keeps such a branch to its one job, and below no new sibling, however well its action would serve."""
 
-    def __init__(self, editor: Editor, router: Router, use: Mapping[Position, float], regret: Floats) -> None:
-        """`use` has the input's visits to each branch, and `regret` is in shares of the range of returns."""
-        self._editor, self._router, self._use, self._regret = editor, router, use, regret
+    def __init__(self, editor: Editor, router: Router, visits: Floats, regret: Floats) -> None:
+        """`regret` is in shares of the range of returns, and is NaN for a pair with no evidence."""
+        self._editor, self._router, self._regret = editor, router, regret
+        self._gates = {gate.owner: number for number, gate in reversed(list(enumerate(editor.gates)))}
+        self._use = router.use(router.written, visits)
         self._selector_use: dict[Position, float] = defaultdict(float)
-        for branch, visits in use.items():
-            self._selector_use[branch[:-1]] += visits
+        for branch, use in self._use.items():
+            self._selector_use[branch[:-1]] += use
         self._is_emergency = cache(self._looks_like_one)
+
+    def all(self) -> frozenset[Position]:
+        return frozenset(filter(self._is_emergency, self._use))
 
     def are_disturbed(self, draft: Draft) -> bool:
         """Whether one is passed by a sibling, loses its guard, or is also taken for some other reason."""
@@ -35,9 +41,8 @@ class Emergencies:
             for rank, child in enumerate(children)
             if max(children[: rank + 1]) > child
         )
-        widened = (
-            self._editor.gates[number].owner for number in draft.guards if self._is_repurposed(draft, number)
-        )
+        gates = self._editor.gates
+        widened = (gates[number].owner for number in draft.guards if self._is_repurposed(draft, number))
         return any(map(self._is_emergency, (*passed, *widened)))
 
     def _is_repurposed(self, draft: Draft, number: int) -> bool:
@@ -46,8 +51,16 @@ class Emergencies:
         return is_foreign and bool((tests.truth(new) & ~tests.truth(old)).any())
 
     def _looks_like_one(self, branch: Position) -> bool:
-        if branch not in self._use or self._use[branch] > _RARE * self._selector_use[branch[:-1]]:
+        router, written, site = self._router, self._router.written, branch[:-1]
+        is_rare = self._use.get(branch, np.inf) <= _RARE * self._selector_use[site]
+        if not (is_rare and branch in self._gates and any(guard_parts(self._editor.source.at(branch)))):
             return False
-        written = self._router.written
-        losses = self._regret[written.pairs[self._router.is_inside(written.leaves, branch)]]
-        return any(guard_parts(self._editor.source.at(branch))) and bool(losses.mean() <= SLIP)
+        arrivals = router.arrivals(written, site)
+        own = arrivals[router.is_inside(written.leaves[arrivals], branch)]
+        shut = Draft(guards={self._gates[branch]: FALSE})
+        instead = router.within(shut, site, own, router.beyond(written, site, own))
+        losses = self._regret[[written.pairs[own[instead >= 0]], instead[instead >= 0]]]
+        if not (known := losses[:, ~np.isnan(losses).any(axis=0)]).size:
+            return False
+        with_it, without_it = known.mean(axis=1)
+        return bool(with_it <= SLIP and without_it >= BLUNDER / 2)

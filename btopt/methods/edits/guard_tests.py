@@ -39,7 +39,9 @@ class Catalogue(NamedTuple):
 class GuardTests:
     """The tests of one problem."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, is_trusted: bool) -> None:
+        """On a model that is not trusted, a test such as `x != 7` would fit only noise, and is left out."""
+        self._is_trusted = is_trusted
         self._process = problem.process
         self.features = Features(problem.process)
         self._own = {
@@ -143,6 +145,7 @@ class GuardTests:
             (number, low, high, is_threshold, feature.size + (0 if (number, low, high) in own else clutter))
             for number, feature in enumerate(self.features.all)
             for low, high, is_threshold, clutter in _ranges(feature)
+            if self._is_trusted or is_threshold or not feature.traits & ORDERED
         ]
         feature, low, high, is_threshold, cost = np.tile(np.array(rows, float).reshape(-1, 5).T, 2)
         inside = np.arange(len(cost)) < len(rows)

@@ -8,7 +8,7 @@ import numpy as np
 from btopt.domain.arrays import Floats, Indices
 from btopt.expressions.syntax import FALSE
 from btopt.learn.sweeps import LinearSystem
-from btopt.methods.edits.blunders import BLUNDER, blunders, range_of_returns
+from btopt.methods.edits.blunders import BLUNDER, blunders, is_known, range_of_returns
 from btopt.methods.edits.copies import Copies
 from btopt.methods.edits.draft import Draft, Editor
 from btopt.methods.edits.emergencies import Emergencies
@@ -76,7 +76,7 @@ class Judge:
     """Values the drafts of one problem."""
 
     def __init__(self, problem: Problem, editor: Editor, terms: Terms) -> None:
-        self._problem, self._editor, self._finisher = problem, editor, Finisher(problem)
+        self._problem, self._editor = problem, editor
         self.size, self.tree = Sizer(editor).size, DraftWriter(editor).tree
         self._mdp = mdp = problem.process.mdp
         self.router, self._counter = Router(problem, editor), VisitCounter(mdp)
@@ -95,7 +95,14 @@ class Judge:
         self._written = self._latest = self._visits(problem.process.written, None, _FINE)
         self._values, self._is_bare = values.copy(), terms.is_bare
         self._written_use = self.router.use(self.router.written, self._written.settled)
-        self._emergencies = Emergencies(editor, self.router, self._written_use, self.regret / self._span)
+        shares = sum(visits / visits.sum() for visits in (self._written.settled, self.ideal))
+        known_regret = np.where(is_known(problem, terms.is_exact), self.regret / self._span, np.nan)
+        self.emergencies = Emergencies(editor, self.router, np.asarray(shares), known_regret)
+        # A learned model lacks some of an emergency's states, so there only a shield can keep them for it.
+        shielded = problem if terms.is_exact else problem.shielding(self.emergencies.all())
+        scope = shielded.process.gated.scope
+        self._finisher = Finisher(shielded)
+        self._finishing_work = (3000 if scope.kept or scope.reached else 300) * len(self.router.leaves)
         self._copies = Copies(editor.source, {branch: (branch, None) for branch in self._written_use})
 
     @property
@@ -110,12 +117,12 @@ class Judge:
         if draft.key == Draft().key:
             worth = Worth(self._problem.before.value)
             return Standing(draft, source, worth, self.router.written, self._written, is_tabular)
-        if self._emergencies.are_disturbed(draft):
+        if self.emergencies.are_disturbed(draft):
             return None
         outcomes = self.router.outcomes(draft)
         if (outcomes.pairs < 0).any() or process.stuck_state(outcomes.pairs) is not None:
             return None
-        self._tree_work += 300 * len(self.router.leaves)
+        self._tree_work += self._finishing_work
         if (root := self._finisher.finished(plain := self.tree(draft))) is None:
             return None
         visits = self._latest = self._visits(outcomes.pairs, self._latest, _FINE)
@@ -138,6 +145,13 @@ class Judge:
             return REFUSED
         value = standing.worth.value + self._value(visits) - self._value(standing.visits)
         return Worth(value, bool(self.is_blunder[policy].any()), standing.worth.repairs)
+
+    def worst_blunder(self, draft: Draft) -> tuple[str, float] | None:
+        """The state in which a draft blunders most, and what it loses there against the input's choice."""
+        process, pairs = self._problem.process, self.router.outcomes(draft).pairs
+        losses = np.where(self.is_blunder[pairs], self.regret[pairs] - self.regret[process.written], 0)
+        state = process.world.states.situation(int(process.state[losses.argmax()]))
+        return (state, float(losses.max())) if losses.any() else None
 
     def q(self, standing: Standing) -> Floats:
         """Roughly, the return of each pair if the standing draft plays on from it."""

@@ -6,13 +6,14 @@ from btopt.methods.edits.draft import Draft, Editor
 from btopt.methods.edits.formulas import tests_of
 from btopt.methods.full_rewrite import guard_front
 from btopt.methods.problem import Problem
+from btopt.tree.nodes import Position
 
 _WORK = 2.5e6
 _MOST_DECISIONS, _MOST_GATES = 60_000, 30
 """The annealer works on the whole problem at once, so a larger one gets no jumps."""
 
 
-def jumps(problem: Problem, editor: Editor) -> Iterator[Draft]:
+def jumps(problem: Problem, editor: Editor, emergencies: frozenset[Position]) -> Iterator[Draft]:
     """The annealer's best guards and order at each number of tests."""
     if not editor.editable or len(problem.process.mdp) > _MOST_DECISIONS or len(editor.gates) > _MOST_GATES:
         return
@@ -21,7 +22,7 @@ def jumps(problem: Problem, editor: Editor) -> Iterator[Draft]:
         for gate, guard in zip(editor.gates, editor.written, strict=True)
         if any(map(editor.tests.is_constant, tests_of(guard)))
     )
-    for order, guards in guard_front(problem, _WORK, editor.catch_alls.union(unseen)):
+    for order, guards in guard_front(problem, _WORK, editor.catch_alls.union(unseen, emergencies)):
         draft = Draft()
         for selector, children in order.items():
             draft = editor.with_order(draft, selector, children)

@@ -1,5 +1,7 @@
 """What a draft does in each of the input's decisions, found without building its tree."""
 
+import sys
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cache
@@ -83,8 +85,8 @@ class Router:
 
     def is_inside(self, leaves: Indices, site: Position) -> Mask:
         """Whether each of the leaves is in a part of the input."""
-        inside = [number for number, leaf in enumerate(self.leaves) if is_within(leaf, site)]
-        return (inside[0] <= leaves) & (leaves <= inside[-1])
+        first, after = (bisect_left(self.leaves, bound) for bound in (site, (*site, sys.maxsize)))
+        return (first <= leaves) & (leaves < after)
 
     def use(self, outcomes: Outcomes, visits: Floats) -> dict[Position, float]:
         """The visits to each branch that runs in any decision at all."""

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 
 from btopt.methods.edits.draft import DraftChange, Editor
-from btopt.methods.edits.judge import Judge
+from btopt.methods.edits.judge import BLUNDER_COST, Judge
 from btopt.methods.edits.jumps import jumps
 from btopt.methods.edits.pool import Entry, Pool
 from btopt.methods.edits.pricing import Terms
@@ -37,7 +37,7 @@ class EditSearch:
 
     def __init__(self, problem: Problem, terms: Terms) -> None:
         self._problem, self._terms = problem, terms
-        self.editor = Editor(problem, terms.is_exact)
+        self.editor = Editor(problem, terms)
         self.judge = Judge(problem, self.editor, terms)
         self.pool = Pool(self.judge, terms)
         self.tweaks = Tweaks(problem, self.editor)
@@ -85,6 +85,15 @@ class EditSearch:
         changes = self.editor.changes(entry.draft)
         return {change: self.pool.get(self.editor.undone(entry.draft, change)) for change in changes}
 
+    def blundering(self, chosen: Entry) -> Entry | None:
+        """The draft that would clearly have been chosen but for its blunders, if there is one."""
+        rivals = (e for e in self.pool.hopeful if e.root and e.worth.blunders and not self.pool.may_write(e))
+        fitting = (
+            entry for entry in rivals if entry.edits <= self._terms.most_edits and entry.value > chosen.value
+        )
+        best = max(fitting, key=self.pool.merit, default=None)
+        return best if best and self.pool.merit(best) + BLUNDER_COST > self.pool.merit(chosen) + 1 else None
+
     def curve(self, chosen: Entry) -> list[Entry]:
         """The chosen draft, and the confirmed ones that return more than all with fewer edits."""
         pool, until = self.pool, self._work + _SIDE_WORK
@@ -120,10 +129,17 @@ class EditSearch:
                 continue
             if self.pool.may_write(entry) and self.pool.merit(entry) > record + 0.5:
                 record, gained, turn_of_gain = self.pool.merit(entry), self._work, turn
-            elif turn > turn_of_gain + _FEWEST_TURNS and self._work - gained > _PATIENCE * self._budget:
+            elif turn > turn_of_gain + _FEWEST_TURNS and self._work - gained > self._patience():
                 return
             self.explore(entry)
             turn += 1
+
+    def _patience(self) -> float:
+        """The work that may pass without a gain. It is more while much of the gain is left."""
+        left = self._problem.best - max(self.pool.writable, key=self.pool.merit).value
+        return self._budget * max(
+            _PATIENCE, 2 * left / (self._problem.best - self.pool.input.value + self.judge.price)
+        )
 
     def _next(self, turn: int) -> Entry | None:
         """In turn the most promising draft and the smallest, first without blunders and then with.
@@ -150,7 +166,7 @@ class EditSearch:
         return next(iter(waiting), None)
 
     def _jump(self) -> None:
-        for draft in jumps(self._problem, self.editor):
+        for draft in jumps(self._problem, self.editor, self.judge.emergencies.all()):
             self.pool.confirmed(draft)
         self._climb()
 
