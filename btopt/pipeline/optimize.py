@@ -13,6 +13,7 @@ from btopt.files import write_files
 from btopt.formats.document import Document
 from btopt.learn.checkpoint import Checkpoint, keeping, qtable_path
 from btopt.learn.compiled import announcing
+from btopt.methods.candidate import Candidate
 from btopt.methods.contract import Method, Task
 from btopt.methods.model import Model
 from btopt.methods.registry import METHODS, check_method
@@ -23,8 +24,6 @@ from btopt.pipeline.result import Result
 from btopt.progress import Progress, silent
 from btopt.worlds.contract import World
 from btopt.worlds.load import load_both
-
-TOO_DEAR = "No edit gains enough to pay its price."
 
 
 def optimize(
@@ -130,8 +129,7 @@ def _optimized(document: Document, world: World, options: Options, clock: "_Stop
         options.progress("Verifying", None)
         candidate = select(candidates, task)
         rewrite = rewrite_of(document, candidate.root)
-        why_no_change = TOO_DEAR if candidate.further else (task.model or Model).why_no_change
-        verdict = verdict_on(task.evaluator.verify(rewrite), why_no_change)
+        verdict = verdict_on(task.evaluator.verify(rewrite), _why_no_change(task, candidate))
         is_shown = rewrite is not document and (verdict.is_supported or options.force)
         is_adopted = is_shown and (verdict.better or options.force)
         findings = findings_of(world, task, candidate if is_shown else None, rewrite, document)
@@ -145,6 +143,15 @@ def _optimized(document: Document, world: World, options: Options, clock: "_Stop
         proposal=rewrite if is_shown and not is_adopted else None,
         findings=findings,
         seconds=clock.stopped(),
+    )
+
+
+def _why_no_change(task: Task, candidate: Candidate) -> str:
+    """The verdict's reason, if the candidate turns out to be the input over again."""
+    if task.is_judged_by_play and len(candidate.curve) > 1:
+        return "None of the changes that the learned model suggests was seen to pay in real play."
+    return (
+        "No edit gains enough to pay its price." if candidate.further else (task.model or Model).why_no_change
     )
 
 

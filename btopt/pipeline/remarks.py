@@ -39,7 +39,7 @@ def remarks(result: OptimizationRecord) -> Iterator[tuple[str, list[str]]]:
         yield f"Kept conditions, with what listing them under `replace` in the world would gain: {gains}.", []
     if regression and result.has_new_tree:
         yield f"The new tree loses the most, {regression.loss:.4g}, from {regression.state}.", []
-    yield from ((note, []) for note in found.advice.notes)
+    yield from ((note, []) for note in found.advice.notes if note not in result.verdict.reason)
     lines = []
     for short in found.advice.needs_play[:_MOST_SHORTAGES]:
         own = {short.own_choice: " (the tree's own choice)"}
