@@ -30,17 +30,21 @@ def select(candidates: list[Candidate], task: Task) -> Candidate:
     model = task.model
     if model and model.is_exact:
         return _told(candidates[0], task)
-    if model and model.is_trusted:
-        return _told(_first_unless_refuted(candidates, task), task)
+    is_trusted = bool(model and model.is_trusted)
+    best = _first_unless_refuted(candidates, task) if is_trusted else _winner(candidates, task)
+    if (is_trusted or task.is_judged_by_play) and _gains(task, [best], effort=0) == [-math.inf]:
+        return Candidate(task.tree.root, curve=best.curve)
+    return _told(_paying(best, task) if task.is_judged_by_play else best, task)
+
+
+def _winner(candidates: list[Candidate], task: Task) -> Candidate:
     best = _race(candidates, task, effort=1)
     for _ in range(NEIGHBOUR_RACES):
         winner = _race([best, *best.neighbours()], task, NEIGHBOUR_EFFORT)
         if winner is best:
             break
         best = winner
-    if task.is_judged_by_play and _gains(task, [best], effort=0) == [-math.inf]:
-        return Candidate(task.tree.root, curve=best.curve)
-    return _told(_paying(best, task) if task.is_judged_by_play else best, task)
+    return best
 
 
 def _gains(task: Task, candidates: list[Candidate], effort: float) -> list[float]:

@@ -107,10 +107,10 @@ class GuardTests:
         """What a new test costs the reader, besides its edit."""
         if test in self._own:
             return 0
-        numbers = [part.value for part in walk(test) if isinstance(part, Literal)]
-        numbers = [number for number in numbers if not isinstance(number, str | bool)]
+        values = (part.value for part in walk(test) if isinstance(part, Literal))
+        numbers = [value for value in values if not isinstance(value, str | bool)]
         is_one_number = bool(numbers) and isinstance(test, Apply) and test.operator in ("==", "!=")
-        return _clutter(max(map(digits, numbers), default=1), is_one_number)  # type: ignore[arg-type]
+        return _clutter_of(max(map(digits, numbers), default=1), is_one_number)
 
     def _substitutes(self, test: Expression) -> Mask:
         """The catalogue's tests that may take its place: those of its variable, and a bound's of its side."""
@@ -150,9 +150,7 @@ class GuardTests:
         feature, low, high, is_threshold, cost = np.tile(np.array(rows, float).reshape(-1, 5).T, 2)
         inside = np.arange(len(cost)) < len(rows)
         named = [
-            number
-            for number, each in enumerate(self.features.all)
-            if each.subject in list(self.features.named)
+            number for number, each in enumerate(self.features.all) if each.subject in self.features.named
         ]
         is_condition = np.isin(feature, named)
         cost += NEW_NODE * (is_condition & ~inside)
@@ -182,7 +180,7 @@ def _bound(test: Expression) -> _Bound | None:
     return None
 
 
-def _clutter(figures: float, is_one_number: bool) -> float:
+def _clutter_of(figures: float, is_one_number: bool) -> float:
     return _UNFAMILIAR + _DIGIT * (min(figures, 4) - 1) + (_ONE_NUMBER if is_one_number else 0)
 
 
@@ -195,6 +193,6 @@ def _ranges(feature: Feature) -> list[tuple[int, int, bool, float]]:
     figures = [1.0] * span
     if isinstance(subject, Variable) and subject.values.dtype.kind == "i" and subject.edges is None:
         figures = list(map(digits, subject.values.tolist()))
-    cuts = [(0, code, True, _clutter(min(figures[code : code + 2]), False)) for code in range(span - 1)]
+    cuts = [(0, code, True, _clutter_of(min(figures[code : code + 2]), False)) for code in range(span - 1)]
     inner = range(1, span - 1) if feature.traits & EXACT else ()
-    return cuts + [(code, code, False, _clutter(figures[code], True)) for code in inner]
+    return cuts + [(code, code, False, _clutter_of(figures[code], True)) for code in inner]

@@ -4,7 +4,7 @@ import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from btopt.tree.nodes import Position
 BARRED = -1
 """In place of a pair: the draft passes over a pinned branch, or relies on a failure that is new."""
 NO_LEAF = -1
+_CACHE_BYTES = 50_000_000
 
 
 class Outcomes(NamedTuple):
@@ -56,7 +57,7 @@ class Router:
         for number, gate in enumerate(editor.gates):
             for depth in range(len(gate.owner) + 1):
                 self._gates_in[gate.owner[:depth]].append(number)
-        self._truth = cache(editor.tests.truth) if len(process.world.states) < 100_000 else editor.tests.truth
+        self._truth = lru_cache(_CACHE_BYTES // len(process.world.states))(editor.tests.truth)
         self.work = 0.0
         """About the microseconds that it has taken."""
         self.written = self.outcomes(Draft())
@@ -141,14 +142,14 @@ class Router:
         return routing
 
     def _pairs(self, routing: Routing, place: Place, states: Indices, otherwise: Indices) -> Indices:
-        """Where no guard can be written, an action may move up to where it fails."""
+        """The pair that a routing gives each of its states."""
         pairs = otherwise.copy()
         for choice, where in routing.choices.items():
             same = self._by_leaf[place].get(choice.leaf)
             pairs[states.searchsorted(where)] = (
                 self._process.pairs_for(place, same, where) if same else BARRED
             )
-        if self._takes_scripts:
+        if self._takes_scripts:  # Where no guard can be written, an action may move up to where it fails.
             for where in self._process.offers[place].new_failures(routing.failures).values():
                 pairs[states.searchsorted(where)] = BARRED
         return pairs
