@@ -1,8 +1,10 @@
 """Where a draft loses: the guards and moves that could hand a decision to a better action."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from heapq import nlargest
 from typing import TypeVar
 
@@ -63,9 +65,14 @@ class Aim:
             leaf, choice = divmod(key, width)
             acting = self._leaves[leaf + NO_LEAF] if leaf else ()
             doers = self._doers[self._process.choices[choice - 1].step] if choice else []
-            nearest = max(doers, key=lambda doer: shared_depth(doer, acting), default=())
+            nearest = min(doers, key=partial(self._distance, acting), default=())
             self._trace(found, acting, nearest, handovers[key])
         return dict(sorted(found.items(), key=lambda item: -item[1].loss))
+
+    def _distance(self, acting: Position, doer: Position) -> tuple[int, int]:
+        """The fewer branches lie between two leaves, the fewer an edit disturbs."""
+        between = bisect_left(self._leaves, doer) - bisect_left(self._leaves, acting)
+        return -shared_depth(doer, acting), abs(between)
 
     def _trace(self, found: dict[Position, Target], acting: Position, better: Position, loss: float) -> None:
         depth = shared_depth(acting, better)

@@ -66,8 +66,8 @@ def pricing(problem: Problem, terms: Terms, stake: float, selectors: int) -> Pri
     gain = max(problem.best - problem.before.value, 0)
     size = max(abs(problem.best), _LEAST_RETURN * gain)
     scale, least = min(gain, size), LEAST_GAIN * min(stake, size) / max(selectors, 1)
-    # That floor fades as the gain grows to a good part of the return.
-    least *= max(1 - 2 * scale / (LEAST_GAIN * size + problem.noise), 0)
+    # That floor fades as the gain grows to a good part of the return, and a bare list has none.
+    least *= 0 if terms.is_bare else max(1 - 2 * scale / (LEAST_GAIN * size + problem.noise), 0)
     is_binned = any(variable.edges is not None for variable in problem.process.world.states.variables)
     tolerance = max(terms.tolerance, _LEAST_TOLERANCE) * (_BINNED_PRICE if is_binned else 1)
     low, full = (

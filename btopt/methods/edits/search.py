@@ -20,8 +20,12 @@ _WIDTH, _LOOKAHEAD = 3, 3
 """The drafts of each size that are looked around, and how many more edits than the best they may have."""
 _WORK, _DOUBTFUL_WORK, _WORK_PER_DECISION = 8e6, 3e6, 12
 """About the microseconds that a climb may take. A model that is not trusted is worth less effort."""
+_MANY_ACTIONS = 100
+"""A tree with so many actions gets twice the work."""
 _PATIENCE, _FEWEST_TURNS = 0.2, 4
 """A climb ends once that share of its work, and so many turns, have passed without a gain."""
+_FEWEST_FOR_BREADTH = 12
+"""If the work allows fewer turns than this, each goes to the most promising draft."""
 _SIDE_WORK = 5e5
 """About the microseconds for the tweaks of a draft, for checking its edits, or for a curve's points."""
 _STUCK = 10
@@ -43,7 +47,8 @@ class EditSearch:
         self.tweaks = Tweaks(problem, self.editor)
         self._proposer = Proposer(problem, self.editor, self.judge, terms.is_bare)
         work = _WORK if terms.is_trusted else _DOUBTFUL_WORK
-        self._budget = work + _WORK_PER_DECISION * len(problem.process.mdp)
+        more = min(len(self.judge.router.leaves) / _MANY_ACTIONS, 1)
+        self._budget = work * (1 + more) + _WORK_PER_DECISION * len(problem.process.mdp)
 
     @property
     def _work(self) -> float:
@@ -122,7 +127,10 @@ class EditSearch:
         """Look around the most promising drafts, for as long as that gains and the work allows."""
         begun = gained = self._work
         record, turn, turn_of_gain = -math.inf, 0, 0
-        while self._work - begun < self._budget and (entry := self._next(turn)):
+        while self._work - begun < self._budget:
+            is_dear = self._work - begun > turn * self._budget / _FEWEST_FOR_BREADTH
+            if not (entry := self._next(0 if is_dear else turn)):
+                return
             self._problem.progress("Trying edits", (self._work - begun) / self._budget)
             if entry.root is None:
                 self.pool.standing(entry)
