@@ -62,10 +62,8 @@ def written_order(constraints: Mapping[Position, OrderConstraints]) -> dict[Posi
     return {position: selector.children for position, selector in constraints.items()}
 
 
-def moves(
-    constraints: Mapping[Position, OrderConstraints], order: Order
-) -> Iterator[tuple[Order, Position, Position]]:
-    """Each order that is one move away, with the branch that moved and the last one that it passed.
+def moves(constraints: Mapping[Position, OrderConstraints], order: Order) -> Iterator[Order]:
+    """Each order that is one move away.
 
     Moves to the top come first, since the first branches decide the most.
     """
@@ -75,7 +73,7 @@ def moves(
                 children = list(before)
                 children.insert(target, children.pop(source))
                 if source not in (target, target - 1) and constraints[at].permits(children):
-                    yield {**order, at: tuple(children)}, before[source], before[target]
+                    yield {**order, at: tuple(children)}
 
 
 def interruptible(

@@ -89,7 +89,7 @@ class _OrderSearch:
         while True:
             enough = self.consider(order) + self.problem.noise
             near = takewhile(lambda _: len(self.values) < limit, moves(self.constraints, order))
-            if not (better := next((new for new, _, _ in near if self.consider(new) > enough), None)):
+            if not (better := next((new for new in near if self.consider(new) > enough), None)):
                 return
             order = better
 

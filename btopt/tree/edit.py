@@ -15,7 +15,7 @@ from btopt.tree.branches import (
     nodes_in,
     opening,
 )
-from btopt.tree.nodes import Engine, Kind, Node, Position, check, selector, sequence
+from btopt.tree.nodes import Engine, Kind, Node, Position, check, sequence
 
 Order = Mapping[Position, tuple[Position, ...]]
 """For some of the input's selectors, the children that each now has, all by their positions in the input."""
@@ -83,14 +83,6 @@ def with_part(branch: Node, part: GuardPart, test: Expression, engine: Engine) -
         if part.form == TEST or (node.spec is new.spec and not node.name):
             new = replace(node, test=test)
     return branch.replaced(part.position, new)
-
-
-def with_part_widened(branch: Node, part: GuardPart, test: Expression, engine: Engine) -> Node:
-    """The branch with one part of its guard also passing where `test` holds."""
-    node = branch.at(part.position)
-    if part.form == NODE and (node.kind is not Kind.CHECK or node.test is None):
-        return branch.replaced(part.position, selector(engine, (node, check(engine, test)), memory=True))
-    return with_part(branch, part, any_of([part_test(branch, part), test]), engine)
 
 
 def with_tests_changed(node: Node, change: Callable[[Expression], Expression]) -> Node:

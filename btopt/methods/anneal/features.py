@@ -49,8 +49,6 @@ class Feature(NamedTuple):
     reads: tuple[str, ...]
     """The world's variables that it depends on."""
     size: int = 1
-    tests_one_variable: bool = False
-    """Whether it is a variable, or one of its values, and so fit for the sentence of an edit."""
 
 
 class Features:
@@ -70,7 +68,7 @@ class Features:
         for variable in (v for v, _ in columns if v.name in process.unspellable):
             for text in type_of(variable).values:
                 if process.spelling.can_write(test := compare(variable.name, "==", text)):
-                    self._feature_for(test, tests_one_variable=True)
+                    self._feature_for(test)
         self.written = {gate: self.plan(self.as_written(gate), own=True) for gate in process.gated.gates}
         """The guard that the user gave each gate."""
         self.sizes = [feature.size for feature in self.all]
@@ -176,20 +174,20 @@ class Features:
                 return FeatureTest(index, codes[0], codes[0], inside)
         return None
 
-    def _feature_for(self, test: Expression, tests_one_variable: bool = False) -> FeatureTest:
+    def _feature_for(self, test: Expression) -> FeatureTest:
         if not any(feature.subject == test for feature in self.all):
             meaning = self.meaning(test)
             codes = self._process.world.states.holds(meaning).astype(np.int32)
             is_private = test in self.named and any("/" in key for key in port_keys(self.named[test]))
             traits = 0 if is_private else EXACT  # A subtree's own keys cannot be read from another place.
             feature = Feature(test, codes, span=2, traits=traits, reads=names(meaning))
-            self.all.append(feature._replace(size=count_tests(test), tests_one_variable=tests_one_variable))
+            self.all.append(feature._replace(size=count_tests(test)))
         return FeatureTest([feature.subject for feature in self.all].index(test), 1, 1)
 
 
 def _variable_feature(variable: Variable, codes: Codes) -> Feature:
     traits = (ORDERED if is_ordered(variable) else 0) | (EXACT if is_discrete(variable) else 0)
-    return Feature(variable, codes, len(variable.values), traits, (variable.name,), tests_one_variable=True)
+    return Feature(variable, codes, len(variable.values), traits, (variable.name,))
 
 
 def _differences(variables: list[tuple[Variable, Codes]]) -> list[Feature]:

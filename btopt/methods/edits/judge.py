@@ -25,7 +25,7 @@ BLUNDER_COST = 3
 """The edits that it is worth to mend a draft's blunders."""
 _REPAIR_COST, _CATCH_ALL_COST = 1.5, 4
 """In edits: a test that only keeps a pin or an interruption, and a catch-all that no longer runs."""
-REAL_WEIGHT = 0.01
+MOST_GUESSED_SHARE = 0.01
 """A decision that has more than this share of the visits may not rest on a guess."""
 _STARVED = 0.05
 """A worthless branch that keeps less than this share of its visits is as good as switched off."""
@@ -179,7 +179,7 @@ class Judge:
 
     def _guesses(self, visits: Visits) -> bool:
         policy, settled, _ = visits
-        return bool((self.is_unproven[policy] & (settled > REAL_WEIGHT * settled.sum())).any())
+        return bool((self.is_unproven[policy] & (settled > MOST_GUESSED_SHARE * settled.sum())).any())
 
     def _starved(self, draft: Draft, outcomes: Outcomes, visits: Visits) -> tuple[Position, ...]:
         """The outermost branches that ran, are not shut, and now run nowhere, or hardly and never rightly."""

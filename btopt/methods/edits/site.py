@@ -10,7 +10,7 @@ from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.expressions.syntax import FALSE, TRUE, Expression
 from btopt.methods.edits.aim import Target, costliest
 from btopt.methods.edits.draft import Draft, Editor
-from btopt.methods.edits.judge import REAL_WEIGHT, Judge, Standing, Worth
+from btopt.methods.edits.judge import MOST_GUESSED_SHARE, Judge, Standing, Worth
 from btopt.methods.edits.scan import GuardScan
 from btopt.tree.nodes import Position
 
@@ -55,7 +55,7 @@ class Site:
         self._beyond = judge.router.beyond(standing.outcomes, position, decisions)
         self._outlooks = [Outlook(weights[decisions], q) for weights, q in outlooks]
         visits = standing.visits.settled
-        self._is_weighty = visits[decisions] > REAL_WEIGHT * visits.sum()
+        self._is_weighty = visits[decisions] > MOST_GUESSED_SHARE * visits.sum()
         self.work = 200 + len(visits) / 40
         """About the microseconds that it has taken."""
 
