@@ -84,11 +84,15 @@ class EditSearch:
         tweaks = self.tweaks.settings(entry.draft)
         return found + [self.pool.confirmed(draft) for draft in tweaks if self._work < until]
 
-    def undone(self, entry: Entry) -> dict[DraftChange, Entry | None]:
-        """The draft without each of its changes, if that is not barred."""
+    def undone(self, entry: Entry) -> dict[DraftChange, Entry]:
+        """The draft without each of its changes."""
         self._prune(entry)
-        changes = self.editor.changes(entry.draft)
-        return {change: self.pool.get(self.editor.undone(entry.draft, change)) for change in changes}
+        drafts = {
+            change: self.editor.undone(entry.draft, change) for change in self.editor.changes(entry.draft)
+        }
+        return {
+            change: self.pool.get(draft) or self.pool.confirmed(draft) for change, draft in drafts.items()
+        }
 
     def blundering(self, chosen: Entry) -> Entry | None:
         """The draft that would clearly have been chosen but for its blunders, if there is one."""

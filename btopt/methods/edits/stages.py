@@ -4,6 +4,7 @@ import math
 
 from btopt.methods.candidate import Stage
 from btopt.methods.edits.draft import DraftChange
+from btopt.methods.edits.outcomes import BARRED
 from btopt.methods.edits.pool import Entry
 from btopt.methods.edits.search import NEGLIGIBLE, EditSearch
 from btopt.methods.edits.sentences import Narrator, repairs_in, spellings_in
@@ -21,21 +22,17 @@ def stages_of(entry: Entry, search: EditSearch, narrator: Narrator) -> list[Stag
 
     def weight(change: DraftChange) -> tuple[bool, float]:
         """What a change needs is undone with it, and so comes last by itself."""
-        other = undone.get(change)
-        is_allowed = other is not None and pool.allows(other)
-        return change in reasons, -other.value if other and is_allowed else math.inf
+        return change in reasons, -undone[change].value if change in undone else math.inf
 
     stages: list[Stage] = []
     now = entry
     while changes := editor.changes(now.draft):
         if now.root and len(changes) <= _MOST_REWEIGHED:
             undone = search.undone(now)
-        draft, told = now.draft, []
-        for change in (lightest := min(changes, key=weight), *reasons):
-            if change is lightest or (
-                change in editor.changes(draft) and _is_free(change, pool.confirmed(draft), search)
-            ):
-                reason = "" if change is lightest else reasons[change]
+        lightest = min(changes, key=weight)
+        told, draft = [narrator.sentence(now.draft, lightest, spellings)], editor.undone(now.draft, lightest)
+        for change, reason in reasons.items():
+            if change in editor.changes(draft) and _is_free(change, pool.confirmed(draft), search):
                 told.append(narrator.sentence(draft, change, spellings) + reason)
                 draft = editor.undone(draft, change)
         if now is entry and entry.worth.repairs and entry.root:
@@ -48,11 +45,13 @@ def stages_of(entry: Entry, search: EditSearch, narrator: Narrator) -> list[Stag
     return stages[::-1]
 
 
-def _why_needed(without: Entry | None, search: EditSearch) -> str:
+def _why_needed(without: Entry, search: EditSearch) -> str:
     """Why a change is there, if the draft would not be allowed without it."""
-    if without is None or not search.pool.allows(without):
-        return " (so that no action is tried in vain)"
-    return "" if search.pool.may_write(without) else " (to avoid a blunder)"
+    if search.pool.allows(without):
+        return "" if search.pool.may_write(without) else " (to avoid a blunder)"
+    is_barred = (search.judge.router.outcomes(without.draft).pairs == BARRED).any()
+    is_in_vain = is_barred and not search.editor.gated.scope.kept
+    return " (so that no action is tried in vain)" if is_in_vain else " (as the rules for a rewrite demand)"
 
 
 def _is_free(change: DraftChange, entry: Entry, search: EditSearch) -> bool:
