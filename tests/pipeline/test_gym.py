@@ -117,7 +117,9 @@ def test_with_automatic_bins_it_stops_by_itself_with_a_small_tree_and_can_resume
 
 def test_starts_that_were_never_seen_are_served_too(tmp_path):
     world = black_box("Taxi-v4")
-    result = btopt.optimize(action_list(tmp_path, world.actions), world, seed=1, steps=13_000, episodes=30)
+    result = btopt.optimize(
+        action_list(tmp_path, world.actions), world, seed=1, steps=13_000, episodes=30, tolerance=0
+    )
     assert share_of_tree("Taxi-v4", result) >= 0.99
 
 

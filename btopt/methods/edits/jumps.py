@@ -9,13 +9,13 @@ from btopt.methods.problem import Problem
 from btopt.tree.nodes import Position
 
 _WORK = 2.5e6
-_MOST_DECISIONS, _MOST_GATES = 60_000, 30
-"""The annealer works on the whole problem at once, so a larger one gets no jumps."""
+_MOST_GATES = 30
+"""The annealer works on the whole tree at once, so a larger one gets no jumps."""
 
 
 def jumps(problem: Problem, editor: Editor, emergencies: frozenset[Position]) -> Iterator[Draft]:
     """The annealer's best guards and order at each number of tests."""
-    if not editor.editable or len(problem.process.mdp) > _MOST_DECISIONS or len(editor.gates) > _MOST_GATES:
+    if not editor.editable or len(editor.gates) > _MOST_GATES:
         return
     unseen = (
         gate.owner
