@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from btopt.expressions.syntax import Apply, Expression, all_of, any_of, negate, transform
+from btopt.expressions.logic import JOINED, OR, joiner, operands
+from btopt.expressions.syntax import Apply, Expression, all_of, negate, transform
 
 
 def negations_pushed_in(test: Expression) -> Expression:
@@ -15,10 +16,8 @@ def negations_pushed_in(test: Expression) -> Expression:
 def cases_of(test: Expression) -> list[Expression]:
     """The test with each alternative of each `||` in the place of them all. It holds if one of them does."""
     test = negations_pushed_in(test)
-    if not isinstance(test, Apply) or test.operator not in ("&&", "||"):
-        return [test]
-    terms = test.operands
-    if test.operator == "||":
+    terms = operands(test)
+    if joiner(test) == OR:
         return [case for term in terms for case in cases_of(term)]
     splits = [(index, cases) for index, cases in enumerate(map(cases_of, terms)) if len(cases) > 1]
     return [all_of([*terms[:i], case, *terms[i + 1 :]]) for i, cases in splits for case in cases] or [test]
@@ -32,8 +31,8 @@ def simplest(test: Expression, is_right: Callable[[Expression], bool]) -> Expres
 
 
 def _with_a_term_less(test: Expression) -> Iterator[Expression]:
-    if isinstance(test, Apply) and test.operator in ("&&", "||"):
-        join, terms = all_of if test.operator == "&&" else any_of, test.operands
+    if operator := joiner(test):
+        join, terms = JOINED[operator], operands(test)
         for index in reversed(range(len(terms))):
             yield join(terms[:index] + terms[index + 1 :])
         for index in reversed(range(len(terms))):

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from btopt.expressions.logic import AND, tests_of
 from btopt.expressions.syntax import FALSE, Expression, split
 from btopt.methods.edits.copies import Copies, common_ancestor
-from btopt.methods.edits.formulas import AND, tests_of
 from btopt.methods.edits.guard_tests import GuardTests
 from btopt.methods.edits.pricing import Terms
 from btopt.methods.order import OrderConstraints, order_constraints

@@ -8,11 +8,11 @@ import numpy as np
 from btopt.domain.arrays import Floats, Indices, Mask
 from btopt.domain.formulas import digits
 from btopt.domain.states import Variable
+from btopt.expressions.logic import AND, is_test, joiner, operands, parts, tests_of, with_tests
 from btopt.expressions.syntax import Apply, Expression, Literal, Name, names, negate, walk
 from btopt.methods.anneal.features import Feature, Features
 from btopt.methods.anneal.kernels import EXACT, ORDERED
 from btopt.methods.anneal.plans import FeatureTest
-from btopt.methods.edits.formulas import AND, is_test, joiner, operands, parts, tests_of, with_tests
 from btopt.methods.problem import Problem
 
 _UNFAMILIAR, _DIGIT, _ONE_NUMBER = 0.02, 0.05, 0.4

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from btopt.expressions.logic import tests_of
 from btopt.methods.edits.draft import Draft, Editor
-from btopt.methods.edits.formulas import tests_of
 from btopt.methods.full_rewrite import guard_front
 from btopt.methods.problem import Problem
 from btopt.tree.nodes import Position

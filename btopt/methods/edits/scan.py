@@ -12,8 +12,7 @@ from scipy.sparse import csc_array
 
 from btopt.decisions.gates import Gate
 from btopt.domain.arrays import Floats, Indices, Mask
-from btopt.expressions.syntax import FALSE, TRUE, Expression
-from btopt.methods.edits.formulas import (
+from btopt.expressions.logic import (
     AND,
     JOINED,
     OR,
@@ -25,6 +24,7 @@ from btopt.methods.edits.formulas import (
     swapped,
     with_part,
 )
+from btopt.expressions.syntax import FALSE, TRUE, Expression
 from btopt.methods.edits.guard_tests import NEW_NODE, GuardTests
 from btopt.tree.branches import is_within
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from btopt.expressions.logic import AND, JOINED, OR, joiner, operands, tests_of, with_tests
 from btopt.expressions.printer import to_text
 from btopt.expressions.syntax import FALSE, TRUE, Expression, Name, all_of, any_of, split, transform
 from btopt.methods.edits.draft import Draft, DraftChange, Editor, moved_in
-from btopt.methods.edits.formulas import AND, JOINED, OR, joiner, operands, tests_of, with_tests
 from btopt.tree.alternatives import alternatives, enclosing_branch
 from btopt.tree.branches import branch_name, branch_origin, branches
 from btopt.tree.edit import guard_of

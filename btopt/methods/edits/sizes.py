@@ -4,9 +4,9 @@ from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
+from btopt.expressions.logic import tests_of
 from btopt.expressions.syntax import FALSE, Expression, count_tests
 from btopt.methods.edits.draft import Draft, Editor
-from btopt.methods.edits.formulas import tests_of
 from btopt.tree.nodes import Node, tests_in
 
 SWITCHING_OFF, _LENGTH, _PASSING = 0.5, 0.04, 0.05

@@ -9,9 +9,9 @@ from btopt.domain.binding import entry_for
 from btopt.domain.formulas import is_hidden, is_ordered
 from btopt.domain.states import Variable
 from btopt.domain.vocabulary import leaf_ports
+from btopt.expressions.logic import swapped
 from btopt.expressions.syntax import Apply, Expression, Literal, Name, walk
 from btopt.methods.edits.draft import Draft, Editor
-from btopt.methods.edits.formulas import swapped
 from btopt.methods.edits.thresholds import beside, far_from
 from btopt.methods.problem import Problem
 from btopt.tree.branches import NODE, WHOLE, nodes_in

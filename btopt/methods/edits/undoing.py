@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from btopt.expressions.logic import JOINED, is_test, parts, tests_of, with_part
 from btopt.expressions.syntax import Expression
 from btopt.methods.edits.draft import Draft, Editor
-from btopt.methods.edits.formulas import JOINED, is_test, parts, tests_of, with_part
 from btopt.tree.nodes import Position
 
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from btopt.decisions.gates import Gate
+from btopt.expressions.logic import AND, tests_of
 from btopt.expressions.syntax import TRUE, Expression, Literal, all_of, split, transform
 from btopt.methods.anneal.conditions import ConditionWriter
 from btopt.methods.edits.draft import Draft, Editor
-from btopt.methods.edits.formulas import AND, tests_of
 from btopt.methods.order import interruptible, written_order
 from btopt.tree.branches import NODE, GuardPart
 from btopt.tree.edit import spliced, with_guard, with_part, without_part
